@@ -4,6 +4,8 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Reason;
+
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
@@ -52,6 +54,10 @@ impl From<bool> for Truth {
 impl Condition {
     pub fn is_true(&self) -> bool {
         self.status == Truth::True
+    }
+
+    pub fn has_reason(&self, reason: Reason) -> bool {
+        self.reason == reason.as_str()
     }
 }
 

@@ -5,6 +5,7 @@ pub mod condition;
 pub mod crds;
 pub mod duration;
 pub mod names;
+pub mod reason;
 pub mod schema;
 pub mod selector;
 
@@ -21,4 +22,5 @@ pub mod work;
 pub use amount::Amount;
 pub use condition::{Condition, Truth};
 pub use duration::Duration;
+pub use reason::Reason;
 pub use selector::{LabelSelector, Labels};

@@ -158,7 +158,7 @@ impl Cluster {
         self.item(call).await
     }
 
-    async fn item(&self, call: Call<'_>) -> Result<Item> {
+    pub(crate) async fn item(&self, call: Call<'_>) -> Result<Item> {
         Item::object(self.call(&call).await?).map_err(|cause| call.failed(cause))
     }
 
@@ -217,7 +217,7 @@ async fn read(response: Response<Body>) -> Result<Bytes, Cause> {
     response.into_body().collect_bytes().await.map_err(|error| Cause::unreachable(&error))
 }
 
-fn absent_if_not_found<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn absent_if_not_found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),

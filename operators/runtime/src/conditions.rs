@@ -2,26 +2,15 @@
 
 use chrono::{DateTime, SubsecRound, Utc};
 use pennant_api::{
-    Condition, Truth,
+    Condition, Reason, Truth,
     condition::{self, READY, RECONCILING, STALLED},
 };
 
-use crate::text;
+pub use crate::outcome::Verdict;
+use crate::{Outcome, text};
 
 /// The most bytes in a message.
 pub const MESSAGE_LIMIT: usize = 2048;
-
-/// The overall state of an object, which decides `Ready`, `Reconciling` and `Stalled` together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Ready,
-    /// Not ready, and on its way there or being retried.
-    Reconciling,
-    /// Not ready, and nothing will change that but a person.
-    Stalled,
-    /// Not ready, with nothing left for the operator to do: it waits for the world to change.
-    Waiting,
-}
 
 /// The conditions of one status. One whose status is unchanged keeps its transition time, so an unchanged state gives
 /// an equal list.
@@ -60,6 +49,21 @@ impl<'a> Conditions<'a> {
             self.set(type_, holds, reason, if holds { message } else { "" });
         }
         self.finish()
+    }
+
+    /// Sets a condition that is true if the outcome is ready, and false otherwise.
+    pub fn record(&mut self, type_: &str, outcome: &Outcome) -> &mut Self {
+        self.set(type_, outcome.is_ready(), outcome.reason.as_str(), &outcome.message)
+    }
+
+    /// Sets a condition to `Unknown`.
+    pub fn unknown(&mut self, type_: &str, reason: Reason, message: impl AsRef<str>) -> &mut Self {
+        self.set(type_, Truth::Unknown, reason.as_str(), message)
+    }
+
+    /// [`Self::conclude`] with the outcome for the object as a whole.
+    pub fn summarize(&mut self, outcome: &Outcome) -> Vec<Condition> {
+        self.conclude(outcome.verdict, outcome.reason.as_str(), &outcome.message)
     }
 
     /// Returns the list as it is, for conditions that are not an object's own.

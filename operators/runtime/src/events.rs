@@ -6,14 +6,14 @@ use std::{collections::VecDeque, time::Duration};
 
 use chrono::{SecondsFormat, Utc};
 use pennant_api::{
-    Condition,
+    Condition, Reason,
     condition::{self, READY, RECONCILING},
     names::FIELD_MANAGER,
 };
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::{Cluster, Key, Kind, Result, status::Subject, text};
+use crate::{Cluster, Key, Kind, Result, text};
 
 const BACKLOG: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -35,6 +35,25 @@ struct Event {
     type_: &'static str,
     reason: String,
     note: String,
+}
+
+/// The object that a status or an Event is about.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub kind: &'a Kind,
+    pub key: &'a Key,
+    pub uid: &'a str,
+}
+
+impl Subject<'_> {
+    /// Publishes an Event about something that went as it should.
+    pub fn normal(self, cluster: &Cluster, reason: Reason, message: &str) {
+        publish(cluster, self, "Normal", reason.as_str(), message);
+    }
+
+    pub fn warning(self, cluster: &Cluster, reason: Reason, message: &str) {
+        publish(cluster, self, "Warning", reason.as_str(), message);
+    }
 }
 
 pub fn normal(cluster: &Cluster, subject: Subject<'_>, reason: &str, message: &str) {

@@ -4,11 +4,12 @@ use chrono::{DateTime, Utc};
 use pennant_api::{
     Condition, Labels, condition,
     names::{CLUSTER_LABEL, member_namespace},
+    registration::{CONNECTED, JOINED},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Cache, Cluster, Item, Watch, cache, kinds, watch::SHORT_LIFE};
+use crate::{Cache, Cluster, Item, Metadata, Rendering, Watch, cache, kinds, watch::SHORT_LIFE};
 
 /// What matters of a `ClusterRegistration`. In the cache its key is `Key::new("", name)`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,12 +38,27 @@ impl Member {
     }
 }
 
+/// All ClusterRegistrations. The hub's operators share this watch, and the two below.
+pub fn registrations(hub: &Cluster) -> Watch {
+    Watch::new(hub, kinds::REGISTRATION.all()).renewed_within(SHORT_LIFE).shared()
+}
+
+/// All Works of all members, whole. A page is in memory at once, and a Work may weigh a megabyte.
+pub fn works(hub: &Cluster) -> Watch {
+    Watch::new(hub, kinds::WORK.all()).page_size(25).shared()
+}
+
+/// The metadata of all the hub's Namespaces.
+pub fn namespaces(hub: &Cluster) -> Watch {
+    Watch::new(hub, kinds::NAMESPACE.all()).rendered(Rendering::Metadata).renewed_within(SHORT_LIFE).shared()
+}
+
 /// Watches the fleet. `changed` gets the old and the new member, and only when they differ.
 pub fn watch(
     hub: &Cluster,
     mut changed: impl FnMut(Option<&Member>, Option<&Member>) + Send + 'static,
 ) -> Cache<Member> {
-    Cache::start(Watch::new(hub, kinds::REGISTRATION.all()).renewed_within(SHORT_LIFE), member, move |_, old, new| {
+    Cache::start(registrations(hub), member, move |_, old, new| {
         if old != new {
             changed(old, new);
         }
@@ -55,13 +71,6 @@ struct Registration {
     metadata: Metadata,
     spec: Value,
     status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    labels: Labels,
-    deletion_timestamp: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,9 +91,9 @@ fn member(item: &Item) -> Option<Member> {
         values: spec["values"].clone(),
         id: status.member["id"].as_str().map(str::to_owned),
         has_namespace: status.namespace.is_some_and(|namespace| !namespace.is_empty()),
-        joined: condition::is_true(&status.conditions, "Joined"),
-        connected: condition::is_true(&status.conditions, "Connected"),
-        since: condition::find(&status.conditions, "Connected").map(|connected| connected.last_transition_time),
+        joined: condition::is_true(&status.conditions, JOINED),
+        connected: condition::is_true(&status.conditions, CONNECTED),
+        since: condition::find(&status.conditions, CONNECTED).map(|connected| connected.last_transition_time),
         read_only: spec["agent"]["access"] == "ReadOnly",
         leaving: metadata.deletion_timestamp.is_some(),
     })

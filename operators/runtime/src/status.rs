@@ -1,15 +1,42 @@
 //! Writes an object's status.
 
+use pennant_api::Condition;
 use serde::Serialize;
 
-use crate::{Cluster, Item, Key, Kind, Result};
+pub use crate::events::Subject;
+use crate::{Cache, Cluster, Item, Result, events};
 
-/// The object that a status or an Event is about.
+/// Stores one object's status, and makes its cache show it at once. Use it only for a status that has changed.
+pub struct StatusWriter<'a, T> {
+    pub cluster: &'a Cluster,
+    pub cache: &'a Cache<T>,
+    pub subject: Subject<'a>,
+}
+
+/// An object's conditions in the stored status, and in the new one.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub kind: &'a Kind,
-    pub key: &'a Key,
-    pub uid: &'a str,
+pub struct Transition<'a> {
+    pub before: &'a [Condition],
+    pub after: &'a [Condition],
+}
+
+impl<T: Send + Sync + 'static> StatusWriter<'_, T> {
+    /// Also publishes an Event if `Ready` has changed. Returns the object as stored, or `None` if it is gone.
+    pub async fn write(&self, status: &impl Serialize, transition: Transition<'_>) -> Result<Option<Item>> {
+        let written = self.write_without_event(status).await?;
+        if written.is_some() {
+            events::on_transition(self.cluster, self.subject, transition.before, transition.after);
+        }
+        Ok(written)
+    }
+
+    pub async fn write_without_event(&self, status: &impl Serialize) -> Result<Option<Item>> {
+        let written = write(self.cluster, self.subject, status).await?;
+        if let Some(written) = &written {
+            self.cache.remember(written);
+        }
+        Ok(written)
+    }
 }
 
 #[derive(Serialize)]

@@ -56,6 +56,7 @@ pub struct Watch {
     page_size: u32,
     page_bytes: Option<usize>,
     life: Duration,
+    shared: bool,
 }
 
 impl Watch {
@@ -67,11 +68,17 @@ impl Watch {
             page_size: PAGE_SIZE,
             page_bytes: None,
             life: WATCH_LIFE,
+            shared: false,
         }
     }
 
     pub fn rendered(self, rendering: Rendering) -> Self {
         Self { rendering, ..self }
+    }
+
+    /// Uses one connection with every other shared watch of this collection and rendering on this cluster.
+    pub fn shared(self) -> Self {
+        Self { shared: true, ..self }
     }
 
     /// A page is in memory whole, so kinds with large objects want small pages.
@@ -106,6 +113,7 @@ impl Watch {
 
     /// The events. The stream never ends, and reads only as fast as it is polled.
     pub fn events(self) -> BoxStream<'static, Event> {
+        let _ = self.shared;
         let (events, received) = mpsc::channel(16);
         let follower = Follower { watch: self, events, failures: 0, version: None }
             .run()

@@ -1,0 +1,231 @@
+//! What each reason means on each kind, and what to do about it. `docs/reference/reasons.md` is generated from this.
+
+use super::Reason::{self, *};
+
+/// The reasons of one kind.
+pub struct Section {
+    pub title: &'static str,
+    /// Said before the table. May be empty.
+    pub introduction: &'static str,
+    pub explanations: &'static [Explanation],
+}
+
+pub struct Explanation {
+    pub reasons: &'static [Reason],
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+}
+
+const fn row(reasons: &'static [Reason], meaning: &'static str, remedy: &'static str) -> Explanation {
+    Explanation { reasons, meaning, remedy }
+}
+
+pub const MANUAL: &[Section] =
+    &[ANY_KIND, REGISTRATION, AGENT_EVENTS, WORK, PLACEMENT, QUERY, MEMBER_QUERY, DNS_BRIDGE];
+
+#[rustfmt::skip]
+const ANY_KIND: Section = Section {
+    title: "Any kind",
+    introduction: "",
+    explanations: &[
+        row(&[InvalidSpec], "the spec is wrong in a way that its schema cannot tell; nothing was changed",
+            "correct the field that the message names"),
+        row(&[AgentTooOld], "the spec has a field that the member's agent does not know, so it leaves the object alone",
+            "upgrade the agent, or drop the field"),
+    ],
+};
+
+#[rustfmt::skip]
+const REGISTRATION: Section = Section {
+    title: "ClusterRegistration",
+    introduction: "",
+    explanations: &[
+        row(&[Issued, Joined, Connected, Current, Bootstrapped], "that step is done", "nothing"),
+        row(&[NoHubAddress], "the hub cannot tell how members reach it",
+            "set the chart value `publicURL`, or `spec.hub.server`"),
+        row(&[IssueFailed], "the hub cannot write the member's namespace, roles or token",
+            "remove the cause in the message, such as a quota or an admission policy"),
+        row(&[NamespaceTerminating], "the member's namespace on the hub is still being deleted",
+            "wait; if it lasts, see that namespace's conditions"),
+        row(&[NotIssued, NotJoined], "an earlier step is open", "see the condition `Issued` or `Joined`"),
+        row(&[AwaitingAgent, Joining], "no agent has come, or it has not yet used its credential",
+            "apply `agent.yaml`; then see the agent's Events, below"),
+        row(&[AwaitingKubeconfig], "the Secret of `spec.bootstrap` or its key is not there",
+            "wait for it, or correct the reference"),
+        row(&[KubeconfigRefused], "that kubeconfig runs a command, names a file or is broken",
+            "give one with its credential inline"),
+        row(&[BootstrapFailed], "the hub cannot apply `agent.yaml` with it",
+            "check that the hub reaches the member, and the kubeconfig's rights"),
+        row(&[JoinExpired, CredentialExpired], "the token ran out, unused or while the member was offline",
+            "raise `spec.reissue`, and apply `agent.yaml` again"),
+        row(&[IdentityMismatch], "another cluster holds this name, or this cluster has another name",
+            "use the right registration; for a rebuilt cluster, raise `spec.reissue`"),
+        row(&[Disconnected], "no heartbeat for 40 s; its workloads run on", "check the agent's pod and Events"),
+        row(&[Updating, AwaitingTurn], "a new agent is starting, or other members go first",
+            "wait; if it lasts, look at the new pod, and take back a broken image"),
+        row(&[UpdateFailed], "the member refused the changed agent", "correct `spec.agent` as the message says"),
+        row(&[WorkRoleMissing], "the ClusterRole that `workRole` names is absent or empty on the member",
+            "create it there, or correct the name"),
+        row(&[ApplyAgentYAML], "the change needs rights that the agent lacks",
+            "apply `agent.yaml` from the ConfigMap `agent`"),
+        row(&[ManagedElsewhere], "the agent differs from `spec.agent`, and belongs to Helm or a GitOps tool",
+            "change it there"),
+        row(&[NoDeployment], "the agent does not run from its Deployment", "nothing, if that is meant"),
+        row(&[NewAddressFailed], "the agent cannot use the new address or CA, and keeps the old one",
+            "correct `spec.hub`"),
+        row(&[Leaving], "the registration is being deleted",
+            "wait; an offline member holds it up for two minutes at most"),
+    ],
+};
+
+#[rustfmt::skip]
+const AGENT_EVENTS: Section = Section {
+    title: "The agent's Events",
+    introduction: "An agent that cannot reach the hub says why on its own cluster: `kubectl -n pennant-agent get events`.",
+    explanations: &[
+        row(&[AwaitingJoinSecret], "there is no Secret `hub-join`", "apply `agent.yaml` from the Secret `join`"),
+        row(&[InvalidKubeconfig], "a kubeconfig of the hub cannot be used", "apply `agent.yaml` again, unedited"),
+        row(&[HubNameUnknown], "the member's DNS does not know the hub's name",
+            "add the name, or set `spec.hub.server`"),
+        row(&[HubUnreachable], "the connection is refused or times out",
+            "open the firewall, or set `spec.hub.server` or `proxyURL`"),
+        row(&[HubCertificateRejected], "the hub's certificate does not verify",
+            "check the member's clock; set `spec.hub.caBundle` or `tlsServerName`"),
+        row(&[TokenRejected, RightsMissing], "the token was used by another cluster, was revoked or has expired, or the hub was rebuilt",
+            "if `status.member.id` is another cluster, register this one under its own name; else raise `spec.reissue`, and apply `agent.yaml` again"),
+        row(&[NotTheHub], "something else answers at that address", "correct `spec.hub.server`"),
+        row(&[HubNotAnswering], "the API server answers, but `pennant hub` does not", "check the hub's pods"),
+        row(&[HubBusy], "the hub's API server is overloaded", "wait"),
+        row(&[MemberCallFailed], "a call to the member's own API server failed",
+            "if it lasts, apply `agent.yaml` again"),
+        row(&[RightsNarrowed], "the agent gave up a role, as `spec.agent` asked", "nothing"),
+    ],
+};
+
+#[rustfmt::skip]
+const WORK: Section = Section {
+    title: "Work",
+    introduction: "A Work's conditions sum up `status.manifestConditions`, where each manifest has its own reason.",
+    explanations: &[
+        row(&[Applied, Available], "the manifest is in force; the object is healthy", "nothing"),
+        row(&[Progressing], "the object is rolling out", "wait; the message says for what"),
+        row(&[Failed], "a Job or Pod failed, or a rollout passed its deadline",
+            "look at the object on the member, and change the manifest"),
+        row(&[OutcomeUnknown], "a Job was removed before the agent saw it end", "change it to run it again"),
+        row(&[NotApplied, NotFound], "its health is open, because it is not applied", "see the condition `Applied`"),
+        row(&[Preview], "`policy.preview` is set", "read the `diff`, then unset it"),
+        row(&[OwnedElsewhere], "another object owns it", "deliver the owner instead, or remove the ownerReference"),
+        row(&[Conflict], "another Work has a different manifest for it", "make the two equal, or remove one"),
+        row(&[ManagedElsewhere], "Argo CD or Flux tracks it",
+            "stop that sync, then add the tool to `policy.takeoverFrom`"),
+        row(&[AlreadyExists, Differs], "`policy.takeover` forbids taking it over",
+            "make the manifest match the `diff`, or change the policy"),
+        row(&[Drifted], "it was changed, and `policy.drift` is `Report`; or a controller keeps changing it",
+            "undo that, or add the field to `policy.ignore`"),
+        row(&[InvalidManifest, Duplicate], "the manifest is wrong, or is in the Work twice", "correct or remove it"),
+        row(&[UnknownKind], "the member does not serve its kind",
+            "install the CRD, or correct `apiVersion` and `kind`"),
+        row(&[Immutable], "it changes a field that cannot change",
+            "restore the value, rename the object, or delete it on the member"),
+        row(&[Forbidden], "`workRole` does not allow it", "widen `spec.agent.workRole`, and apply `agent.yaml` again"),
+        row(&[Rejected], "an admission check refuses it, or its address or port is taken", "do as the message says"),
+        row(&[ApplyFailed], "the apply failed, and is retried", "if it lasts, remove the cause in the message"),
+        row(&[Terminating], "the object is being deleted, and is created afterwards", "wait, or see its finalizers"),
+        row(&[TooLarge], "the Work has no room left for its status", "split it, or use a placement, which does"),
+        row(&[Pruning, Deleting], "objects that left the Work, or all of them, are being removed",
+            "wait; the message says for what"),
+        row(&[RemovalFailed], "an object cannot be deleted or released", "remove the cause in the message"),
+        row(&[HubRewound], "the hub went back to an older spec, as after a restore, so the agent holds",
+            "check the spec, and change it to go on"),
+        row(&[AppliedWorkDeleted], "someone is deleting the member's record; its objects are picked up again afterwards",
+            "wait"),
+        row(&[AppliedWorkFailed], "the agent cannot write that record", "apply `agent.yaml` again"),
+        row(&[Removed], "a deleted Work's objects are all deleted or released, and the Work is about to go", "nothing"),
+        row(&[DriftRepaired, Deleted, Released, Releasing], "Events on what was done to objects", "nothing"),
+    ],
+};
+
+#[rustfmt::skip]
+const PLACEMENT: Section = Section {
+    title: "ClusterResourcePlacement",
+    introduction: "`status.problems` also repeats the reasons of a cluster's registration and Work.",
+    explanations: &[
+        row(&[Available], "every connected cluster runs this revision", "nothing"),
+        row(&[RollingOut, Soaking], "the revision is on its way, or a stage is waiting out its `soak`", "wait"),
+        row(&[Suspended, Preview], "`spec.suspend` or `policy.preview` is set", "unset it"),
+        row(&[NoClusters], "the selector matches no cluster", "compare it with `kubectl get creg --show-labels`"),
+        row(&[NoClusterConnected], "all selected clusters are offline", "see their registrations"),
+        row(&[Unavailable], "a cluster has the revision and is not healthy", "see its Work"),
+        row(&[ProgressDeadlineExceeded], "updated clusters did not become available, so the rollout has stopped",
+            "fix or revert; that goes to the broken clusters first"),
+        row(&[StageUnavailable], "no cluster of a stage can try the revision", "bring one back, or change the stage"),
+        row(&[SourceMissing, SourceTerminating], "a selected object or `manifestsFrom` is gone or going; the last revision stays",
+            "restore it, or remove it from the spec"),
+        row(&[SourceUnreadable], "the hub cannot read a source",
+            "add it to the chart value `placement.readRules`, or repair its API"),
+        row(&[SourceInvalid], "a source is not valid manifests", "correct the place that the message names"),
+        row(&[OverrideFailed], "a patch fails for a cluster, which keeps what it has",
+            "correct the patch, or give the cluster the missing value"),
+        row(&[TooLarge], "one object does not fit into a Work", "make it smaller"),
+        row(&[ReadOnly], "that member's agent may not apply Works", "deselect it, or change `spec.agent.access`"),
+        row(&[NoReport], "the agent has not reported on its Work", "see the agent's log"),
+        row(&[WorkExists], "a Work of that name is someone else's", "delete it, or rename the placement"),
+        row(&[WorkTerminating, HandingOver, Deleting], "a Work is being removed, or waits for another placement to take its objects",
+            "wait"),
+        row(&[WriteFailed], "the hub cannot write a Work", "remove the cause in the message"),
+        row(&[RemovalHeld], "many clusters stopped matching at once, and keep their Works",
+            "fix the selector or labels, or confirm with the command in the message"),
+    ],
+};
+
+#[rustfmt::skip]
+const QUERY: Section = Section {
+    title: "MultiClusterQuery",
+    introduction: "",
+    explanations: &[
+        row(&[Answered, Satisfied], "every cluster has answered; every `expect` holds", "nothing"),
+        row(&[Pending], "a cluster has not answered this spec yet", "wait"),
+        row(&[PartlyAnswered, ClustersMissing, NoAnswers], "some or all clusters are missing from the answer",
+            "see `status.problems`; `maxMissing` lets a verdict do without some"),
+        row(&[NotJoined, Disconnected], "that cluster is not there to ask", "see its registration"),
+        row(&[NoClusters], "no cluster is selected",
+            "check the selector, and the namespace's annotation `pennant.dev/query-clusters`"),
+        row(&[Forbidden], "the query reaches beyond its namespace, or a member refuses it",
+            "ask in `pennant-fleet`, or add the rule in the message to `spec.agent.queryRules`"),
+        row(&[NotServed], "a member does not have that resource", "correct the name, or set `optional: true`"),
+        row(&[Error], "a member failed to answer", "remove the cause in the message"),
+        row(&[Behind], "the answer on the hub lags", "lower `limit`, or raise the hub's `--query-write-budget`"),
+        row(&[OverBudget], "there are too many pairs of query and member", "delete queries, or select fewer clusters"),
+        row(&[NotSatisfied], "an `expect` is false", "look at the rows"),
+        row(&[ExpressionFailed], "an expression failed, so there is no verdict",
+            "see `firstError`; read optional fields with `.?`"),
+        row(&[Inexact], "there are too many groups to count exactly", "group by fewer values"),
+    ],
+};
+
+#[rustfmt::skip]
+const MEMBER_QUERY: Section = Section {
+    title: "MemberQuery",
+    introduction: "The agent writes these. The query that a MemberQuery belongs to sums them up.",
+    explanations: &[
+        row(&[Answered], "the answer is current", "nothing"),
+        row(&[Pending], "the member is still reading, or sending its pages", "wait"),
+        row(&[Failed], "the member cannot answer", "see the query's `status.problems`"),
+    ],
+};
+
+#[rustfmt::skip]
+const DNS_BRIDGE: Section = Section {
+    title: "DNSBridge",
+    introduction: "",
+    explanations: &[
+        row(&[Published], "all names resolve", "nothing"),
+        row(&[NoServices], "the vcluster has no headless Service here yet",
+            "nothing, or check the namespace and `spec.virtualCluster`"),
+        row(&[PartlyPublished], "some names are left out", "see `status.problems`"),
+        row(&[InvalidName], "a pod's name is not a DNS label", "shorten or rename it"),
+        row(&[NameConflict], "two pods claim one name", "rename one"),
+        row(&[ReadFailed, WriteFailed], "a call to the API server fails; the records stay as they are",
+            "check the ClusterRole `pennant:dns`"),
+    ],
+};
