@@ -27,10 +27,14 @@ const CONTROLLERS: [&str; 18] = [
     "ttl-after-finished",
 ];
 
+/// The range of cluster IPs. An API server dials the cluster IP of any Service that a webhook, a CRD conversion or an
+/// APIService names, and on loopback such a dial cannot leave the machine.
+pub const SERVICE_RANGE: &str = "127.96.0.0/16";
+
 const NAMES: [&str; 7] = [
     "127.0.0.1",
     "localhost",
-    "10.96.0.1",
+    "127.96.0.1",
     "kubernetes",
     "kubernetes.default",
     "kubernetes.default.svc",
@@ -167,6 +171,7 @@ impl Layout {
             .args([
                 format!("--etcd-servers={}", self.etcd[0]),
                 format!("--secure-port={}", self.port),
+                format!("--service-cluster-ip-range={SERVICE_RANGE}"),
                 format!("--tls-cert-file={}", self.file("serving.crt")),
                 format!("--tls-private-key-file={}", self.file("serving.key")),
                 format!("--token-auth-file={}", self.file("tokens.csv")),
@@ -179,7 +184,6 @@ impl Layout {
                 "--endpoint-reconciler-type=none",
                 "--authorization-mode=RBAC",
                 "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
-                "--service-cluster-ip-range=10.96.0.0/16",
                 "--allow-privileged",
                 // Streaming lists need a newer etcd than some machines have.
                 "--feature-gates=WatchList=false",

@@ -3,11 +3,14 @@
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Cluster, kubelet::NODE};
+use crate::{Cluster, control_plane::SERVICE_RANGE, kubelet::NODE};
 
 /// A dual-stack cluster with `config/dns` installed, and the Node without which its pods would get no endpoints.
+///
+/// IPv6 has no loopback range, so nothing here may make the API server dial a Service: no webhook and no APIService.
 pub fn start_host() -> Cluster {
-    let host = Cluster::with("host").api_flag("--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112").start();
+    let ranges = format!("--service-cluster-ip-range={SERVICE_RANGE},fd00:96::/112");
+    let host = Cluster::with("host").api_flag(&ranges).start();
     host.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": NODE}}));
     host.install("config/dns");
     host

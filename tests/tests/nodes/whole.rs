@@ -59,6 +59,10 @@ impl WholeCluster {
         let cluster = Cluster::with(name)
             .without_audit()
             .san(&api)
+            // A pod's loopback is its own, so it could not reach the testbed's usual cluster IPs. These stay inside the
+            // test's network namespace.
+            .api_flag("--service-cluster-ip-range=10.96.0.0/16")
+            .san("10.96.0.1")
             .api_flag("--bind-address=0.0.0.0")
             .api_flag(&format!("--advertise-address={api}"))
             .api_flag("--endpoint-reconciler-type=lease")

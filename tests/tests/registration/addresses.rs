@@ -91,7 +91,7 @@ fn mistakes() -> [(Value, &'static str); 9] {
         (json!({"server": "https://https/hub:6443"}), "write https://hub:6443"),
         (json!({"server": "https://https://hub:6443"}), "write https://hub:6443"),
         (json!({"server": "kubernetes.default.svc"}), "only inside the hub"),
-        (json!({"server": "10.96.0.1:443"}), "only inside the hub"),
+        (json!({"server": "127.96.0.1:443"}), "only inside the hub"),
         (json!({"caBundle": "not a certificate"}), "spec.hub.caBundle: it holds no certificate"),
         (json!({"tlsServerName": "https://hub"}), "spec.hub.tlsServerName"),
         (json!({"proxyURL": "proxy:3128"}), "spec.hub.proxyURL"),

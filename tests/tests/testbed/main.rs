@@ -1,6 +1,6 @@
 //! The testbed itself: the other tests prove nothing if it lies.
 
-use std::{fs, panic, path::Path, sync::LazyLock};
+use std::{fs, net::IpAddr, panic, path::Path, sync::LazyLock};
 
 use pennant_testbed::*;
 use serde_json::{Value, json};
@@ -30,6 +30,33 @@ fn the_stand_in_runs_fails_and_removes_pods() {
     CLUSTER.delete("deploy", "pods", "web");
     CLUSTER.wait_gone("pod", "pods", name);
     CLUSTER.prove_collector("deployment");
+}
+
+#[test]
+fn the_api_servers_call_to_a_service_stays_on_loopback() {
+    CLUSTER.create_namespace("dialled");
+    let port = free_port();
+    let service = CLUSTER.create(&json!({
+        "apiVersion": "v1", "kind": "Service", "metadata": {"name": "webhook", "namespace": "dialled"},
+        "spec": {"ports": [{"port": port}]},
+    }));
+    let address: IpAddr = service["spec"]["clusterIP"].as_str().unwrap().parse().unwrap();
+    assert!(address.is_loopback(), "{address}");
+
+    CLUSTER.create(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "dialled"},
+        "webhooks": [{
+            "name": "dialled.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"service": {"namespace": "dialled", "name": "webhook", "port": port}},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "dialled"}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["CREATE"]}],
+        }],
+    }));
+    eventually("the call is refused", || {
+        let probe = CLUSTER.kubectl("-n dialled create secret generic probe --dry-run=server".split(' ')).run();
+        holds(probe.stderr.contains(&format!("{address}:{port}: connect: connection refused")), probe)
+    });
 }
 
 #[test]
