@@ -5,6 +5,9 @@
 //! the API server fills in a schema `default`, or when the hub serialises the field although it is unused. So declare a
 //! new field with `#[serde(default, skip_serializing_if = "…")]`.
 
+// So that clippy lets the functions beside the tests panic too.
+#![cfg(test)]
+
 use std::{fs, path::Path};
 
 use pennant_api::{query::MemberQuerySpec, work::WorkSpec};
