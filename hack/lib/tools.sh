@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Finds or installs the Kubernetes programs that the scripts in hack/ run. Source it, then: need_tools kubectl etcd …
+# Finds or installs the programs that the scripts in hack/ run. Source it, then: need_tools kubectl etcd …
 #
 # A program is taken from KUBEBUILDER_ASSETS, TOOLS or PATH. A missing one is installed under TOOLS, from conda-forge if
 # micromamba, mamba or conda is there, and else from its project's own releases, which these variables can mirror:
@@ -42,6 +42,32 @@ need_tools() {
   for tool in "${missing[@]}"; do have "$tool" || die "could not install $tool; put it on PATH and try again"; done
 }
 
+# These install what only a few tests need. Without it those tests are skipped, so a failure is no error.
+want_lua() {
+  if have lua5.1 || have luajit || have lua; then return 0; fi
+  say "installing Lua into $TOOLS"
+  unpack_from_debian lua5.1 lua5.1 || conda_install lua || say "could not install Lua"
+}
+
+# Up to Debian 12 it is part of the package prometheus. That of conda-forge lacks it.
+want_promtool() {
+  if have promtool; then return 0; fi
+  say "installing promtool into $TOOLS"
+  unpack_from_debian promtool promtool || unpack_from_debian prometheus promtool || say "could not install promtool"
+}
+
+# unpack_from_debian PACKAGE PROGRAM. Unlike installing, this needs no root and starts no server. It runs in a subshell,
+# for the sake of its trap.
+unpack_from_debian() (
+  have apt-get || exit
+  # A new container has no lists of packages yet.
+  if [[ $(id -u) == 0 ]] && ! compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null; then apt-get update -qq; fi
+  stage=$(mktemp -d)
+  trap 'rm -rf "$stage"' EXIT
+  cd "$stage" || exit
+  apt-get download -qq "$1" 2>/dev/null && dpkg-deb --extract ./*.deb . && install -D "usr/bin/$2" "$TOOLS/bin/$2"
+)
+
 conda_package() {
   case "$1" in
     kubectl) echo "kubernetes-client=${KUBERNETES_VERSION%.*}" ;;
@@ -49,6 +75,8 @@ conda_package() {
     kube-*) echo "kubernetes-server=${KUBERNETES_VERSION%.*}" ;;
     helm) echo "kubernetes-helm>=${HELM_VERSION%%.*}" ;;
     cnitool) echo cni-plugins ;;
+    # The version that Argo CD has.
+    lua) echo lua=5.1 ;;
     *) echo "$1" ;;
   esac
 }
@@ -66,7 +94,7 @@ conda_install() {
     fi
     "$conda" "$verb" --yes --quiet --prefix "$TOOLS" --override-channels --channel conda-forge "${packages[@]}" >&2 &&
       return 0
-    say "$conda failed; trying the projects' own releases"
+    say "$conda failed"
   done
   return 1
 }

@@ -53,7 +53,8 @@ pub fn isolated(test: fn()) {
     let inside = inside.env(INSIDE, "1").env("PENNANT_BIN", pennant_binary());
     let output = inside.limit(Duration::from_secs(1200)).run();
     println!("{}", output.stderr);
-    assert!(output.code == 0 && output.stdout.contains("1 passed"), "{}", output.stdout);
+    // Indented, so that hack/test does not count the inner run's result too.
+    assert!(output.code == 0 && output.stdout.contains("1 passed"), "{}", output.stdout.replace('\n', "\n  "));
 }
 
 pub fn cni_plugins() -> Option<PathBuf> {
