@@ -1,16 +1,15 @@
-//! ClusterProfiles, under the upstream CRD.
+//! ClusterProfiles, under a CRD with the shape of the upstream one.
 
-use pennant_testbed::{condition, upstream};
+use pennant_testbed::{condition, read};
 use serde_json::json;
 
 use crate::{SHARED, puppet::Puppet};
 
 #[test]
 fn each_member_has_a_cluster_profile_once_that_crd_is_installed() {
-    let Some(crd) = upstream("cluster-inventory-api/multicluster.x-k8s.io_clusterprofiles.yaml") else { return };
     let hub = &SHARED.hub;
     let member = Puppet::joined(hub, "profiled", json!({}));
-    hub.apply_yaml(&crd);
+    hub.apply_yaml(&read("tests/fixtures/cluster-profile-crd.yaml"));
     hub.wait_for_crds();
     hub.patch(
         "creg",

@@ -1,6 +1,6 @@
 //! What goes to the member, and what stays as the member has it.
 
-use pennant_testbed::{read, upstream, yaml};
+use pennant_testbed::{read, yaml};
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,11 +19,10 @@ fn the_sample_becomes_ready() {
 }
 
 #[test]
-fn the_upstream_example_is_told_where_it_belongs_and_runs_there() {
-    let Some(text) = upstream("work-api/example-work.yaml") else {
-        return;
-    };
-    let (hub, member, mut work) = (&FLEET.hub, FLEET.member("eu-1"), yaml(&text));
+fn a_work_written_for_the_work_api_is_told_where_it_belongs_and_runs_there() {
+    let hub = &FLEET.hub;
+    let member = FLEET.member("eu-1");
+    let mut work = yaml(&read("tests/fixtures/work-api-work.yaml"));
     hub.apply(&work);
     assert_says(&hub.wait_condition("work", "default", "test-work", "Stalled"), "pennant-member-NAME");
     work["metadata"]["namespace"] = json!(member.namespace);
