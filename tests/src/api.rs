@@ -3,52 +3,41 @@
 //! An object is addressed as with kubectl: resource, namespace, name. The namespace is `""` for a cluster-scoped object
 //! and for a list over all namespaces. A name may go on with a subresource: `"web/status"`.
 
-use std::{
-    fmt,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::sync::Arc;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
-use crate::{Cmd, documents, failure::Logs, pennant, resources::Resources, scratch_file, status_rules, tool};
+use crate::{
+    Cmd,
+    client::{ApiError, block_on, connect, must, send},
+    documents,
+    failure::WatchedOperators,
+    pennant,
+    resources::Resources,
+    scratch_file, status_rules, tool,
+};
 
 /// The field manager of everything that an [`Api`] writes.
 const MANAGER: &str = "testbed";
-const TIMEOUT: Duration = Duration::from_secs(60);
-
-/// The runtime that all clients live on. Spawn background load here.
-pub fn runtime() -> &'static Runtime {
-    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
-    &RUNTIME
-}
-
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    runtime().block_on(future)
-}
-
-#[derive(Clone, Debug)]
-pub struct ApiError {
-    /// The HTTP status, or 0 when there was no answer.
-    pub code: u16,
-    pub message: String,
-}
 
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
     kubeconfig: String,
     pub(crate) resources: Arc<Resources>,
-    pub(crate) logs: Logs,
+    pub(crate) operators: WatchedOperators,
 }
 
 impl Api {
     pub(crate) fn new(kubeconfig: &str) -> Self {
         let client = connect(kubeconfig);
         let resources = Arc::new(Resources::new(client.clone()));
-        Self { client, kubeconfig: scratch_file("kubeconfig", kubeconfig), resources, logs: Logs::default() }
+        Self {
+            client,
+            kubeconfig: scratch_file("kubeconfig", kubeconfig),
+            resources,
+            operators: WatchedOperators::default(),
+        }
     }
 
     /// The same cluster through another kubeconfig, given as text.
@@ -80,7 +69,7 @@ impl Api {
 
     /// Points any command at this cluster.
     pub fn aim(&self, command: Cmd) -> Cmd {
-        self.logs.show_on_panic();
+        self.operators.watch();
         command.env("KUBECONFIG", &self.kubeconfig)
     }
 
@@ -92,7 +81,7 @@ impl Api {
 
     /// Any request, with no status rule checked. An answer that is not JSON comes back as a string.
     pub fn request(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Value, ApiError> {
-        self.logs.show_on_panic();
+        self.operators.watch();
         block_on(self.request_async(method, path, body))
     }
 
@@ -226,31 +215,6 @@ impl Api {
     }
 }
 
-fn connect(kubeconfig: &str) -> kube::Client {
-    block_on(async {
-        let kubeconfig = Kubeconfig::from_yaml(kubeconfig).expect("a kubeconfig");
-        let named_proxy = kubeconfig.clusters.iter().any(|named| named.cluster.iter().any(|it| it.proxy_url.is_some()));
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        let mut config = config.expect("a usable kubeconfig");
-        config.default_retry = false;
-        config.proxy_url = config.proxy_url.filter(|_| named_proxy);
-        kube::Client::try_from(config).expect("a client")
-    })
-}
-
-pub(crate) async fn send(
-    client: &kube::Client,
-    request: http::request::Builder,
-    body: Vec<u8>,
-) -> Result<Value, ApiError> {
-    let request = request.body(body).map_err(ApiError::local)?;
-    match tokio::time::timeout(TIMEOUT, client.request_text(request)).await.map_err(ApiError::local)? {
-        Ok(text) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
-        Err(kube::Error::Api(status)) => Err(ApiError { code: status.code, message: status.message }),
-        Err(error) => Err(ApiError::local(format!("{error:?}"))),
-    }
-}
-
 /// JSON that also reads the same as YAML, which is how the API server parses an apply.
 fn encode(body: &Value) -> Vec<u8> {
     let mut text = String::new();
@@ -267,33 +231,4 @@ fn encode(body: &Value) -> Vec<u8> {
 
 fn namespace_of(object: &Value) -> &str {
     object["metadata"]["namespace"].as_str().unwrap_or("default")
-}
-
-#[track_caller]
-pub(crate) fn must<T>(result: Result<T, ApiError>) -> T {
-    match result {
-        Ok(value) => value,
-        Err(error) => panic!("{error}"),
-    }
-}
-
-impl ApiError {
-    pub(crate) fn local(cause: impl fmt::Display) -> Self {
-        Self { code: 0, message: cause.to_string() }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} (HTTP {})", self.message, self.code)
-    }
-}
-
-impl std::error::Error for ApiError {}
-
-/// Lets a check use `?` on a call and `holds` for the rest.
-impl From<ApiError> for String {
-    fn from(error: ApiError) -> Self {
-        error.to_string()
-    }
 }

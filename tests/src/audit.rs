@@ -6,11 +6,9 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::Cluster;
-
-const WRITES: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
+use crate::{Cluster, control_plane::WRITE_VERBS};
 
 /// A place in the audit log. The default is its start.
 #[derive(Clone, Copy, Default)]
@@ -39,26 +37,15 @@ pub struct Request {
 impl Request {
     /// Whether it asked to store something. Dry runs and access reviews do not.
     pub fn is_write(&self) -> bool {
-        WRITES.contains(&self.verb.as_str()) && !self.uri.contains("dryRun=") && !self.resource.ends_with("reviews")
+        WRITE_VERBS.contains(&self.verb.as_str())
+            && !self.uri.contains("dryRun=")
+            && !self.resource.ends_with("reviews")
     }
 
     /// Whether the hub, an agent or `pennant dns` made it.
     pub fn is_by_pennant(&self) -> bool {
         self.user.starts_with("system:serviceaccount:pennant-")
     }
-}
-
-pub(crate) fn policy() -> Value {
-    json!({
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
-        "omitStages": ["RequestReceived"],
-        "rules": [
-            {"level": "None", "users": ["system:apiserver"]},
-            {"level": "Metadata", "verbs": WRITES},
-            {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
-        ],
-    })
 }
 
 impl Cluster {

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
-    Api, Authority, ClusterOptions, Cmd, Process, api::must, control_plane::Layout, eventually, identity,
-    kubelet::StandIn, scratch,
+    Api, Authority, ClusterOptions, Cmd, Process, client::must, control_plane::Layout, eventually,
+    kubeconfig::kubeconfig, kubelet::StandIn, scratch,
 };
 
 /// Clones share one cluster, which stops when the last is dropped. Derefs to the administrator's [`Api`].
@@ -30,6 +30,12 @@ struct Inner {
 /// A cluster's etcd at one moment.
 pub struct Snapshot(PathBuf);
 
+impl ClusterOptions {
+    pub fn start(self) -> Cluster {
+        Cluster::launch(self)
+    }
+}
+
 impl Cluster {
     /// etcd, kube-apiserver and kube-controller-manager.
     pub fn start(name: &str) -> Self {
@@ -40,15 +46,16 @@ impl Cluster {
         ClusterOptions::new(name)
     }
 
-    pub(crate) fn launch(options: ClusterOptions) -> Self {
-        let (name, layout) = (options.name.clone(), Layout::new(&options.name));
+    fn launch(options: ClusterOptions) -> Self {
+        let name = options.name.clone();
+        let layout = Layout::new(&name);
         let authorities = ["ca", "next-ca"].map(|role| Authority::new(&format!("{name}-{role}")));
         let both = authorities[0].pem() + &authorities[1].pem();
-        let kubeconfig = |token| identity::kubeconfig(&name, &server(layout.port), &both, json!({"token": token}));
-        layout.write("controllers.kubeconfig", kubeconfig(&layout.controller_token).to_string());
+        let kubeconfig_for = |token| kubeconfig(&name, &server(layout.port), &both, json!({"token": token}));
+        layout.write("controllers.kubeconfig", kubeconfig_for(&layout.controller_token).to_string());
         layout.write("root-ca.crt", authorities[0].pem());
         let cluster = Self(Arc::new(Inner {
-            admin: Api::new(&kubeconfig(&layout.admin_token).to_string()),
+            admin: Api::new(&kubeconfig_for(&layout.admin_token).to_string()),
             etcd: Process::new(&format!("{name}-etcd"), layout.etcd()),
             api_server: Process::new(&format!("{name}-apiserver"), layout.api_server(&options)),
             controllers: Process::new(&format!("{name}-controllers"), layout.controllers(&options)),

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Process, failure, programs::repo, sandbox, wait};
+use crate::{failure, repo, sandbox, wait};
 
 const HIDDEN: [&str; 7] =
     ["KUBERNETES_SERVICE_HOST", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
@@ -98,13 +98,6 @@ impl Cmd {
         fs::remove_dir_all(folder).ok();
         assert!(!late, "`{self}` was still running after {:?}: {output}", self.limit);
         output
-    }
-
-    /// Starts it in the background, with both outputs in one log.
-    pub fn spawn(self, name: &str) -> Process {
-        let process = Process::new(name, self);
-        process.start();
-        process
     }
 
     /// The plain command, for a test that needs pipes of its own. Its process still ends with this one.

@@ -2,9 +2,10 @@
 
 use std::{fs, path::PathBuf};
 
+use serde_json::{Value, json};
 use sha2::Digest;
 
-use crate::{Cluster, Cmd, audit, authority::new_key, free_port, scratch, tool};
+use crate::{Cmd, authority::new_key, free_port, scratch, tool};
 
 const CONTROLLERS: [&str; 18] = [
     "clusterrole-aggregation",
@@ -41,6 +42,8 @@ const NAMES: [&str; 7] = [
     "kubernetes.default.svc.cluster.local",
 ];
 
+pub(crate) const WRITE_VERBS: [&str; 5] = ["create", "update", "patch", "delete", "deletecollection"];
+
 #[derive(Clone)]
 #[must_use = "call start"]
 pub struct ClusterOptions {
@@ -66,13 +69,13 @@ impl ClusterOptions {
         }
     }
 
-    /// Leaves kube-controller-manager off, until [`Cluster::restart_controllers`].
+    /// Leaves kube-controller-manager off, until `Cluster::restart_controllers`.
     pub fn without_controllers(mut self) -> Self {
         self.controllers = false;
         self
     }
 
-    /// Runs the stand-in for a kubelet, see [`crate::kubelet`].
+    /// Runs the stand-in for a kubelet, see the module `kubelet`.
     pub fn kubelet(mut self) -> Self {
         self.kubelet = true;
         self
@@ -101,10 +104,6 @@ impl ClusterOptions {
         self.controller_flags.push(flag.to_owned());
         self
     }
-
-    pub fn start(self) -> Cluster {
-        Cluster::launch(self)
-    }
 }
 
 /// Where one control plane lives.
@@ -126,7 +125,8 @@ impl Layout {
             controller_token: token(),
             etcd: [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port())),
         };
-        let (admin, controllers) = (&layout.admin_token, &layout.controller_token);
+        let admin = &layout.admin_token;
+        let controllers = &layout.controller_token;
         layout.write(
             "tokens.csv",
             format!("{admin},admin,1,system:masters\n{controllers},system:kube-controller-manager,2,system:masters\n"),
@@ -134,7 +134,7 @@ impl Layout {
         let key = new_key();
         layout.write("accounts.key", key.serialize_pem());
         layout.write("accounts.pub", key.public_key_pem());
-        layout.write("audit.json", audit::policy().to_string());
+        layout.write("audit.json", audit_policy().to_string());
         layout
     }
 
@@ -162,11 +162,6 @@ impl Layout {
     }
 
     pub fn api_server(&self, options: &ClusterOptions) -> Cmd {
-        let audit = [
-            format!("--audit-policy-file={}", self.file("audit.json")),
-            format!("--audit-log-path={}", self.file("audit.log")),
-            "--audit-log-maxsize=100000".into(),
-        ];
         go_program("kube-apiserver")
             .args([
                 format!("--etcd-servers={}", self.etcd[0]),
@@ -189,8 +184,16 @@ impl Layout {
                 "--feature-gates=WatchList=false",
                 "--profiling=false",
             ])
-            .args(audit.iter().filter(|_| options.audit))
+            .args(if options.audit { self.audit_flags() } else { Vec::new() })
             .args(&options.api_flags)
+    }
+
+    fn audit_flags(&self) -> Vec<String> {
+        vec![
+            format!("--audit-policy-file={}", self.file("audit.json")),
+            format!("--audit-log-path={}", self.file("audit.log")),
+            "--audit-log-maxsize=100000".into(),
+        ]
     }
 
     pub fn controllers(&self, options: &ClusterOptions) -> Cmd {
@@ -205,6 +208,20 @@ impl Layout {
             .args(["--pvclaimbinder-sync-period=1s"])
             .args(&options.controller_flags)
     }
+}
+
+/// Logs every write, and every request of a ServiceAccount.
+fn audit_policy() -> Value {
+    json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [
+            {"level": "None", "users": ["system:apiserver"]},
+            {"level": "Metadata", "verbs": WRITE_VERBS},
+            {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
+        ],
+    })
 }
 
 /// Trades memory for processor time, which is what a small machine runs out of first.

@@ -1,42 +1,72 @@
-//! Adds the operators' logs to a panic: those of the clusters that the failing thread has used.
+//! Ties a test to the operators on the clusters that its thread has used. It fails if one of them has died, and a
+//! panic prints their logs.
 
-use std::{cell::RefCell, fs, panic, path::PathBuf, sync::Arc};
+use std::{cell::RefCell, fs, panic, path::PathBuf, sync::Arc, thread};
 
 use parking_lot::Mutex;
 
 const LINES: usize = 40;
 const LINE_LENGTH: usize = 600;
 
-/// The log files of the operators that run on one cluster.
-#[derive(Clone, Default)]
-pub(crate) struct Logs(Arc<Mutex<Vec<PathBuf>>>);
-
-thread_local! {
-    static USED: RefCell<Vec<Logs>> = const { RefCell::new(Vec::new()) };
+pub(crate) struct WatchedOperator {
+    pub log: PathBuf,
+    /// Says how it died, if it did so without the test expecting that.
+    pub death: Box<dyn Fn() -> Option<String> + Send + Sync>,
 }
 
-impl Logs {
-    pub fn add(&self, file: PathBuf) {
-        self.0.lock().push(file);
+/// Every operator that has run on one cluster.
+#[derive(Clone, Default)]
+pub(crate) struct WatchedOperators(Arc<Mutex<Vec<Arc<WatchedOperator>>>>);
+
+thread_local! {
+    static USED: RefCell<Vec<WatchedOperators>> = const { RefCell::new(Vec::new()) };
+}
+
+impl WatchedOperators {
+    pub fn add(&self, operator: WatchedOperator) {
+        self.0.lock().push(Arc::new(operator));
     }
 
-    pub fn show_on_panic(&self) {
+    /// Notes that this thread uses the cluster.
+    #[track_caller]
+    pub fn watch(&self) {
         USED.with_borrow_mut(|used| {
-            if !used.iter().any(|logs| Arc::ptr_eq(&logs.0, &self.0)) {
+            if !used.iter().any(|other| Arc::ptr_eq(&other.0, &self.0)) {
                 used.push(self.clone());
             }
         });
+        assert_no_operator_died();
+    }
+}
+
+fn operators_of_this_thread() -> Vec<Arc<WatchedOperator>> {
+    let clusters = USED.try_with(|used| used.borrow().clone()).unwrap_or_default();
+    clusters.iter().flat_map(|operators| operators.0.lock().clone()).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_no_operator_died() {
+    // A second panic, from a clean-up, would abort every test of the process.
+    if thread::panicking() {
+        return;
+    }
+    for operator in operators_of_this_thread() {
+        if let Some(death) = (operator.death)() {
+            panic!("{death}");
+        }
     }
 }
 
 pub(crate) fn install_hook() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
-        for file in USED.try_with(RefCell::take).unwrap_or_default().iter().flat_map(|logs| logs.0.lock().clone()) {
-            if let (Some(name), Ok(log)) = (file.file_name(), fs::read(&file)) {
+        for operator in operators_of_this_thread() {
+            if let (Some(name), Ok(log)) = (operator.log.file_name(), fs::read(&operator.log)) {
                 eprintln!("--- end of {} ---\n{}", name.display(), tail(&String::from_utf8_lossy(&log)));
             }
         }
+        // Once is enough, should the test catch the panic and fail again.
+        USED.try_with(RefCell::take).ok();
         report(info);
     }));
 }

@@ -1,19 +1,19 @@
 //! A hub and its members, installed and joined with the commands that a user runs.
 
-use std::{fs, ops::Deref, thread};
-
-use parking_lot::Mutex;
-use serde_json::{Value, json};
-
-use crate::{
-    Api, Cluster, ClusterOptions, Cmd, Operator, Role, eventually, pennant_binary, scratch_file, secret_text, tool,
+use std::{
+    fs,
+    ops::Deref,
+    path::{Path, PathBuf},
+    thread,
 };
 
-/// A `ClusterRegistration` with labels and no spec.
-pub fn registration(name: &str, labels: &[(&str, &str)]) -> Value {
-    let labels: serde_json::Map<_, _> = labels.iter().map(|(key, value)| (key.to_string(), json!(value))).collect();
-    json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "ClusterRegistration", "metadata": {"name": name, "labels": labels}})
-}
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::{
+    Api, Cluster, ClusterOptions, Cmd, Operator, Release, Role, eventually, pennant_binary, registration, scratch_file,
+    secret_text, tool,
+};
 
 pub struct Fleet {
     /// Those that the fleet was started with.
@@ -21,6 +21,7 @@ pub struct Fleet {
     /// The `pennant hub` process.
     pub operator: Operator,
     pub hub: Cluster,
+    agent_binary: PathBuf,
     agent_flags: Vec<String>,
     contexts: Mutex<Value>,
     kubeconfig: String,
@@ -38,11 +39,17 @@ pub struct Member {
 #[must_use = "call start"]
 pub struct FleetOptions {
     hub: ClusterOptions,
-    /// Each registration with its cluster, or with none when that is the hub.
-    members: Vec<(Value, Option<ClusterOptions>)>,
+    members: Vec<MemberOptions>,
+    release: Option<Release>,
     kubelet: bool,
     hub_flags: Vec<String>,
     agent_flags: Vec<String>,
+}
+
+struct MemberOptions {
+    registration: Value,
+    /// `None` when the member is the hub's own cluster.
+    cluster: Option<ClusterOptions>,
 }
 
 impl FleetOptions {
@@ -52,7 +59,7 @@ impl FleetOptions {
     }
 
     pub fn member_with(mut self, registration: Value, cluster: ClusterOptions) -> Self {
-        self.members.push((registration, Some(cluster)));
+        self.members.push(MemberOptions { registration, cluster: Some(cluster) });
         self
     }
 
@@ -62,7 +69,7 @@ impl FleetOptions {
     }
 
     pub fn hub_member_with(mut self, registration: Value) -> Self {
-        self.members.push((registration, None));
+        self.members.push(MemberOptions { registration, cluster: None });
         self
     }
 
@@ -87,42 +94,79 @@ impl FleetOptions {
         self
     }
 
+    /// Installs and runs the last release instead of this checkout.
+    pub fn release(mut self, release: &Release) -> Self {
+        self.release = Some(release.clone());
+        self
+    }
+
     /// Returns when every member is `Ready`.
     pub fn start(self) -> Fleet {
-        pennant_binary();
-        let hub_is_member = self.members.iter().any(|(_, cluster)| cluster.is_none());
-        // Controllers start once the CRDs are there, so that the garbage collector knows them from the first.
-        let launch = |mut options: ClusterOptions, is_member: bool| {
-            options.kubelet |= self.kubelet && is_member;
-            options.without_controllers().start()
+        let binary = match &self.release {
+            Some(release) => release.binary(),
+            None => pennant_binary().to_owned(),
         };
-        let (hub, clusters) = thread::scope(|scope| {
-            let own = self.members.iter().map(|(_, options)| options.clone());
-            let starting: Vec<_> = own.map(|own| own.map(|own| scope.spawn(|| launch(own, true)))).collect();
-            let hub = launch(self.hub.clone(), hub_is_member);
-            hub.install("config/hub");
-            let started = starting.into_iter().map(|thread| thread.map(|thread| thread.join().expect("a cluster")));
-            let clusters: Vec<_> = started.map(|cluster| cluster.unwrap_or_else(|| hub.clone())).collect();
-            (hub, clusters)
-        });
+        let (hub, clusters) = self.start_clusters();
         if self.hub.controllers {
             hub.restart_controllers();
         }
-        let mut fleet = Fleet::on(hub, &borrowed(&self.hub_flags));
+        let mut fleet = Fleet::run(hub, &binary, &borrowed(&self.hub_flags));
         fleet.agent_flags = self.agent_flags;
         fleet.members = thread::scope(|scope| {
-            let pairs = self.members.iter().zip(&clusters);
-            let joining: Vec<_> = pairs.map(|((it, _), cluster)| scope.spawn(|| fleet.join(it, cluster))).collect();
+            let mut joining = Vec::new();
+            for (member, cluster) in self.members.iter().zip(&clusters) {
+                joining.push(scope.spawn(|| fleet.join(&member.registration, cluster)));
+            }
             joining.into_iter().map(|thread| thread.join().expect("a joined member")).collect()
         });
         fleet
+    }
+
+    /// The hub with its manifests installed, and each member's cluster. They start side by side.
+    fn start_clusters(&self) -> (Cluster, Vec<Cluster>) {
+        let manifests = match &self.release {
+            Some(release) => release.config("hub"),
+            None => "config/hub".to_owned(),
+        };
+        let hub_is_member = self.members.iter().any(|member| member.cluster.is_none());
+        thread::scope(|scope| {
+            let mut starting = Vec::new();
+            for member in &self.members {
+                starting.push(member.cluster.as_ref().map(|own| scope.spawn(|| self.start_cluster(own, true))));
+            }
+            let hub = self.start_cluster(&self.hub, hub_is_member);
+            hub.install(&manifests);
+            let mut clusters = Vec::new();
+            for thread in starting {
+                clusters.push(match thread {
+                    Some(thread) => thread.join().expect("a cluster"),
+                    None => hub.clone(),
+                });
+            }
+            (hub, clusters)
+        })
+    }
+
+    /// Controllers start once the CRDs are there, so that the garbage collector knows them from the first.
+    fn start_cluster(&self, options: &ClusterOptions, is_member: bool) -> Cluster {
+        let mut options = options.clone().without_controllers();
+        if self.kubelet && is_member {
+            options = options.kubelet();
+        }
+        options.start()
     }
 }
 
 impl Fleet {
     pub fn with() -> FleetOptions {
-        let hub = Cluster::with("hub");
-        FleetOptions { hub, members: Vec::new(), kubelet: false, hub_flags: Vec::new(), agent_flags: Vec::new() }
+        FleetOptions {
+            hub: Cluster::with("hub"),
+            members: Vec::new(),
+            release: None,
+            kubelet: false,
+            hub_flags: Vec::new(),
+            agent_flags: Vec::new(),
+        }
     }
 
     /// A hub, and a control plane for each member.
@@ -132,10 +176,15 @@ impl Fleet {
 
     /// Runs `pennant hub` on a cluster where its manifests are installed.
     pub fn on(hub: Cluster, hub_flags: &[&str]) -> Self {
+        Self::run(hub, pennant_binary(), hub_flags)
+    }
+
+    fn run(hub: Cluster, binary: &Path, hub_flags: &[&str]) -> Self {
         let contexts = hub.admin_context("hub");
         Self {
             members: Vec::new(),
-            operator: hub.run(Role::Hub, hub_flags),
+            operator: hub.run_binary(binary, Role::Hub, hub_flags),
+            agent_binary: binary.to_owned(),
             agent_flags: Vec::new(),
             kubeconfig: scratch_file("kubeconfig", contexts.to_string()),
             contexts: Mutex::new(contexts),
@@ -146,6 +195,13 @@ impl Fleet {
     #[track_caller]
     pub fn member(&self, name: &str) -> &Member {
         self.members.iter().find(|member| member.name == name).expect("a member that the fleet was started with")
+    }
+
+    /// The hub's process, and then the agent of each of [`Self::members`].
+    pub fn operators(&self) -> Vec<&Operator> {
+        let mut operators = vec![&self.operator];
+        operators.extend(self.members.iter().map(|member| &member.agent));
+        operators
     }
 
     /// Registers the cluster, applies `agent.yaml`, runs the agent and waits for `Ready`.
@@ -176,7 +232,7 @@ impl Fleet {
         cluster.wait_for_crds();
         cluster.restart_controllers();
         self.add_context(name, cluster);
-        let agent = cluster.run(Role::Agent, &borrowed(&self.agent_flags));
+        let agent = cluster.run_binary(&self.agent_binary, Role::Agent, &borrowed(&self.agent_flags));
         wait_for_aggregation(cluster);
         Member { name: name.to_owned(), namespace: member_namespace(name), agent, cluster: cluster.clone() }
     }
@@ -187,7 +243,8 @@ impl Fleet {
     }
 
     pub fn add_context(&self, name: &str, cluster: &Cluster) {
-        let (mut contexts, mut added) = (self.contexts.lock(), cluster.admin_context(name));
+        let mut contexts = self.contexts.lock();
+        let mut added = cluster.admin_context(name);
         for list in ["clusters", "users", "contexts"] {
             let entries = contexts[list].as_array_mut().expect("a list");
             entries.retain(|entry| entry["name"] != name);

@@ -1,22 +1,8 @@
 //! Acting on a cluster as someone other than its administrator.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Api, Cluster, api::must};
-
-/// A kubeconfig whose one context, cluster and user are all called `name`.
-pub(crate) fn kubeconfig(name: &str, server: &str, ca: &str, user: Value) -> Value {
-    let cluster = json!({"server": server, "certificate-authority-data": BASE64_STANDARD.encode(ca)});
-    json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": cluster}],
-        "users": [{"name": name, "user": user}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    })
-}
+use crate::{Api, Cluster, client::must, kubeconfig::kubeconfig};
 
 impl Cluster {
     /// A new token of an existing ServiceAccount, good for a day.
@@ -37,7 +23,6 @@ impl Cluster {
         self.with_kubeconfig(&self.kubeconfig_for(token).to_string())
     }
 
-    #[track_caller]
     /// With no credential of its own, for a proxy that passes on its clients'.
     pub fn anonymous(&self) -> Api {
         let mut nobody = self.kubeconfig_for("");
@@ -45,6 +30,7 @@ impl Cluster {
         self.with_kubeconfig(&nobody.to_string())
     }
 
+    #[track_caller]
     pub fn as_account(&self, namespace: &str, account: &str) -> Api {
         self.as_token(&self.token(namespace, account))
     }

@@ -71,7 +71,8 @@ async fn run(api: Api) {
 async fn tend(api: &Api, pod: &Value, reported: &mut HashMap<String, String>) -> Result<(), ApiError> {
     let metadata = |field: &str| pod["metadata"][field].as_str().unwrap_or_default();
     let path = format!("/api/v1/namespaces/{}/pods/{}", metadata("namespace"), metadata("name"));
-    let (uid, word) = (metadata("uid"), word(pod));
+    let uid = metadata("uid");
+    let word = word(pod);
     let state = format!("{word} {}", json!(containers(pod).map(|container| &container["image"]).collect::<Vec<_>>()));
     if word == "manual" {
         return Ok(());
@@ -101,12 +102,11 @@ fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
 fn word(pod: &Value) -> &'static str {
     let images = containers(pod).map(|container| &container["image"]);
     let mut texts = std::iter::once(&pod["metadata"]["annotations"][STATE]).chain(images).filter_map(Value::as_str);
-    let of_job = pod["metadata"]["ownerReferences"][0]["kind"] == "Job";
-    texts.find_map(|text| WORDS.into_iter().find(|word| text.contains(word))).unwrap_or(if of_job {
-        "done"
-    } else {
-        "running"
-    })
+    match texts.find_map(|text| WORDS.into_iter().find(|word| text.contains(word))) {
+        Some(word) => word,
+        None if pod["metadata"]["ownerReferences"][0]["kind"] == "Job" => "done",
+        None => "running",
+    }
 }
 
 fn status(pod: &Value, word: &str, address: &str) -> Value {
@@ -134,7 +134,7 @@ fn status(pod: &Value, word: &str, address: &str) -> Value {
         "podIP": address,
         "podIPs": [{"ip": address}],
         "conditions": conditions,
-        "initContainerStatuses": init.map(|it| container(it, true, &ended(0, "Completed"), 0)).collect::<Vec<_>>(),
-        "containerStatuses": containers(pod).map(|it| container(it, ready, &state, restarts)).collect::<Vec<_>>(),
+        "initContainerStatuses": init.map(|spec| container(spec, true, &ended(0, "Completed"), 0)).collect::<Vec<_>>(),
+        "containerStatuses": containers(pod).map(|spec| container(spec, ready, &state, restarts)).collect::<Vec<_>>(),
     })
 }

@@ -16,7 +16,8 @@
 //! ```
 //!
 //! A [`Member`] derefs to its [`Cluster`], and a [`Cluster`] to the administrator's [`Api`]. Every Pennant object that an
-//! [`Api`] reads is held to the status rules. A panic prints the logs of the operators on the clusters that its thread used.
+//! [`Api`] reads is held to the status rules. A test fails if an operator died on a cluster that its thread has used,
+//! and a panic prints the logs of those operators.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -27,6 +28,8 @@
 mod api;
 mod audit;
 mod authority;
+mod checkout;
+mod client;
 mod cluster;
 mod command;
 mod control_plane;
@@ -35,29 +38,37 @@ mod failure;
 pub mod figures;
 mod fleet;
 mod identity;
+mod kubeconfig;
 pub mod kubelet;
+mod object_waits;
 mod objects;
 mod operator;
 mod process;
 mod programs;
+mod release;
 mod resources;
 mod sandbox;
 mod schema;
 pub mod simulated;
+mod skip;
 pub mod status_rules;
 pub mod vcluster;
 mod wait;
 
-pub use api::{Api, ApiError, block_on, runtime};
+pub use api::Api;
 pub use audit::{AuditMark, Request};
 pub use authority::{Authority, Certificate};
+pub use checkout::{read, repo};
+pub use client::{ApiError, block_on, runtime};
 pub use cluster::{Cluster, Snapshot};
 pub use command::{Cmd, Output};
 pub use control_plane::ClusterOptions;
-pub use fleet::{Fleet, FleetOptions, Member, registration};
-pub use objects::{condition, documents, secret_text, yaml};
+pub use fleet::{Fleet, FleetOptions, Member};
+pub use objects::{condition, documents, registration, secret_text, yaml};
 pub use operator::{Operator, Role, http_flag};
 pub use process::{Process, Signal};
-pub use programs::{find_tool, pennant, pennant_binary, read, repo, skip, tool, upstream};
+pub use programs::{find_tool, pennant, pennant_binary, tool};
+pub use release::Release;
 pub use sandbox::{free_port, scratch, scratch_file};
+pub use skip::skip;
 pub use wait::{consistently, eventually, eventually_within, holds};

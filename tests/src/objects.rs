@@ -1,7 +1,7 @@
-//! Reading Kubernetes objects as JSON values.
+//! Kubernetes objects as JSON values.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// One YAML document.
 #[track_caller]
@@ -31,4 +31,10 @@ pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
 pub fn secret_text(secret: &Value, key: &str) -> String {
     let Some(encoded) = secret["data"][key].as_str() else { panic!("the Secret has no key {key}") };
     String::from_utf8(BASE64_STANDARD.decode(encoded).expect("base64")).expect("UTF-8")
+}
+
+/// A `ClusterRegistration` with labels and no spec.
+pub fn registration(name: &str, labels: &[(&str, &str)]) -> Value {
+    let labels: serde_json::Map<_, _> = labels.iter().map(|(key, value)| (key.to_string(), json!(value))).collect();
+    json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "ClusterRegistration", "metadata": {"name": name, "labels": labels}})
 }

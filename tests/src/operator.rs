@@ -3,10 +3,12 @@
 use std::{
     fs,
     io::{Read, Write},
+    mem,
     net::TcpStream,
     ops::Deref,
+    path::{Path, PathBuf},
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -16,7 +18,11 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Process, free_port, pennant, scratch_file};
+use crate::{
+    Cluster, Cmd, Process,
+    failure::{self, WatchedOperator},
+    free_port, pennant_binary, scratch_file,
+};
 
 const HTTP_FLAG: &str = "--http-addr=";
 
@@ -56,54 +62,75 @@ pub fn http_flag() -> String {
 }
 
 /// Derefs to its [`Process`], for `stop`, `kill`, `pause`, `resume`, `logs`, `rss` and `cpu_time`.
+///
+/// If it ends by itself, the tests that use its cluster fail, unless they say [`Process::wait_exit`] or
+/// [`Self::may_lose_its_lease`].
 pub struct Operator {
-    process: Arc<Process>,
-    /// It runs because it was revived, with a token that may be void by now.
-    revived: Arc<AtomicBool>,
+    supervised: Arc<Supervised>,
     role: Role,
     cluster: Cluster,
     kubeconfig: String,
+    binary: Mutex<PathBuf>,
     flags: Mutex<Vec<String>>,
     /// The kubeconfig's `cluster`, where that is not the API server itself.
     route: Mutex<Option<Value>>,
 }
 
-impl Cluster {
-    /// Runs `kubectl apply --server-side -k BASE`, and waits until the cluster's CRDs are served.
-    #[track_caller]
-    pub fn install(&self, base: &str) {
-        self.kubectl(["apply", "--server-side", "-k", base]).ok();
-        self.wait_for_crds();
+/// The part of an operator that other threads look at.
+struct Supervised {
+    process: Process,
+    may_lose_its_lease: AtomicBool,
+    /// It runs because it was revived, with a token that may be void by now.
+    is_revived: Mutex<bool>,
+}
+
+impl Supervised {
+    fn has_lost_its_lease(&self) -> bool {
+        let has_failed = self.process.unexpected_exit().is_some_and(|status| status.code() == Some(1));
+        has_failed && self.process.ended_with("could not renew the Lease")
     }
 
-    #[track_caller]
-    pub fn wait_for_crds(&self) {
-        for crd in self.list("crd", "") {
-            let name = crd["metadata"]["name"].as_str().expect("a name");
-            if crate::condition(&crd, "Established")["status"] != "True" {
-                self.wait_condition("crd", "", name, "Established");
-            }
-            if name.ends_with(".pennant.dev") || name.ends_with(".multicluster.x-k8s.io") {
-                // Discovery follows the condition a moment later.
-                self.path(name, "", "");
-            }
+    fn revive(&self) {
+        let mut is_revived = self.is_revived.lock();
+        if self.has_lost_its_lease() {
+            self.process.start();
+            *is_revived = true;
         }
     }
 
+    fn death(&self) -> Option<String> {
+        let _no_revival_meanwhile = self.is_revived.lock();
+        let status = self.process.unexpected_exit()?;
+        if self.may_lose_its_lease.load(Ordering::SeqCst) && self.has_lost_its_lease() {
+            return None;
+        }
+        let log = failure::tail(&self.process.logs());
+        Some(format!("{} died unexpectedly, with {status}:\n{log}", self.process.name()))
+    }
+}
+
+impl Cluster {
     /// Starts an operator whose manifests are installed. Starting a second one gives a standby replica.
     #[track_caller]
     pub fn run(&self, role: Role, flags: &[&str]) -> Operator {
-        let process = Process::new(&format!("{}-{}", self.name(), role.name()), pennant([role.command()]));
-        self.logs.add(process.log_file().to_owned());
-        let kubeconfig = scratch_file("kubeconfig", "");
-        let (process, revived) = (Arc::new(process), Arc::default());
-        supervise(Arc::downgrade(&process), Arc::clone(&revived));
+        self.run_binary(pennant_binary(), role, flags)
+    }
+
+    /// [`Self::run`] with another build of `pennant`.
+    #[track_caller]
+    pub fn run_binary(&self, binary: &Path, role: Role, flags: &[&str]) -> Operator {
+        let process = Process::new(&format!("{}-{}", self.name(), role.name()), Cmd::new(binary));
+        let log = process.log_file().to_owned();
+        let supervised =
+            Arc::new(Supervised { process, may_lose_its_lease: AtomicBool::new(false), is_revived: Mutex::new(false) });
+        let watched = Arc::downgrade(&supervised);
+        self.operators.add(WatchedOperator { log, death: Box::new(move || watched.upgrade()?.death()) });
         let operator = Operator {
-            process,
-            revived,
+            supervised,
             role,
             cluster: self.clone(),
-            kubeconfig,
+            kubeconfig: scratch_file("kubeconfig", ""),
+            binary: Mutex::new(binary.to_owned()),
             flags: Mutex::default(),
             route: Mutex::default(),
         };
@@ -113,17 +140,28 @@ impl Cluster {
     }
 }
 
-/// An operator exits when its API server is away for long, and a kubelet would start it again.
-fn supervise(process: Weak<Process>, revived: Arc<AtomicBool>) {
-    thread::spawn(move || {
-        while let Some(happened) = process.upgrade().map(|process| process.revive("could not renew the Lease")) {
-            revived.fetch_or(happened, Ordering::SeqCst);
-            thread::sleep(Duration::from_millis(500));
-        }
-    });
-}
-
 impl Operator {
+    /// For a test that takes its API server or its rights away for long. The operator then exits, and from now on it is
+    /// started again as a kubelet would do. Any other death still fails the test.
+    pub fn may_lose_its_lease(&self) {
+        if self.supervised.may_lose_its_lease.swap(true, Ordering::SeqCst) {
+            return;
+        }
+        let watched = Arc::downgrade(&self.supervised);
+        thread::spawn(move || {
+            loop {
+                thread::sleep(Duration::from_millis(500));
+                let Some(supervised) = watched.upgrade() else { return };
+                supervised.revive();
+            }
+        });
+    }
+
+    /// Replaces the binary for the next start.
+    pub fn set_binary(&self, binary: &Path) {
+        *self.binary.lock() = binary.to_owned();
+    }
+
     /// Replaces the flags for the next start.
     pub fn set_flags(&self, flags: &[&str]) {
         *self.flags.lock() = flags.iter().map(|flag| flag.to_string()).collect();
@@ -137,7 +175,9 @@ impl Operator {
     /// Starts it with a new token, unless it runs. After a kill it first waits out its old Lease, as a pod would.
     #[track_caller]
     pub fn start(&self) {
-        if self.revived.swap(false, Ordering::SeqCst) {
+        self.assert_has_not_died();
+        let is_revived = mem::take(&mut *self.supervised.is_revived.lock());
+        if is_revived {
             self.kill();
         }
         let token = self.cluster.token(self.role.namespace(), &self.role.name());
@@ -147,9 +187,18 @@ impl Operator {
             kubeconfig["clusters"][0]["cluster"] = route;
         }
         fs::write(&self.kubeconfig, kubeconfig.to_string()).expect("a scratch file");
-        let flags = self.flags.lock().clone();
-        self.process.set_command(pennant([self.role.command(), "--kubeconfig", &self.kubeconfig]).args(flags));
-        self.process.start();
+        let command = Cmd::new(self.binary.lock().clone())
+            .args([self.role.command(), "--kubeconfig", &self.kubeconfig])
+            .args(self.flags.lock().clone());
+        self.supervised.process.set_command(command);
+        self.supervised.process.start();
+    }
+
+    #[track_caller]
+    fn assert_has_not_died(&self) {
+        if let Some(death) = self.supervised.death() {
+            panic!("{death}");
+        }
     }
 
     /// Kills it if it runs, and starts it so that it leads at once.
@@ -173,7 +222,10 @@ impl Operator {
         };
         let answer = exchange().map_err(|error| error.to_string())?;
         let code = answer.split(' ').nth(1).and_then(|code| code.parse().ok());
-        code.zip(answer.split_once("\r\n\r\n")).map(|(code, (_, body))| (code, body.to_owned())).ok_or(answer)
+        match (code, answer.split_once("\r\n\r\n")) {
+            (Some(code), Some((_head, body))) => Ok((code, body.to_owned())),
+            _ => Err(answer),
+        }
     }
 }
 
@@ -181,6 +233,14 @@ impl Deref for Operator {
     type Target = Process;
 
     fn deref(&self) -> &Process {
-        &self.process
+        &self.supervised.process
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            self.assert_has_not_died();
+        }
     }
 }

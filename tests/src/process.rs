@@ -14,11 +14,37 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::{Cmd, eventually, failure, holds, sandbox};
 
+/// The lines at the end of a log that may say why the process ended.
+const LAST_WORDS: usize = 8;
+
 pub struct Process {
     name: String,
     log: PathBuf,
     command: Mutex<Cmd>,
-    child: Mutex<Option<Child>>,
+    run: Mutex<Option<Run>>,
+}
+
+/// One start of a process.
+struct Run {
+    child: Child,
+    /// The test has ended it, or waits for its end.
+    is_meant_to_end: bool,
+}
+
+impl Run {
+    /// `None` while it runs.
+    fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().expect("a child of this process")
+    }
+}
+
+impl Cmd {
+    /// Starts it in the background, with both outputs in one log.
+    pub fn spawn(self, name: &str) -> Process {
+        let process = Process::new(name, self);
+        process.start();
+        process
+    }
 }
 
 impl Process {
@@ -27,7 +53,7 @@ impl Process {
         fs::create_dir_all(&folder).expect("a folder for logs");
         let log = sandbox::unique(&folder, &format!("{name}.log"));
         File::create(&log).expect("a log file");
-        Self { name: name.to_owned(), log, command: Mutex::new(command), child: Mutex::new(None) }
+        Self { name: name.to_owned(), log, command: Mutex::new(command), run: Mutex::new(None) }
     }
 
     /// Replaces the command for the next start.
@@ -37,28 +63,31 @@ impl Process {
 
     /// Starts it, unless it runs. The log goes on.
     pub fn start(&self) {
-        let mut child = self.child.lock();
-        if child.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None))) {
-            *child = Some(self.spawn());
+        let mut run = self.run.lock();
+        if run.as_mut().is_none_or(|run| run.exit_status().is_some()) {
+            *run = Some(self.spawn());
         }
     }
 
-    /// Starts it again if it has failed by itself, and its last words include `cause`. Returns whether it did.
-    pub(crate) fn revive(&self, cause: &str) -> bool {
-        let mut child = self.child.lock();
-        let has_failed =
-            child.as_mut().and_then(|child| child.try_wait().ok()?).is_some_and(|end| end.code() == Some(1));
-        let is_due = has_failed && self.logs().lines().rev().take(8).any(|line| line.contains(cause));
-        if is_due {
-            *child = Some(self.spawn());
+    /// How it ended, if the test neither ended it nor waited for that.
+    pub(crate) fn unexpected_exit(&self) -> Option<ExitStatus> {
+        match self.run.lock().as_mut() {
+            Some(run) if !run.is_meant_to_end => run.exit_status(),
+            _ => None,
         }
-        is_due
     }
 
-    fn spawn(&self) -> Child {
+    /// Whether its last words include `cause`.
+    pub(crate) fn ended_with(&self, cause: &str) -> bool {
+        self.logs().lines().rev().take(LAST_WORDS).any(|line| line.contains(cause))
+    }
+
+    fn spawn(&self) -> Run {
         let log = || File::options().append(true).open(&self.log).expect("the log file");
-        let child = self.command.lock().command().stdout(log()).stderr(log()).spawn();
-        child.unwrap_or_else(|error| panic!("cannot start {}: {error}", self.name))
+        match self.command.lock().command().stdout(log()).stderr(log()).spawn() {
+            Ok(child) => Run { child, is_meant_to_end: false },
+            Err(error) => panic!("cannot start {}: {error}", self.name),
+        }
     }
 
     /// Sends SIGTERM and waits for the end.
@@ -66,13 +95,16 @@ impl Process {
     pub fn stop(&self) -> ExitStatus {
         self.signal(Signal::TERM);
         self.resume();
-        self.wait_exit()
+        self.wait_for_exit_status()
     }
 
     /// Sends SIGKILL and waits for the end.
     pub fn kill(&self) {
-        if let Some(child) = self.child.lock().as_mut() {
-            child.kill().and_then(|()| child.wait()).ok();
+        if let Some(run) = self.run.lock().as_mut()
+            && run.exit_status().is_none()
+        {
+            run.is_meant_to_end = true;
+            run.child.kill().and_then(|()| run.child.wait()).ok();
         }
     }
 
@@ -89,15 +121,22 @@ impl Process {
 
     /// Sends a signal, if it runs.
     pub fn signal(&self, signal: Signal) -> Option<Pid> {
-        let mut child = self.child.lock();
-        let child = child.as_mut()?;
+        let mut run = self.run.lock();
+        let run = run.as_mut()?;
         // Once reaped, the number may belong to another process.
-        let pid = matches!(child.try_wait(), Ok(None)).then(|| Pid::from_child(child))?;
-        kill_process(pid, signal).ok().map(|()| pid)
+        if run.exit_status().is_some() {
+            return None;
+        }
+        if signal != Signal::STOP && signal != Signal::CONT {
+            run.is_meant_to_end = true;
+        }
+        let pid = Pid::from_child(&run.child);
+        kill_process(pid, signal).ok()?;
+        Some(pid)
     }
 
     pub fn is_running(&self) -> bool {
-        self.child.lock().as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+        self.run.lock().as_mut().is_some_and(|run| run.exit_status().is_none())
     }
 
     /// Fails, with the end of the log, if it has ended.
@@ -106,22 +145,35 @@ impl Process {
         assert!(self.is_running(), "{} is not running:\n{}", self.name, failure::tail(&self.logs()));
     }
 
+    /// Waits until it ends by itself, which then does not count as unexpected.
     #[track_caller]
     pub fn wait_exit(&self) -> ExitStatus {
+        if let Some(run) = self.run.lock().as_mut() {
+            run.is_meant_to_end = true;
+        }
+        self.wait_for_exit_status()
+    }
+
+    #[track_caller]
+    fn wait_for_exit_status(&self) -> ExitStatus {
         eventually(&format!("{} ends", self.name), || {
-            self.child.lock().as_mut().and_then(|child| child.try_wait().ok()?).ok_or("it has not")
+            self.run.lock().as_mut().and_then(Run::exit_status).ok_or("it has not")
         })
     }
 
     #[track_caller]
     pub fn pid(&self) -> u32 {
         self.assert_running();
-        self.child.lock().as_ref().map(Child::id).expect("a running process")
+        self.run.lock().as_ref().map(|run| run.child.id()).expect("a running process")
     }
 
     /// Everything it has printed, over all its starts.
     pub fn logs(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
     }
 
     pub(crate) fn log_file(&self) -> &Path {

@@ -1,30 +1,13 @@
-//! Finds the checkout, the Kubernetes programs and the `pennant` binary.
+//! Finds the Kubernetes programs and the `pennant` binary.
 
 use std::{
-    env,
-    fs::{self, File},
-    io::{self, Write},
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
-    thread,
 };
 
-use crate::Cmd;
-
-/// A path in the checkout.
-pub fn repo(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the workspace").join(path)
-}
-
-/// The text of a file in the checkout.
-#[track_caller]
-pub fn read(path: &str) -> String {
-    match fs::read_to_string(repo(path)) {
-        Ok(text) => text,
-        Err(error) => panic!("cannot read {path}: {error}"),
-    }
-}
+use crate::{Cmd, repo};
 
 /// A program from `KUBEBUILDER_ASSETS`, `PATH`, or the folder that `hack/test` installs into.
 pub fn tool(name: &str) -> PathBuf {
@@ -32,38 +15,24 @@ pub fn tool(name: &str) -> PathBuf {
 }
 
 pub fn find_tool(name: &str) -> Option<PathBuf> {
-    let folder = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    folder("KUBEBUILDER_ASSETS")
-        .into_iter()
-        .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
-        .chain(cache.map(|cache| cache.join("pennant/tools/bin")))
-        .map(|folder| folder.join(name))
-        .find(|program| program.is_file())
+    let mut folders = Vec::new();
+    folders.extend(folder_in("KUBEBUILDER_ASSETS"));
+    folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    folders.extend(tools_folder().map(|tools| tools.join("bin")));
+    folders.into_iter().map(|folder| folder.join(name)).find(|program| program.is_file())
 }
 
-/// Says that the running test cannot run on this machine, or fails it if `PENNANT_NO_SKIP` is set.
-#[track_caller]
-pub fn skip(why: &str) {
-    assert!(env::var_os("PENNANT_NO_SKIP").is_none(), "this test may not be skipped, but {why}");
-    report_skip(why);
-}
-
-/// A file of the SIG Multicluster projects, if they lie beside the checkout. They are no part of it, so even
-/// `PENNANT_NO_SKIP` lets a test go without.
-pub fn upstream(path: &str) -> Option<String> {
-    let path = format!("../shared/upstream/{path}");
-    fs::read_to_string(repo(&path)).inspect_err(|_| report_skip(&format!("{path} is not there"))).ok()
-}
-
-fn report_skip(why: &str) {
-    let line = format!("SKIPPED {}: {why}\n", thread::current().name().unwrap_or_default());
-    // `eprintln!` would be captured. hack/test shows the file last, where it is seen.
-    let written = match env::var_os("PENNANT_SKIPS") {
-        Some(file) => File::options().append(true).open(file).and_then(|mut file| file.write_all(line.as_bytes())),
-        None => io::stderr().write_all(line.as_bytes()),
+/// Where the scripts in `hack/` install.
+pub(crate) fn tools_folder() -> Option<PathBuf> {
+    let cache = match folder_in("XDG_CACHE_HOME") {
+        Some(cache) => cache,
+        None => folder_in("HOME")?.join(".cache"),
     };
-    written.expect("somewhere to report a skip");
+    Some(cache.join("pennant/tools"))
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// `PENNANT_BIN`, or else the binary of this checkout, built once in the profile of the running program.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{ApiError, api};
+use crate::client::{ApiError, block_on, send};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
@@ -77,7 +77,7 @@ impl Resources {
 
     fn discover(&self, root: &str) -> Result<Vec<Resource>, ApiError> {
         let request = http::Request::get(root).header("Accept", AGGREGATED);
-        let discovery = api::block_on(api::send(&self.client, request, Vec::new()))?;
+        let discovery = block_on(send(&self.client, request, Vec::new()))?;
         let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut found = Vec::new();
@@ -86,12 +86,18 @@ impl Resources {
             for version in each(&item["versions"]) {
                 let api_version = format!("{group}/{}", text(&version["version"])).trim_start_matches('/').to_owned();
                 for resource in each(&version["resources"]) {
-                    let (plural, kind) = (text(&resource["resource"]), text(&resource["responseKind"]["kind"]));
+                    let plural = text(&resource["resource"]);
+                    let kind = text(&resource["responseKind"]["kind"]);
                     let mut spellings = vec![plural.clone(), kind.to_lowercase(), text(&resource["singularResource"])];
                     spellings.extend(each(&resource["shortNames"]).iter().map(text));
-                    let (api_version, group) = (api_version.clone(), group.clone());
-                    let namespaced = resource["scope"] == "Namespaced";
-                    found.push(Resource { api_version, kind, namespaced, group, plural, spellings });
+                    found.push(Resource {
+                        api_version: api_version.clone(),
+                        kind,
+                        namespaced: resource["scope"] == "Namespaced",
+                        group: group.clone(),
+                        plural,
+                        spellings,
+                    });
                 }
             }
         }

@@ -1,11 +1,32 @@
-//! Changes what an API server serves: a CRD's schema, or an aggregated API.
+//! Changes what an API server serves: CRDs, their schemas, or an aggregated API.
 
 use futures::io;
 use serde_json::json;
 
-use crate::{Api, block_on};
+use crate::{Api, block_on, condition};
 
 impl Api {
+    /// Runs `kubectl apply --server-side -k BASE`, and waits until the cluster's CRDs are served.
+    #[track_caller]
+    pub fn install(&self, base: &str) {
+        self.kubectl(["apply", "--server-side", "-k", base]).ok();
+        self.wait_for_crds();
+    }
+
+    #[track_caller]
+    pub fn wait_for_crds(&self) {
+        for crd in self.list("crd", "") {
+            let name = crd["metadata"]["name"].as_str().expect("a name");
+            if condition(&crd, "Established")["status"] != "True" {
+                self.wait_condition("crd", "", name, "Established");
+            }
+            if name.ends_with(".pennant.dev") || name.ends_with(".multicluster.x-k8s.io") {
+                // Discovery follows the condition a moment later.
+                self.path(name, "", "");
+            }
+        }
+    }
+
     /// Registers version `v1` of this group with nothing behind it, as the APIService `v1.GROUP`.
     #[track_caller]
     pub fn add_broken_api(&self, group: &str) {

@@ -11,48 +11,23 @@
 //! ```
 
 mod history;
+mod members;
 mod membership;
 mod queries;
 mod works;
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use futures::{StreamExt, stream};
-pub use history::History;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
-use pennant_api::names::{member_namespace, member_of};
-use pennant_runtime::{Key, Task};
-pub use queries::ROWS;
+use pennant_api::names::member_namespace;
+use pennant_runtime::Task;
 use serde_json::Value;
-pub use works::BROKEN;
 
-use crate::{Api, block_on, condition, eventually, holds, registration, runtime};
-
-const CONCURRENCY: usize = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// Every Work is available, unless its spec has the text [`BROKEN`].
-    Healthy,
-    /// No Work is available.
-    Sick,
-    /// Renews its Lease, and reports nothing else.
-    Mute,
-    /// Does nothing. The hub notices after 40 s.
-    Offline,
-}
-
-#[derive(Clone, Default)]
-struct Members(Arc<Mutex<HashMap<String, State>>>);
-
-impl Members {
-    /// The state of the member that an object is for, if it is one of these and reports.
-    fn reporting(&self, object: &Key) -> Option<State> {
-        let state = *self.0.lock().get(member_of(&object.namespace)?)?;
-        matches!(state, State::Healthy | State::Sick).then_some(state)
-    }
-}
+use self::members::{CONCURRENCY, Members};
+pub use self::{history::History, members::State, queries::ROWS, works::BROKEN};
+use crate::{Api, block_on, condition, eventually, registration, runtime};
 
 /// The members go offline when this is dropped. It leaves other members of the same hub alone.
 pub struct Simulation {
@@ -68,15 +43,19 @@ pub struct Simulation {
 pub fn connect(api: &Api) -> pennant_runtime::Cluster {
     let kubeconfig = Kubeconfig::read_from(api.kubeconfig()).expect("a kubeconfig");
     let config = block_on(kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()));
-    let (mut config, _context) = (config.expect("a usable kubeconfig"), runtime().enter());
+    let mut config = config.expect("a usable kubeconfig");
     config.proxy_url = None;
+    let _context = runtime().enter();
     pennant_runtime::Cluster::connect(config).expect("a client")
 }
 
 impl Simulation {
     pub fn start(api: &Api) -> Self {
-        let (hub, members, _context) = (connect(api), Members::default(), runtime().enter());
-        let (works, queries) = (works::Reporter::start(&hub, &members), queries::Answerer::start(&hub, &members));
+        let hub = connect(api);
+        let members = Members::default();
+        let _context = runtime().enter();
+        let works = works::Reporter::start(&hub, &members);
+        let queries = queries::Answerer::start(&hub, &members);
         Self { api: api.clone(), hub, members, works, queries, heartbeats: Mutex::default() }
     }
 
@@ -94,7 +73,9 @@ impl Simulation {
     pub fn join(&self, registrations: &[Value]) {
         let name = |registration: &Value| registration["metadata"]["name"].as_str().expect("a name").to_owned();
         let names: Vec<_> = registrations.iter().map(name).collect();
-        self.members.0.lock().extend(names.iter().map(|name| (name.clone(), State::Healthy)));
+        for name in &names {
+            self.members.add(name);
+        }
         let joins = stream::iter(registrations.iter().zip(&names)).map(|(registration, name)| async move {
             membership::join(&self.hub, name, registration).await;
             self.heartbeats.lock().insert(name.clone(), membership::heartbeat(&self.hub, name));
@@ -106,7 +87,7 @@ impl Simulation {
     /// Returns at once. To wait for the hub to notice [`State::Offline`], wait for the registration's `Connected=False`.
     #[track_caller]
     pub fn set(&self, name: &str, state: State) {
-        *self.members.0.lock().get_mut(name).expect("a simulated member") = state;
+        self.members.set(name, state);
         let _context = runtime().enter();
         if state == State::Offline {
             self.heartbeats.lock().remove(name);
@@ -126,9 +107,11 @@ impl Simulation {
     fn wait_until(&self, names: &[String], type_: &str, status: &str) {
         eventually(&format!("{} simulated members are {type_}={status}", names.len()), || {
             let mut all = self.api.try_list("creg", "", "")?;
-            all.retain(|it| names.iter().any(|name| it["metadata"]["name"] == **name));
-            let late = all.iter().find(|registration| condition(registration, type_)["status"] != status);
-            holds(late.is_none(), late.map(|it| it["status"].to_string()).unwrap_or_default())
+            all.retain(|registration| names.iter().any(|name| registration["metadata"]["name"] == **name));
+            match all.iter().find(|registration| condition(registration, type_)["status"] != status) {
+                Some(late) => Err(late["status"].to_string()),
+                None => Ok(()),
+            }
         });
     }
 }

@@ -39,7 +39,11 @@ fn broken_rules(object: &Value) -> Vec<String> {
     let generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
     let is = |type_| condition(object, type_)["status"] == "True";
     let mut broken = Vec::new();
-    let mut rule = |kept: bool, otherwise: &str| broken.extend((!kept).then(|| otherwise.to_owned()));
+    let mut rule = |kept: bool, otherwise: &str| {
+        if !kept {
+            broken.push(otherwise.to_owned());
+        }
+    };
 
     rule(observed <= generation, "observedGeneration is ahead of the spec");
     rule(observed < 0 || !condition(object, "Ready").is_null(), "there is no Ready condition");
@@ -51,7 +55,8 @@ fn broken_rules(object: &Value) -> Vec<String> {
     let mut types = BTreeSet::new();
     for condition in status["conditions"].as_array().into_iter().flatten() {
         let text = |field: &str| condition[field].as_str().unwrap_or_default();
-        let (type_, own) = (text("type"), condition["observedGeneration"].as_i64());
+        let type_ = text("type");
+        let own = condition["observedGeneration"].as_i64();
         rule(types.insert(type_), &format!("{type_} is there twice"));
         rule(is_camel_case(text("reason")), &format!("the reason of {type_} is not one CamelCase word"));
         rule(own.is_some_and(|own| own <= generation), &format!("{type_} has no valid observedGeneration"));

@@ -18,6 +18,10 @@ fn main() {
     if !keep {
         return println!("\nDone. The fleet is being removed; with --keep it stays up for you to try.");
     }
+    // Whoever tries the fleet may well close their laptop on it.
+    for operator in fleet.operators() {
+        operator.may_lose_its_lease();
+    }
     let programs = [pennant_binary().to_owned(), tool("kubectl")];
     let [pennant, kubectl] = programs.each_ref().map(|program| program.parent().expect("a folder").display());
     println!(

@@ -1,6 +1,6 @@
 //! Every state that the Works of one name went through, in the API server's order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sighting {
@@ -22,7 +22,8 @@ impl History {
     pub fn reached(&self, revision: &str) -> Vec<&str> {
         let mut members = Vec::new();
         for (member, sighting) in &self.0 {
-            if sighting.as_ref().is_some_and(|it| it.revision == revision) && !members.contains(&member.as_str()) {
+            let has_revision = sighting.as_ref().is_some_and(|sighting| sighting.revision == revision);
+            if has_revision && !members.contains(&member.as_str()) {
                 members.push(member.as_str());
             }
         }
@@ -37,11 +38,15 @@ impl History {
 
     /// The most Works that were ever unavailable at once.
     pub fn most_unavailable(&self) -> usize {
-        let (mut states, mut now, mut most) = (HashMap::new(), 0, 0);
+        let mut unavailable = HashSet::new();
+        let mut most = 0;
         for (member, sighting) in &self.0 {
-            let is_down = sighting.as_ref().is_some_and(|sighting| !sighting.available);
-            now = now + usize::from(is_down) - usize::from(states.insert(member, is_down) == Some(true));
-            most = most.max(now);
+            if sighting.as_ref().is_some_and(|sighting| !sighting.available) {
+                unavailable.insert(member);
+            } else {
+                unavailable.remove(member);
+            }
+            most = most.max(unavailable.len());
         }
         most
     }

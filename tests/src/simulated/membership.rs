@@ -54,7 +54,8 @@ async fn until<T>(member: &str, attempt: impl AsyncFn() -> Option<T>) -> T {
 }
 
 pub fn heartbeat(hub: &Cluster, name: &str) -> Task {
-    let (hub, path) = (hub.clone(), lease(name, HEARTBEAT_LEASE));
+    let hub = hub.clone();
+    let path = lease(name, HEARTBEAT_LEASE);
     Task::spawn(async move {
         // Members that joined together must not renew together for ever.
         let mut pause = RENEWAL.mul_f64(fastrand::f64());

@@ -12,7 +12,7 @@ use pennant_runtime::{
 };
 use serde_json::json;
 
-use super::{CONCURRENCY, Members};
+use super::members::{CONCURRENCY, Members};
 
 /// How many rows each member has for each resource of a query.
 pub const ROWS: usize = 20;
@@ -29,7 +29,10 @@ impl Answerer {
         let due = queue.clone();
         let watch = Watch::new(hub, kinds::MEMBER_QUERY.all());
         let queries = Cache::start(watch, cache::decoded, move |key, _, _| due.add(key.clone()));
-        let (hub, members, cache, due) = (hub.clone(), members.clone(), queries.clone(), queue.clone());
+        let hub = hub.clone();
+        let members = members.clone();
+        let cache = queries.clone();
+        let due = queue.clone();
         let answering = Task::spawn(async move {
             let asked = |key: &Key| members.reporting(key).and(cache.get(key));
             due.run("queries", CONCURRENCY, |key| answer(hub.clone(), asked(&key), key)).await;

@@ -16,7 +16,10 @@ use pennant_runtime::{
 };
 use serde_json::Value;
 
-use super::{CONCURRENCY, History, Members, State, history::Sighting};
+use super::{
+    history::{History, Sighting},
+    members::{CONCURRENCY, Members, State},
+};
 
 /// A Work with this text anywhere in its manifests is applied, and never available.
 pub const BROKEN: &str = "broken";
@@ -63,8 +66,10 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn start(hub: &Cluster, members: &Members) -> Self {
-        let (queue, histories) = (Queue::default(), Arc::<Mutex<HashMap<String, History>>>::default());
-        let (due, recorded) = (queue.clone(), histories.clone());
+        let queue = Queue::default();
+        let histories = Arc::<Mutex<HashMap<String, History>>>::default();
+        let due = queue.clone();
+        let recorded = histories.clone();
         // Own writes are not remembered, so that the history is in the API server's order.
         let works = Cache::start(Watch::new(hub, kinds::WORK.all()), reduce, move |key, _, work| {
             let sighting = work.filter(|work| !work.terminating).map(|work| {
@@ -76,7 +81,10 @@ impl Reporter {
             recorded.lock().entry(key.name.clone()).or_default().push(member, sighting);
             due.add(key.clone());
         });
-        let (hub, members, cache, due) = (hub.clone(), members.clone(), works.clone(), queue.clone());
+        let hub = hub.clone();
+        let members = members.clone();
+        let cache = works.clone();
+        let due = queue.clone();
         let reporting = Task::spawn(async move {
             due.run("works", CONCURRENCY, |key| report(hub.clone(), members.reporting(&key), cache.get(&key), key))
                 .await;

@@ -12,6 +12,8 @@ fn uninstalling_by_the_manual_keeps_what_a_placement_created() {
     hub.wait_condition("crp", "", "shop", "Ready");
     let uid = hub.get("deploy", "shop", "web")["metadata"]["uid"].take();
 
+    // The last command takes its rights away.
+    fleet.operator.may_lose_its_lease();
     let manual = read("docs/install.md");
     let (_, section) = manual.split_once("\n## Uninstalling\n").unwrap();
     for command in section.lines().filter_map(|line| line.strip_prefix("kubectl ")) {

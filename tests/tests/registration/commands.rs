@@ -155,6 +155,7 @@ fn a_cluster_cannot_join_under_a_second_name(member: &Member) {
 fn leave_removes_the_agent_and_keeps_the_workloads(member: &Member) {
     assert_says(&SHARED.pennant(["leave", NAME, "--member-context", "hub"]).fails(), "nothing was changed");
     assert_says(&SHARED.pennant(["leave", "joines"]).fails(), "did you mean joined?");
+    member.agent.may_lose_its_lease();
     assert_eq!(SHARED.pennant(["leave", NAME, "--member-context", NAME]).ok(), "joined left\n");
     member.agent.kill();
     assert_eq!(SHARED.hub.find("namespace", "", &member.namespace), None);
@@ -214,6 +215,7 @@ fn an_unreachable_member_keeps_its_workloads_when_it_is_removed(member: &Member)
     member.agent.wait_log("does not accept this member's token");
 
     member.prove_collector("appliedworks");
+    member.agent.may_lose_its_lease();
     SHARED.pennant(["leave", "us-1", "--member-context", "us-1"]).ok();
     assert_eq!(member.get("configmap", "default", "kept")["metadata"]["ownerReferences"], Value::Null);
     assert_eq!(member.find("clusterrole", "", "pennant-query"), None);

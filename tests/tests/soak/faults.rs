@@ -45,7 +45,8 @@ impl Fault {
     /// Strikes while the operators are busy with what `change` did. Where the hub can still be written to, changes go
     /// on during the fault.
     pub fn inflict(self, world: &World, random: &mut Rng, mut change: impl FnMut()) {
-        let (operators, clusters) = (world.operators(), world.clusters());
+        let operators = world.fleet.operators();
+        let clusters = world.clusters();
         let operator =
             if matches!(self, KillHub | PauseHub) { operators[0] } else { operators[random.usize(1..operators.len())] };
         let which = random.usize(..clusters.len());

@@ -1,6 +1,6 @@
 //! The fleet under test: a hub, two real members and some simulated ones, with a proxy on every operator's way.
 
-use pennant_testbed::{Cluster, Fleet, Operator, registration, simulated::Simulation};
+use pennant_testbed::{Cluster, Fleet, registration, simulated::Simulation};
 use serde_json::json;
 
 use crate::proxy::Proxy;
@@ -35,7 +35,8 @@ impl World {
                 pennant_testbed::secret_text(secret, "kubeconfig").contains(url)
             });
         }
-        for (operator, proxy) in world.operators().into_iter().zip(&world.proxies) {
+        for (operator, proxy) in world.fleet.operators().into_iter().zip(&world.proxies) {
+            operator.may_lose_its_lease();
             operator.route(&proxy.url, &proxy.ca);
             operator.restart();
         }
@@ -46,20 +47,17 @@ impl World {
         std::iter::once(&self.fleet.hub).chain(self.fleet.members.iter().map(|member| &member.cluster)).collect()
     }
 
-    pub fn operators(&self) -> Vec<&Operator> {
-        std::iter::once(&self.fleet.operator).chain(self.fleet.members.iter().map(|member| &member.agent)).collect()
-    }
-
     pub fn memory(&self) -> String {
-        let sizes = self
-            .operators()
-            .into_iter()
-            .map(|it| format!("{:.1} MiB (process {})", it.rss() as f64 / 1048576.0, it.pid()));
-        sizes.collect::<Vec<_>>().join(", ")
+        let mut sizes = Vec::new();
+        for operator in self.fleet.operators() {
+            let mebibytes = operator.rss() as f64 / f64::from(1 << 20);
+            sizes.push(format!("{mebibytes:.1} MiB (process {})", operator.pid()));
+        }
+        sizes.join(", ")
     }
 
     pub fn assert_no_panic(&self) {
-        for operator in self.operators() {
+        for operator in self.fleet.operators() {
             let logs = operator.logs();
             assert_eq!(logs.lines().find(|line| line.contains("panicked") || line.contains("an operator ended")), None);
         }

@@ -1,5 +1,8 @@
 //! The testbed itself: the other tests prove nothing if it lies.
 
+mod deaths;
+mod tally;
+
 use std::{fs, net::IpAddr, panic, path::Path, sync::LazyLock};
 
 use pennant_testbed::*;

@@ -81,6 +81,7 @@ fn mishaps_on_the_member_lose_nothing() {
     }
 
     member.prove_collector("appliedworks");
+    agent.may_lose_its_lease();
     member.kubectl(["delete", "--wait=false", "-f", "-"]).stdin(&bundle).ok();
     member.wait_gone("crd", "", APPLIED_WORKS);
     wait_unowned(&scene);

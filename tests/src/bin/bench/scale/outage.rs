@@ -36,6 +36,7 @@ pub fn run(fleet: &Fleet, members: &[String], scale: Scale) {
     }
     thread::sleep(Duration::from_secs(scale.pick(10, 0)));
 
+    fleet.operator.may_lose_its_lease();
     hub.api_server().kill();
     lists.lock().clear();
     thread::sleep(Duration::from_secs(scale.pick(45, 1)));
