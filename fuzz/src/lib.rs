@@ -4,12 +4,6 @@
 #[allow(dead_code)]
 #[path = "../../operators/registration/src/address.rs"]
 mod address;
-#[allow(dead_code)]
-#[path = "../../operators/query/src/json_path.rs"]
-mod json_path;
-#[allow(dead_code)]
-#[path = "../../operators/query/src/quantity.rs"]
-mod quantity;
 #[path = "../../operators/placement/src/content/substitute.rs"]
 mod substitute;
 

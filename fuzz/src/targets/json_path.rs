@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
+use pennant_query::json_path::JsonPath;
 use serde_json::{Value, json};
-
-use crate::json_path::JsonPath;
 
 pub const SEEDS: &[&str] =
     &["{.l[0].t}", "$.l[-2:].*", r#"l[?(@.t=="a")].n"#, "..[?( @.n >= 1.5 )]", r".m.a\.b", ".m['a.b'][*]", "..é"];

@@ -1,6 +1,6 @@
 //! Kubernetes quantities.
 
-use crate::quantity::Quantity;
+use pennant_expression::Quantity;
 
 pub const SEEDS: &[&str] = &["500m", "1.5Gi", "-.5e-3", "+2E", "9007199254740993", "0.0000000001Ki"];
 

@@ -1,13 +1,13 @@
-//! What a cell may hold, in a form that comes back from an API server unchanged.
+//! Bounds a cell's value, and puts it in a form that comes back from an API server unchanged.
 
 use pennant_runtime::text;
 use serde_json::Value;
 
 /// The most bytes in a cell. A longer text is cut; a larger list or map is refused.
 pub const CELL_BYTES: usize = 4096;
-const DEEPEST: usize = 16;
+const MAX_DEPTH: usize = 16;
 
-pub fn tidy(mut value: Value) -> Result<Value, String> {
+pub fn normalize(mut value: Value) -> Result<Value, String> {
     match &value {
         Value::String(long) if long.len() > CELL_BYTES => return Ok(text::bounded(long, CELL_BYTES).into()),
         Value::Array(_) | Value::Object(_) if value.to_string().len() > CELL_BYTES => {
@@ -22,7 +22,7 @@ pub fn tidy(mut value: Value) -> Result<Value, String> {
 /// An API server reads `2.0` as `2`, and a whole number past 64 signed bits as a float.
 fn settle_numbers(value: &mut Value, depth: usize) -> Result<(), String> {
     match value {
-        _ if depth > DEEPEST => return Err(format!("its value is nested more than {DEEPEST} deep")),
+        _ if depth > MAX_DEPTH => return Err(format!("its value is nested more than {MAX_DEPTH} deep")),
         Value::Number(number) if !number.is_i64() => {
             let float = number.as_f64().unwrap_or_default();
             *value = if float.fract() == 0.0 && float.abs() < 9e18 { (float as i64).into() } else { float.into() };
@@ -42,14 +42,14 @@ mod tests {
 
     #[test]
     fn equal_numbers_become_equal_cells() {
-        assert_eq!(tidy(json!([2.0, -0.0, 2.5, {"a": 1e3}])), Ok(json!([2, 0, 2.5, {"a": 1000}])));
+        assert_eq!(normalize(json!([2.0, -0.0, 2.5, {"a": 1e3}])), Ok(json!([2, 0, 2.5, {"a": 1000}])));
     }
 
     #[test]
     fn a_long_text_is_cut_and_a_large_or_deep_value_is_refused() {
-        let cut = tidy(json!("é".repeat(CELL_BYTES))).unwrap();
+        let cut = normalize(json!("é".repeat(CELL_BYTES))).unwrap();
         assert!(cut.as_str().is_some_and(|text| text.len() <= CELL_BYTES && text.ends_with('…')));
-        assert!(tidy(json!(["x".repeat(CELL_BYTES)])).is_err());
-        assert!(tidy((0..20).fold(json!(1), |inner, _| json!([inner]))).is_err());
+        assert!(normalize(json!(["x".repeat(CELL_BYTES)])).is_err());
+        assert!(normalize((0..20).fold(json!(1), |inner, _| json!([inner]))).is_err());
     }
 }

@@ -6,15 +6,20 @@ use std::sync::Arc;
 use chrono::Utc;
 use pennant_api::query::{MemberQuerySpec, QueryResult};
 use pennant_runtime::{Item, Key, kinds};
-use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+use proptest::{
+    prelude::*,
+    sample::{Index, select},
+    test_runner::RngSeed,
+};
 use serde_json::{Value, from_value, json};
 
 use crate::{
-    answer::{Answer, Outcome},
-    member::{Change, Question, Reading, Rows},
-    merge::{Part, merge},
-    plan,
-    reply::Reply,
+    answer::{Answer, ResourceAnswer},
+    compile::{self, tests::compiled},
+    member::{Change, CompiledQuery, ListFormat, Rows},
+    merge::{MemberAnswer, merge},
+    packed::pack,
+    received::ReceivedAnswer,
 };
 
 const CLUSTERS: [&str; 4] = ["a", "b", "c", "d"];
@@ -22,7 +27,7 @@ const CLUSTERS: [&str; 4] = ["a", "b", "c", "d"];
 /// An object, and the member that holds it.
 type Placed = (usize, Value);
 
-fn question(mut resource: Value) -> Arc<Question> {
+fn question(mut resource: Value) -> Arc<CompiledQuery> {
     resource["resource"] = json!("pods");
     resource["columns"] =
         json!(["x", "y", "n"].map(|name| json!({"name": name, "expression": format!("object.{name}")})));
@@ -31,31 +36,39 @@ fn question(mut resource: Value) -> Arc<Question> {
         "resources": [resource], "maxBytes": 0, "bytesPerSecond": 1,
     }))
     .unwrap();
-    let plans = plan::compile(&spec.resources, None).unwrap();
-    Question::new(spec, plans)
+    let resources = compile::compile(&spec.resources, None).unwrap();
+    CompiledQuery::new(spec, resources)
 }
 
 /// Names begin with the member's, so that one big cluster breaks ties as the fleet does.
-fn answer(question: &Arc<Question>, objects: &[Placed], holds: impl Fn(usize) -> bool, max_bytes: usize) -> Reply {
-    let reading = Reading { kind: kinds::POD.clone(), headings: Vec::new(), dates: None, whole: true };
+fn answer(
+    question: &Arc<CompiledQuery>,
+    objects: &[Placed],
+    holds: impl Fn(usize) -> bool,
+    max_bytes: usize,
+) -> ReceivedAnswer {
+    let reading =
+        ListFormat { kind: kinds::POD.clone(), headings: Vec::new(), date_columns: None, has_whole_objects: true };
     let mut rows = Rows::new(question, 0, Arc::new(reading), Utc::now());
     for (index, (member, object)) in objects.iter().enumerate().filter(|(_, (member, _))| holds(*member)) {
         let (key, json) = (Key::new("shop", format!("{member}-{index:02}")), object.to_string().into());
         let item = Item { key, uid: String::new(), resource_version: String::new(), json };
         rows.apply(Change { item, deleted: false }).unwrap();
     }
-    Reply::new(&Answer { results: vec![Outcome { found: Some(rows.found()), failure: None }] }.pack(max_bytes))
+    ReceivedAnswer::new(
+        &Answer { results: vec![ResourceAnswer { found: Some(rows.found()), failure: None }] }.pack(max_bytes),
+    )
 }
 
 /// Without what tells a fleet from one cluster.
-fn merged(question: &Question, replies: &[Reply]) -> QueryResult {
-    let parts = replies.iter().zip(CLUSTERS).map(|(reply, cluster)| Part {
+fn merged(question: &CompiledQuery, replies: &[ReceivedAnswer]) -> QueryResult {
+    let parts = replies.iter().zip(CLUSTERS).map(|(reply, cluster)| MemberAnswer {
         cluster,
-        reply,
-        digests: reply.digests(cluster, &question.plans).unwrap(),
+        answer: reply,
+        summaries: reply.summaries(cluster, &question.resources).unwrap(),
         current: true,
     });
-    let mut result = merge(&question.plans, 0, &parts.collect::<Vec<_>>()).result;
+    let mut result = merge(&question.resources, 0, &parts.collect::<Vec<_>>()).result;
     result.first_error = result.first_error.map(|error| error[3..].into());
     result.rows.iter_mut().for_each(|row| (row.cluster, row.clusters) = (None, None));
     result
@@ -122,5 +135,31 @@ proptest! {
         let (whole, split) = whole_and_split(json!({"groupBy": ["x", "y"]}), &objects, bytes);
         prop_assert_eq!(split.total, whole.total);
         prop_assert_eq!(split.inexact, split.rows != whole.rows);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 500, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_answer_is_refused_or_merges_under_its_own_name(
+        place: Index,
+        damage in select(vec!["", "9", "-", "null", "[]", "\"us\"", "99999999999999999999999999999999999999", "1e308", "},{"]),
+    ) {
+        let resources = compiled(json!([
+            {"resource": "pods", "orderBy": [{"column": "n"}]},
+            {"resource": "nodes", "groupBy": ["cluster"], "aggregate": [{"name": "all", "sum": "n"}]},
+        ]))
+        .unwrap();
+        let mut text = r#"{"results":[{"found":{"total":2,"columns":["n"],"rows":[["s","a",0,[1]],["s","b",0,[2]]]}},
+            {"found":{"total":1,"groups":[{"key":[0],"count":1,"figures":[{"sum":{"nanos":1,"style":"Binary"}}]}]}}]}"#.to_string();
+        let values: Vec<_> = text.match_indices(char::is_numeric).map(|(at, _)| at).collect();
+        text.replace_range(*place.get(&values)..=*place.get(&values), damage);
+        let reply = ReceivedAnswer::new(&pack(text.as_bytes()));
+        if let Ok(summaries) = reply.summaries("eu", &resources) {
+            let twice = [(); 2].map(|()| MemberAnswer { cluster: "eu", answer: &reply, summaries, current: true });
+            let rows: Vec<_> = (0..2).flat_map(|index| merge(&resources, index, &twice).result.rows).collect();
+            prop_assert!(rows.len() == 5 && rows.iter().all(|row| row.cluster.as_deref() == Some("eu")));
+        }
     }
 }

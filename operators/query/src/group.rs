@@ -1,43 +1,56 @@
-//! Groups: made of rows on a member, and of members' groups on the hub, by the same merge.
+//! Merges rows into groups on a member, and members' groups into the fleet's on the hub.
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
-use pennant_api::query::{OrderBy, Row};
+use pennant_api::query::Row;
+use pennant_expression::Quantity;
 use serde_json::Value;
 
 use crate::{
     answer::{Entry, Figure, Group},
     order::{Key, is_measurable},
-    quantity::Quantity,
     shape::{COUNT, Field, Operation, Shape, cell},
 };
 
-/// The group that one row makes alone, and what is wrong with an input of its figures.
-pub fn of_row(shape: &Shape, columns: &[String], entry: &Entry) -> (Group, Option<String>) {
+/// The group that one row makes alone.
+pub struct RowGroup {
+    pub group: Group,
+    /// What is wrong with the first input that cannot be aggregated.
+    pub error: Option<String>,
+}
+
+pub fn of_row(shape: &Shape, columns: &[String], entry: &Entry) -> RowGroup {
     let Entry(namespace, name, _, cells) = entry;
     let key = shape.group_by.iter().map(|column| match shape.field(column) {
         Field::Cluster => Value::Null,
-        Field::Namespace => Some(namespace.as_str()).filter(|namespace| !namespace.is_empty()).into(),
+        Field::Namespace if namespace.is_empty() => Value::Null,
+        Field::Namespace => namespace.as_str().into(),
         Field::Name => name.as_str().into(),
         Field::Cell => cell(columns, cells, column).clone(),
     });
+    let mut figures = Vec::with_capacity(shape.aggregates.len());
     let mut error = None;
-    let figures = shape.aggregates.iter().map(|aggregate| {
+    for aggregate in &shape.aggregates {
         let input = cell(columns, cells, &aggregate.column);
-        let figure = match aggregate.operation {
-            Operation::Sum => Quantity::of(input).map(Figure::Sum),
-            Operation::Min => is_measurable(input).then(|| Figure::Min(input.clone())),
-            Operation::Max => is_measurable(input).then(|| Figure::Max(input.clone())),
-        };
-        if figure.is_none() && !input.is_null() {
-            error.get_or_insert_with(|| format!("aggregate {}: {input} is not a number or a quantity", aggregate.name));
+        let figure = Figure::of(aggregate.operation, input);
+        if figure.is_none() && !input.is_null() && error.is_none() {
+            error = Some(format!("aggregate {}: {input} is not a number or a quantity", aggregate.name));
         }
-        figure
-    });
-    (Group { key: key.collect(), count: 1, figures: figures.collect() }, error)
+        figures.push(figure);
+    }
+    RowGroup { group: Group { key: key.collect(), count: 1, figures }, error }
 }
 
 impl Figure {
+    fn of(operation: Operation, input: &Value) -> Option<Self> {
+        match operation {
+            Operation::Sum => Quantity::of(input).map(Self::Sum),
+            Operation::Min if is_measurable(input) => Some(Self::Min(input.clone())),
+            Operation::Max if is_measurable(input) => Some(Self::Max(input.clone())),
+            Operation::Min | Operation::Max => None,
+        }
+    }
+
     pub(crate) fn operation(&self) -> Operation {
         match self {
             Self::Sum(_) => Operation::Sum,
@@ -46,112 +59,131 @@ impl Figure {
         }
     }
 
-    fn absorb(&mut self, other: Self) {
-        // Between equal values such as 1Ki and 1024 the text decides, or the order of arrival would.
-        let rank = |value: &Value| (Key::default().value(value, false), value.to_string());
-        let keep = |best: &mut Value, other: Value, wanted: Ordering| {
-            if rank(&other).cmp(&rank(best)) == wanted {
-                *best = other;
-            }
-        };
+    fn merge(&mut self, other: Self) {
         match (self, other) {
             (Self::Sum(sum), Self::Sum(term)) => *sum = sum.plus(term),
-            (Self::Min(best), Self::Min(other)) => keep(best, other, Ordering::Less),
-            (Self::Max(best), Self::Max(other)) => keep(best, other, Ordering::Greater),
+            (Self::Min(least), Self::Min(other)) if compare(&other, least).is_lt() => *least = other,
+            (Self::Max(greatest), Self::Max(other)) if compare(&other, greatest).is_gt() => *greatest = other,
             _ => {}
         }
     }
+}
 
-    fn into_cell(self) -> Value {
-        match self {
-            Self::Sum(sum) => sum.to_json(),
-            Self::Min(value) | Self::Max(value) => value,
-        }
+/// Between equal values such as 1Ki and 1024 the text decides, or the order of arrival would.
+fn compare(left: &Value, right: &Value) -> Ordering {
+    let by_value = Key::default().value(left, false).cmp(&Key::default().value(right, false));
+    by_value.then_with(|| left.to_string().cmp(&right.to_string()))
+}
+
+fn to_cell(figure: Option<Figure>) -> Value {
+    match figure {
+        Some(Figure::Sum(sum)) => sum.to_json(),
+        Some(Figure::Min(value) | Figure::Max(value)) => value,
+        None => Value::Null,
     }
 }
 
 /// Groups by key, up to a cap on their number and on the bytes of their keys.
 pub struct Groups {
-    merged: BTreeMap<String, Merged>,
-    most: usize,
-    bytes_left: usize,
+    merged: BTreeMap<String, MergedGroup>,
+    max_groups: usize,
+    key_bytes_left: usize,
     pub overflowed: bool,
 }
 
-pub struct Merged {
+pub struct MergedGroup {
     pub group: Group,
-    /// How many were absorbed into it: on the hub, the clusters.
+    /// How many were merged into it: on the hub, the clusters.
     parts: u64,
     stale_parts: u64,
 }
 
 impl Groups {
-    pub fn new(most: usize, bytes: usize) -> Self {
-        Self { merged: BTreeMap::new(), most, bytes_left: bytes, overflowed: false }
+    pub fn new(max_groups: usize, max_key_bytes: usize) -> Self {
+        Self { merged: BTreeMap::new(), max_groups, key_bytes_left: max_key_bytes, overflowed: false }
     }
 
-    pub fn absorb(&mut self, group: Group, stale: bool) {
+    pub fn add(&mut self, group: Group, stale: bool) {
         let key = serde_json::to_string(&group.key).unwrap_or_default();
         if let Some(merged) = self.merged.get_mut(&key) {
-            merged.group.count = merged.group.count.saturating_add(group.count);
-            merged.parts += 1;
-            merged.stale_parts += u64::from(stale);
-            for (figure, other) in merged.group.figures.iter_mut().zip(group.figures) {
-                match (figure, other) {
-                    (Some(figure), Some(other)) => figure.absorb(other),
-                    (figure @ None, other) => *figure = other,
-                    (Some(_), None) => {}
-                }
-            }
-        } else if self.merged.len() < self.most && key.len() <= self.bytes_left {
-            self.bytes_left -= key.len();
-            self.merged.insert(key, Merged { group, parts: 1, stale_parts: stale.into() });
+            merged.merge(group, stale);
+        } else if self.merged.len() < self.max_groups && key.len() <= self.key_bytes_left {
+            self.key_bytes_left -= key.len();
+            self.merged.insert(key, MergedGroup { group, parts: 1, stale_parts: stale.into() });
         } else {
             self.overflowed = true;
         }
     }
 
-    /// All groups, and those that a current answer has.
-    pub fn counts(&self) -> (u64, u64) {
-        let current = self.merged.values().filter(|merged| merged.parts > merged.stale_parts);
-        (self.merged.len() as u64, current.count() as u64)
+    pub fn count(&self) -> u64 {
+        self.merged.len() as u64
+    }
+
+    /// How many groups some current answer has.
+    pub fn count_current(&self) -> u64 {
+        self.merged.values().filter(|merged| merged.parts > merged.stale_parts).count() as u64
     }
 
     /// In the order of the result. Ties go by the key.
-    pub fn sorted(self, shape: &Shape) -> Vec<Merged> {
+    pub fn sorted(self, shape: &Shape) -> Vec<MergedGroup> {
         let mut groups: Vec<_> = self.merged.into_values().collect();
-        groups.sort_by_cached_key(|merged| merged.order(shape));
+        groups.sort_by_cached_key(|merged| merged.sort_key(shape));
         groups
     }
 }
 
-impl Merged {
-    fn order(&self, shape: &Shape) -> Key {
-        let ties = shape.group_by.iter().map(|column| (column, false));
-        let steps = shape.order_by.iter().map(|OrderBy { column, descending }| (column, *descending)).chain(ties);
-        steps.fold(Key::default(), |key, (column, descending)| {
-            let grouped = shape.group_by.iter().zip(&self.group.key).find(|(name, _)| *name == column);
-            let figure = shape.aggregates.iter().zip(&self.group.figures).find(|(figure, _)| figure.name == *column);
-            match (grouped, figure) {
-                (Some((_, Value::String(name))), _) if shape.field(column) != Field::Cell => key.text(name, descending),
-                (Some((_, value)), _) => key.value(value, descending),
-                (_, Some((_, figure))) => key.value(&figure.clone().map(Figure::into_cell).into(), descending),
-                _ if column == COUNT => key.value(&self.group.count.into(), descending),
-                _ => key.value(&self.parts.into(), descending),
+impl MergedGroup {
+    fn merge(&mut self, other: Group, stale: bool) {
+        self.group.count = self.group.count.saturating_add(other.count);
+        self.parts += 1;
+        self.stale_parts += u64::from(stale);
+        for (figure, other) in self.group.figures.iter_mut().zip(other.figures) {
+            match (figure, other) {
+                (Some(figure), Some(other)) => figure.merge(other),
+                (figure @ None, other) => *figure = other,
+                (Some(_), None) => {}
             }
-        })
+        }
+    }
+
+    fn sort_key(&self, shape: &Shape) -> Key {
+        let mut key = Key::default();
+        for step in &shape.order_by {
+            key = self.append_column(key, shape, &step.column, step.descending);
+        }
+        for column in &shape.group_by {
+            key = self.append_column(key, shape, column, false);
+        }
+        key
+    }
+
+    /// `column` is an entry of `groupBy` or `aggregate`, or else `count` or `clusters`.
+    fn append_column(&self, key: Key, shape: &Shape, column: &str, descending: bool) -> Key {
+        if let Some((_, value)) = shape.group_by.iter().zip(&self.group.key).find(|(name, _)| *name == column) {
+            return match value {
+                Value::String(name) if shape.field(column) != Field::Cell => key.text(name, descending),
+                value => key.value(value, descending),
+            };
+        }
+        let mut figures = shape.aggregates.iter().zip(&self.group.figures);
+        if let Some((_, figure)) = figures.find(|(aggregate, _)| aggregate.name == column) {
+            return key.value(&to_cell(figure.clone()), descending);
+        }
+        let count = if column == COUNT { self.group.count } else { self.parts };
+        key.value(&count.into(), descending)
     }
 
     /// A cluster, namespace or name that is grouped by shows both in its own field and as a cell.
     pub fn into_row(self, shape: &Shape) -> Row {
         let Group { key, count, figures } = self.group;
-        let identity = |field| {
+        let grouped_by = |field| {
             let (_, value) = shape.group_by.iter().zip(&key).find(|(name, _)| shape.field(name) == field)?;
             value.as_str().map(String::from)
         };
-        let (cluster, namespace, name) = (identity(Field::Cluster), identity(Field::Namespace), identity(Field::Name));
-        let values = key.into_iter().chain(figures.into_iter().map(|figure| figure.map(Figure::into_cell).into()));
-        let cells = shape.group_columns().into_iter().zip(values).collect();
+        let cluster = grouped_by(Field::Cluster);
+        let namespace = grouped_by(Field::Namespace);
+        let name = grouped_by(Field::Name);
+        let values = key.into_iter().chain(figures.into_iter().map(to_cell));
         Row {
             cluster,
             namespace,
@@ -159,7 +191,7 @@ impl Merged {
             count: Some(count),
             clusters: Some(self.parts),
             stale: self.stale_parts > 0,
-            cells,
+            cells: shape.group_columns().into_iter().zip(values).collect(),
         }
     }
 }

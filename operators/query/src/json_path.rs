@@ -16,7 +16,14 @@ enum Step {
     /// This value and all that it holds, at any depth.
     Descend,
     /// The elements in which the path finds something, or something that compares as given.
-    Filter(JsonPath, Option<(&'static [Ordering], Value)>),
+    Filter(JsonPath, Option<Comparison>),
+}
+
+/// The `== "Ready"` of a filter.
+#[derive(Clone, Debug, PartialEq)]
+struct Comparison {
+    accepted: &'static [Ordering],
+    operand: Value,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,16 +49,17 @@ impl JsonPath {
         let braced = text.strip_prefix('{').and_then(|text| text.strip_suffix('}'));
         let inner = braced.unwrap_or(text);
         let mut reader = Reader { rest: inner.strip_prefix('$').unwrap_or(inner) };
-        let read = reader.path(false).and_then(|path| match (reader.rest, path.0.is_empty()) {
-            ("", false) => Ok(path),
-            _ => Err("expected a field"),
-        });
+        let read = reader.whole_path();
         let position = inner.chars().count() - reader.rest.chars().count() + 1 + usize::from(braced.is_some());
         read.map_err(|cause| InvalidPath { path: text.into(), cause, position })
     }
 
     pub fn find<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
-        self.0.iter().fold(vec![root], |values, step| values.into_iter().flat_map(|value| step.take(value)).collect())
+        let mut values = vec![root];
+        for step in &self.0 {
+            values = values.into_iter().flat_map(|value| step.take(value)).collect();
+        }
+        values
     }
 }
 
@@ -75,7 +83,7 @@ impl Step {
             }
             Self::Filter(path, test) => {
                 let passes = |found: &&Value| {
-                    test.as_ref().is_none_or(|(wanted, other)| wanted.contains(&compare(found, other)))
+                    test.as_ref().is_none_or(|test| test.accepted.contains(&compare(found, &test.operand)))
                 };
                 list.iter().filter(|element| path.find(element).iter().any(passes)).collect()
             }
@@ -84,10 +92,12 @@ impl Step {
 }
 
 fn compare(left: &Value, right: &Value) -> Ordering {
-    match (left.as_f64().zip(right.as_f64()), left.as_str().zip(right.as_str())) {
-        (Some((left, right)), _) => left.total_cmp(&right),
-        (_, Some((left, right))) => left.cmp(right),
-        _ => left.to_string().cmp(&right.to_string()),
+    if let (Some(left), Some(right)) = (left.as_f64(), right.as_f64()) {
+        left.total_cmp(&right)
+    } else if let (Some(left), Some(right)) = (left.as_str(), right.as_str()) {
+        left.cmp(right)
+    } else {
+        left.to_string().cmp(&right.to_string())
     }
 }
 
@@ -97,7 +107,9 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn until(&mut self, end: impl FnMut(char) -> bool) -> &'a str {
@@ -108,6 +120,14 @@ impl<'a> Reader<'a> {
 
     fn skip_spaces(&mut self) {
         self.rest = self.rest.trim_start();
+    }
+
+    fn whole_path(&mut self) -> Result<JsonPath, &'static str> {
+        let path = self.path(false)?;
+        if path.0.is_empty() || !self.rest.is_empty() {
+            return Err("expected a field");
+        }
+        Ok(path)
     }
 
     /// Filters do not nest and a path descends once, which keeps the work linear in the object.
@@ -174,13 +194,13 @@ impl<'a> Reader<'a> {
         let path = self.path(true)?;
         self.skip_spaces();
         let mut test = None;
-        if let Some((_, wanted)) = COMPARISONS.iter().find(|(sign, _)| self.eat(sign)) {
+        if let Some((_, accepted)) = COMPARISONS.iter().find(|(sign, _)| self.eat(sign)) {
             self.skip_spaces();
-            let other = match self.quoted()? {
+            let operand = match self.quoted()? {
                 Some(text) => text.into(),
                 None => self.until(|c| c == ')').trim().parse().map_err(|_| "expected a number or quoted text")?,
             };
-            test = Some((*wanted, other));
+            test = Some(Comparison { accepted, operand });
             self.skip_spaces();
         }
         if self.eat(")") { Ok(Step::Filter(path, test)) } else { Err("expected )") }

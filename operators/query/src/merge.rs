@@ -3,10 +3,10 @@
 use pennant_api::query::{QueryResult, Row};
 
 use crate::{
-    answer::{Entry, Found, MOST_COLUMNS},
+    answer::{Entry, Found, MAX_COLUMNS},
+    compile::CompiledResource,
     group::Groups,
-    plan::Plan,
-    reply::{Digest, Reply},
+    received::{ReceivedAnswer, ResultSummary},
     shape::Shape,
 };
 
@@ -15,138 +15,161 @@ const FLEET_GROUPS: usize = 20_000;
 const FLEET_GROUP_BYTES: usize = 4 << 20;
 
 /// One member's answer, which has passed its checks.
-pub struct Part<'a> {
+pub struct MemberAnswer<'a> {
     pub cluster: &'a str,
-    pub reply: &'a Reply,
-    pub digests: &'a [Digest],
+    pub answer: &'a ReceivedAnswer,
+    pub summaries: &'a [ResultSummary],
     pub current: bool,
 }
 
-pub struct Merged {
+pub struct MergedResult {
     pub result: QueryResult,
-    /// What a verdict may rest on.
-    pub current: Figures,
+    /// What `expect` is judged on.
+    pub current: CurrentCounts,
     /// Whether any member has the resource, and let it be read.
     pub was_found: bool,
-    /// A column that the query names and no member has.
+    /// The complaint about a column that the query names and no member has.
     pub unknown_column: Option<String>,
 }
 
-/// The figures of the current answers alone.
+/// The counts of the current answers alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Figures {
+pub struct CurrentCounts {
     pub total: u64,
     pub groups: u64,
     pub clusters: u64,
     pub errors: u64,
 }
 
-/// One member's share of one result.
-struct Share<'a> {
+/// What one member answered for the resource that is being merged.
+struct MemberResult<'a> {
     cluster: &'a str,
-    digest: &'a Digest,
+    summary: &'a ResultSummary,
     stale: bool,
-    unpack: Box<dyn Fn() -> Found + 'a>,
+    answer: &'a ReceivedAnswer,
+    resources: &'a [CompiledResource],
+    index: usize,
 }
 
-/// The result of `plans[index]`. The parts are in the order of their clusters.
-pub fn merge(plans: &[Plan], index: usize, parts: &[Part]) -> Merged {
-    let Plan { query, shape, .. } = &plans[index];
-    let shares = parts.iter().filter_map(|Part { cluster, reply, digests, current }| {
-        let digest = digests.get(index)?;
-        let unpack = Box::new(move || reply.found(cluster, plans, index).unwrap_or_default());
-        Some(Share { cluster, digest, stale: !current || digest.failure.is_some(), unpack })
-    });
-    let shares: Vec<_> = shares.collect();
+impl MemberResult<'_> {
+    fn unpack(&self) -> Found {
+        self.answer.found(self.cluster, self.resources, self.index).unwrap_or_default()
+    }
+}
+
+/// The result of `resources[index]`. The answers are in the order of their clusters.
+pub fn merge(resources: &[CompiledResource], index: usize, answers: &[MemberAnswer]) -> MergedResult {
+    let CompiledResource { spec, shape, .. } = &resources[index];
+    let mut members = Vec::with_capacity(answers.len());
+    for MemberAnswer { cluster, answer, summaries, current } in answers {
+        if let Some(summary) = summaries.get(index) {
+            let stale = !current || summary.failure.is_some();
+            members.push(MemberResult { cluster, summary, stale, answer, resources, index });
+        }
+    }
 
     let mut result =
-        QueryResult { name: query.result_name().into(), columns: shape.declared.clone(), ..Default::default() };
-    let mut current = Figures::default();
-    for Share { cluster, digest, stale, .. } in &shares {
-        result.total += digest.total;
-        if digest.errors > 0 {
-            *result.errors.get_or_insert(0) += digest.errors;
-            let cause = digest.first_error.as_deref().unwrap_or_default();
+        QueryResult { name: spec.result_name().into(), columns: shape.declared.clone(), ..Default::default() };
+    let mut current = CurrentCounts::default();
+    for MemberResult { cluster, summary, stale, .. } in &members {
+        result.total += summary.total;
+        if summary.errors > 0 {
+            *result.errors.get_or_insert(0) += summary.errors;
+            let cause = summary.first_error.as_deref().unwrap_or_default();
             result.first_error.get_or_insert_with(|| format!("{cluster}: {cause}"));
         }
         if !stale {
             current.clusters += 1;
-            current.total += digest.total;
-            current.errors += digest.errors;
+            current.total += summary.total;
+            current.errors += summary.errors;
         }
-        for column in digest.columns() {
-            if result.columns.len() < MOST_COLUMNS && !result.columns.iter().any(|known| known == column) {
+        for column in summary.columns() {
+            if result.columns.len() < MAX_COLUMNS && !result.columns.iter().any(|known| known == column) {
                 result.columns.push(column.into());
             }
         }
     }
-    let was_found = shares.iter().any(|share| share.digest.was_found());
-    let unknown_column = shape.check_columns(&result.columns).err().filter(|_| was_found);
+    let was_found = members.iter().any(|member| member.summary.was_found());
+    let unknown_column = if was_found { shape.check_columns(&result.columns).err() } else { None };
 
     if shape.is_grouped() {
-        current.groups = merge_groups(shape, &shares, &mut result);
+        current.groups = merge_groups(shape, &members, &mut result);
     } else {
-        result.rows = first_rows(shape, &shares);
+        result.rows = first_rows(shape, &members);
         result.truncated = result.total > result.rows.len() as u64;
     }
-    Merged { result, current, was_found, unknown_column }
+    MergedResult { result, current, was_found, unknown_column }
+}
+
+struct SortedRow {
+    key: Box<[u8]>,
+    row: Row,
 }
 
 /// Unpacks only the answers that have a row among the first: in a large fleet, few.
-fn first_rows(shape: &Shape, shares: &[Share]) -> Vec<Row> {
+fn first_rows(shape: &Shape, members: &[MemberResult]) -> Vec<Row> {
     // Past the last row of an answer that was cut, the rows that it lacks might belong anywhere.
-    let mut horizon = shares.iter().any(|share| share.digest.cut && share.digest.first.is_none()).then(Box::default);
-    let mut starts: Vec<_> = shares.iter().filter_map(|share| Some((share.digest.first.as_ref()?, share))).collect();
-    starts.sort_by_key(|(first, _)| *first);
+    let mut last_certain_key: Option<Box<[u8]>> = None;
+    if members.iter().any(|member| member.summary.cut && member.summary.first_key.is_none()) {
+        last_certain_key = Some(Box::default());
+    }
+    let mut by_first_key: Vec<_> =
+        members.iter().filter_map(|member| Some((member.summary.first_key.as_ref()?, member))).collect();
+    by_first_key.sort_by_key(|(first_key, _)| *first_key);
 
-    let mut rows: Vec<(Box<[u8]>, Row)> = Vec::new();
-    for (first, share) in starts {
-        if rows.len() >= shape.limit && rows.last().is_none_or(|(last, _)| last < first) {
+    let mut rows: Vec<SortedRow> = Vec::new();
+    for (first_key, member) in by_first_key {
+        if rows.len() >= shape.limit && rows.last().is_none_or(|last| last.key < *first_key) {
             break;
         }
-        let Found { columns, rows: entries, cut, .. } = (share.unpack)();
+        let Found { columns, rows: entries, cut, .. } = member.unpack();
         let start = rows.len();
-        rows.extend(entries.into_iter().map(|entry| {
-            (shape.row_key(share.cluster, &columns, &entry).into_bytes(), row(shape, share, &columns, entry))
-        }));
-        if cut && let Some(last) = rows[start..].iter().map(|(key, _)| key).max() {
-            horizon = horizon.into_iter().chain([last.clone()]).min();
+        for entry in entries {
+            let key = shape.row_key(member.cluster, &columns, &entry).into_bytes();
+            rows.push(SortedRow { key, row: to_row(shape, member, &columns, entry) });
         }
-        rows.sort_by(|(a, _), (b, _)| a.cmp(b));
+        if cut
+            && let Some(last_key) = rows[start..].iter().map(|row| &row.key).max()
+            && last_certain_key.as_ref().is_none_or(|certain| last_key < certain)
+        {
+            last_certain_key = Some(last_key.clone());
+        }
+        rows.sort_by(|a, b| a.key.cmp(&b.key));
         rows.truncate(shape.limit);
     }
-    let certain = |key: &[u8]| horizon.as_deref().is_none_or(|horizon| key <= horizon);
-    rows.into_iter().take_while(|(key, _)| certain(key)).map(|(_, row)| row).collect()
+    if let Some(last_certain_key) = last_certain_key {
+        rows.retain(|row| row.key <= last_certain_key);
+    }
+    rows.into_iter().map(|sorted| sorted.row).collect()
 }
 
-/// A null in one of the query's own columns tells of a failure. In one of kubectl's it tells nothing.
-fn row(shape: &Shape, share: &Share, columns: &[String], Entry(namespace, name, _, cells): Entry) -> Row {
+fn to_row(shape: &Shape, member: &MemberResult, columns: &[String], entry: Entry) -> Row {
+    let Entry(namespace, name, _, cells) = entry;
+    // A null in one of the query's own columns tells of a failure. In one of kubectl's it tells nothing.
+    let keeps_nulls = !shape.declared.is_empty();
     Row {
-        cluster: Some(share.cluster.into()),
-        namespace: Some(namespace).filter(|namespace| !namespace.is_empty()),
+        cluster: Some(member.cluster.into()),
+        namespace: if namespace.is_empty() { None } else { Some(namespace) },
         name: Some(name),
-        stale: share.stale,
-        cells: columns
-            .iter()
-            .cloned()
-            .zip(cells)
-            .filter(|(_, cell)| !cell.is_null() || !shape.declared.is_empty())
-            .collect(),
+        stale: member.stale,
+        cells: columns.iter().cloned().zip(cells).filter(|(_, cell)| keeps_nulls || !cell.is_null()).collect(),
         ..Row::default()
     }
 }
 
 /// Returns how many groups the current answers have.
-fn merge_groups(shape: &Shape, shares: &[Share], result: &mut QueryResult) -> u64 {
+fn merge_groups(shape: &Shape, members: &[MemberResult], result: &mut QueryResult) -> u64 {
     let mut groups = Groups::new(FLEET_GROUPS, FLEET_GROUP_BYTES);
-    for share in shares.iter().filter(|share| share.digest.total > 0) {
-        (share.unpack)().groups.into_iter().for_each(|group| groups.absorb(group, share.stale));
+    for member in members.iter().filter(|member| member.summary.total > 0) {
+        for group in member.unpack().groups {
+            groups.add(group, member.stale);
+        }
     }
-    let (all, current) = groups.counts();
+    let current = groups.count_current();
     result.columns = shape.group_columns();
-    result.groups = Some(all);
-    result.inexact = groups.overflowed || shares.iter().any(|share| share.digest.cut);
-    result.truncated = result.inexact || all > shape.limit as u64;
+    result.groups = Some(groups.count());
+    result.inexact = groups.overflowed || members.iter().any(|member| member.summary.cut);
+    result.truncated = result.inexact || groups.count() > shape.limit as u64;
     result.rows = groups.sorted(shape).into_iter().take(shape.limit).map(|merged| merged.into_row(shape)).collect();
     current
 }

@@ -1,9 +1,8 @@
 //! The order of cells, as keys whose bytes compare the way the cells do. Members and the hub share it.
 
 use chrono::DateTime;
+use pennant_expression::Quantity;
 use serde_json::Value;
-
-use crate::quantity::Quantity;
 
 /// Kinds of value, in the order in which they sort.
 const BOOLEAN: u8 = 1;
@@ -25,9 +24,9 @@ impl Key {
                 self.0.push(NULL);
                 return self;
             }
-            (_, Some((kind, magnitude))) => {
+            (_, Some(Magnitude { kind, amount })) => {
                 self.0.push(kind);
-                self.0.extend((magnitude ^ i128::MIN).to_be_bytes());
+                self.0.extend((amount ^ i128::MIN).to_be_bytes());
             }
             (Value::String(text), _) => return self.text(text, descending),
             (other, _) => return self.text(&other.to_string(), descending),
@@ -64,21 +63,33 @@ impl Key {
 
 /// Whether a cell has a least and a greatest that mean something.
 pub fn is_measurable(value: &Value) -> bool {
-    magnitude(value).is_some_and(|(kind, _)| kind != BOOLEAN)
+    magnitude(value).is_some_and(|magnitude| magnitude.kind != BOOLEAN)
 }
 
-fn magnitude(value: &Value) -> Option<(u8, i128)> {
-    let number = |quantity: Quantity| (NUMBER, quantity.nanos());
-    Quantity::of(value).map(number).or_else(|| match value {
-        Value::Bool(truth) => Some((BOOLEAN, (*truth).into())),
+/// A value that sorts as a number among those of its kind.
+struct Magnitude {
+    kind: u8,
+    amount: i128,
+}
+
+fn magnitude(value: &Value) -> Option<Magnitude> {
+    if let Some(quantity) = Quantity::of(value) {
+        return Some(Magnitude { kind: NUMBER, amount: quantity.nanos() });
+    }
+    match value {
+        Value::Bool(truth) => Some(Magnitude { kind: BOOLEAN, amount: (*truth).into() }),
         // Too large for a quantity. The cast saturates.
-        Value::Number(huge) => Some((NUMBER, (huge.as_f64()? * 1e9) as i128)),
-        Value::String(text) => text.strip_suffix('s').and_then(Quantity::parse).map(number).or_else(|| {
+        Value::Number(huge) => Some(Magnitude { kind: NUMBER, amount: (huge.as_f64()? * 1e9) as i128 }),
+        Value::String(text) => {
+            if let Some(seconds) = text.strip_suffix('s').and_then(Quantity::parse) {
+                return Some(Magnitude { kind: NUMBER, amount: seconds.nanos() });
+            }
             let time = DateTime::parse_from_rfc3339(text).ok()?;
-            Some((TIME, i128::from(time.timestamp()) * 1_000_000_000 + i128::from(time.timestamp_subsec_nanos())))
-        }),
+            let nanos = i128::from(time.timestamp()) * 1_000_000_000 + i128::from(time.timestamp_subsec_nanos());
+            Some(Magnitude { kind: TIME, amount: nanos })
+        }
         _ => None,
-    })
+    }
 }
 
 #[cfg(test)]

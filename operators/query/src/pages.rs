@@ -72,13 +72,20 @@ impl Record {
     }
 }
 
-/// Packs the start of `stream` into at most `max_bytes`. Gives the data, and how much of the stream it holds.
-pub(crate) fn cut(stream: &[u8], max_bytes: usize) -> (String, usize) {
+/// The content of one page.
+pub(crate) struct PageData {
+    pub data: String,
+    /// How many bytes of the stream it holds.
+    pub taken: usize,
+}
+
+/// Packs the start of `stream` into at most `max_bytes`.
+pub(crate) fn cut(stream: &[u8], max_bytes: usize) -> PageData {
     let mut taken = stream.len().min(PLAIN_BYTES).min(max_bytes.saturating_mul(16));
     loop {
         let data = packed::pack(&stream[..taken]);
         if data.len() <= max_bytes || taken <= 1024 {
-            return (data, taken);
+            return PageData { data, taken };
         }
         taken = (taken as f64 * 0.9 * max_bytes as f64 / data.len() as f64).max(1024.0) as usize;
     }
@@ -139,7 +146,7 @@ mod tests {
         }
         let mut pages = Vec::new();
         while !stream.is_empty() {
-            let (data, taken) = cut(&stream, 2000);
+            let PageData { data, taken } = cut(&stream, 2000);
             stream.drain(..taken);
             pages.push(Page { number: PageNumber { attempt, index: pages.len() as u32 }, complete: false, data });
         }

@@ -1,9 +1,10 @@
 //! The order, groups and limit of one result, as members and the hub both apply them.
 
 use pennant_api::query::{OrderBy, ResourceQuery};
+use pennant_expression::spelling::alternatives;
 use serde_json::Value;
 
-use crate::{answer::Entry, order::Key, spelling::alternatives};
+use crate::{answer::Entry, order::Key};
 
 pub const COUNT: &str = "count";
 pub const CLUSTERS: &str = "clusters";
@@ -43,24 +44,27 @@ pub enum Field {
     Cell,
 }
 
+impl Aggregate {
+    fn new(spec: &pennant_api::query::Aggregate) -> Result<Self, String> {
+        let (operation, column) = match (&spec.sum, &spec.min, &spec.max) {
+            (Some(column), None, None) => (Operation::Sum, column),
+            (None, Some(column), None) => (Operation::Min, column),
+            (None, None, Some(column)) => (Operation::Max, column),
+            _ => return Err(format!("aggregate: set exactly one of sum, min and max for {}", spec.name)),
+        };
+        Ok(Self { name: spec.name.clone(), operation, column: column.clone() })
+    }
+}
+
 impl Shape {
     /// The error starts with the field at fault.
     pub fn new(query: &ResourceQuery) -> Result<Self, String> {
-        let aggregate = |aggregate: &pennant_api::query::Aggregate| {
-            let (operation, column) = match (&aggregate.sum, &aggregate.min, &aggregate.max) {
-                (Some(column), None, None) => (Operation::Sum, column),
-                (None, Some(column), None) => (Operation::Min, column),
-                (None, None, Some(column)) => (Operation::Max, column),
-                _ => return Err(format!("aggregate: set exactly one of sum, min and max for {}", aggregate.name)),
-            };
-            Ok(Aggregate { name: aggregate.name.clone(), operation, column: column.clone() })
-        };
         let mut shape = Self {
             limit: query.limit as usize,
             declared: query.columns.iter().map(|column| column.name.clone()).collect(),
             order_by: query.order_by.clone(),
             group_by: query.group_by.clone(),
-            aggregates: query.aggregate.iter().map(aggregate).collect::<Result<_, _>>()?,
+            aggregates: query.aggregate.iter().map(Aggregate::new).collect::<Result<_, _>>()?,
         };
         shape.check()?;
         if shape.order_by.is_empty() && shape.is_grouped() {
@@ -73,11 +77,8 @@ impl Shape {
 
     fn check(&self) -> Result<(), String> {
         let group_columns = self.group_columns();
-        for (field, names) in [("columns", &self.declared), ("groupBy and aggregate", &group_columns)] {
-            if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
-                return Err(format!("{field}: the name {name} is used twice"));
-            }
-        }
+        check_unique("columns", &self.declared)?;
+        check_unique("groupBy and aggregate", &group_columns)?;
         if self.is_grouped() {
             let known: Vec<_> = group_columns.iter().map(String::as_str).chain([COUNT, CLUSTERS]).collect();
             if let Some(OrderBy { column, .. }) = self.order_by.iter().find(|step| !known.contains(&&*step.column)) {
@@ -91,16 +92,18 @@ impl Shape {
     pub fn check_columns(&self, columns: &[String]) -> Result<(), String> {
         let cells: Vec<_> = columns.iter().map(String::as_str).collect();
         let fields = [&cells[..], &IDENTITY].concat();
-        let ordered =
-            self.order_by.iter().filter(|_| !self.is_grouped()).map(|step| ("orderBy", &step.column, &fields));
-        let grouped = self.group_by.iter().map(|name| ("groupBy", name, &fields));
-        let aggregated = self.aggregates.iter().map(|aggregate| ("aggregate", &aggregate.column, &cells));
-        match ordered.chain(grouped).chain(aggregated).find(|(_, name, known)| !known.contains(&name.as_str())) {
-            Some((field, name, known)) => {
-                Err(format!("{field}: there is no column {name}; {}", alternatives(name, known)))
+        if !self.is_grouped() {
+            for step in &self.order_by {
+                check_known("orderBy", &step.column, &fields)?;
             }
-            None => Ok(()),
         }
+        for name in &self.group_by {
+            check_known("groupBy", name, &fields)?;
+        }
+        for aggregate in &self.aggregates {
+            check_known("aggregate", &aggregate.column, &cells)?;
+        }
+        Ok(())
     }
 
     pub fn is_grouped(&self) -> bool {
@@ -126,15 +129,33 @@ impl Shape {
     /// Where a row belongs. Among one member's rows, the name of the cluster makes no difference.
     pub fn row_key(&self, cluster: &str, columns: &[String], entry: &Entry) -> Key {
         let Entry(namespace, name, position, cells) = entry;
-        let key =
-            self.order_by.iter().fold(Key::default(), |key, OrderBy { column, descending }| match self.field(column) {
+        let mut key = Key::default();
+        for OrderBy { column, descending } in &self.order_by {
+            key = match self.field(column) {
                 Field::Cluster => key.text(cluster, *descending),
                 Field::Namespace => key.text(namespace, *descending),
                 Field::Name => key.text(name, *descending),
                 Field::Cell => key.value(cell(columns, cells, column), *descending),
-            });
+            };
+        }
         key.text(cluster, false).text(namespace, false).text(name, false).position(*position)
     }
+}
+
+fn check_unique(field: &str, names: &[String]) -> Result<(), String> {
+    for (index, name) in names.iter().enumerate() {
+        if names[..index].contains(name) {
+            return Err(format!("{field}: the name {name} is used twice"));
+        }
+    }
+    Ok(())
+}
+
+fn check_known(field: &str, name: &str, known: &[&str]) -> Result<(), String> {
+    if known.contains(&name) {
+        return Ok(());
+    }
+    Err(format!("{field}: there is no column {name}; {}", alternatives(name, known)))
 }
 
 /// Null if this member's version of the kind has no such column.

@@ -1,4 +1,4 @@
-//! Rows laid out for a person, in a status and on a terminal.
+//! Lays rows out as a table for a person, in a status and on a terminal.
 
 use pennant_api::query::{QueryResult, Row};
 use serde_json::Value;
@@ -11,7 +11,9 @@ const GAP: usize = 3;
 pub fn align(lines: &[Vec<String>], widths: &mut Vec<usize>) -> String {
     for line in lines {
         widths.resize(widths.len().max(line.len()), 0);
-        widths.iter_mut().zip(line).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+        for (width, cell) in widths.iter_mut().zip(line) {
+            *width = cell.chars().count().max(*width);
+        }
     }
     let mut text = String::new();
     for line in lines {
@@ -39,55 +41,85 @@ pub fn harmless(text: &str) -> String {
     text.trim().chars().map(replace).collect()
 }
 
+struct Column {
+    heading: String,
+    cells: Vec<Value>,
+}
+
+impl Column {
+    fn new(heading: &str, rows: &[Row], cell: impl Fn(&Row) -> Value) -> Self {
+        Self { heading: heading.into(), cells: rows.iter().map(cell).collect() }
+    }
+
+    fn has_values(&self) -> bool {
+        self.cells.iter().any(|cell| !cell.is_null())
+    }
+}
+
 /// The `table` of a result, and then the same with ever fewer rows.
 pub(crate) fn candidates(result: &QueryResult) -> impl Iterator<Item = String> + use<> {
     let rows = &result.rows[..result.rows.len().min(SHOWN_ROWS)];
-    let mut columns: Vec<(String, Vec<Value>)> = Vec::new();
-    let mut add = |heading: &str, cell: &dyn Fn(&Row) -> Value, always: bool| {
-        let cells: Vec<_> = rows.iter().map(cell).collect();
-        if always || cells.iter().any(|cell| !cell.is_null()) {
-            columns.push((heading.into(), cells));
-        }
-    };
+    let columns = columns(result, rows);
+    let mut lines: Vec<Vec<String>> = vec![columns.iter().map(|column| shown(&column.heading)).collect()];
+    for index in 0..rows.len() {
+        lines.push(columns.iter().map(|column| cell_text(&column.cells[index])).collect());
+    }
+    (2..=lines.len()).rev().map(move |count| align(&lines[..count], &mut Vec::new()))
+}
+
+/// The result's own columns are always shown, and those around them only if some row has a value.
+fn columns(result: &QueryResult, rows: &[Row]) -> Vec<Column> {
+    let mut columns = Vec::new();
     if result.groups.is_none() {
-        add("CLUSTER", &|row| row.cluster.clone().into(), false);
-        add("NAMESPACE", &|row| row.namespace.clone().into(), false);
-        add("NAME", &|row| row.name.clone().into(), false);
+        let identity = [
+            Column::new("CLUSTER", rows, |row| row.cluster.clone().into()),
+            Column::new("NAMESPACE", rows, |row| row.namespace.clone().into()),
+            Column::new("NAME", rows, |row| row.name.clone().into()),
+        ];
+        columns.extend(identity.into_iter().filter(Column::has_values));
     }
     for key in &result.columns {
-        add(&heading(key), &|row| row.cells.get(key).cloned().into(), true);
+        columns.push(Column::new(&heading(key), rows, |row| row.cells.get(key).cloned().into()));
     }
-    add("COUNT", &|row| row.count.into(), false);
-    add("CLUSTERS", &|row| row.clusters.into(), false);
-    add("STALE", &|row| row.stale.then_some(true).into(), false);
+    let trailing = [
+        Column::new("COUNT", rows, |row| row.count.into()),
+        Column::new("CLUSTERS", rows, |row| row.clusters.into()),
+        Column::new("STALE", rows, |row| if row.stale { Value::Bool(true) } else { Value::Null }),
+    ];
+    columns.extend(trailing.into_iter().filter(Column::has_values));
+    columns
+}
 
-    let headings = columns.iter().map(|(heading, _)| shown(heading)).collect();
-    let line = |index: usize| {
-        let cell = |(_, cells): &(String, Vec<Value>)| match &cells[index] {
-            Value::Null => "<none>".into(),
-            Value::String(text) => shown(text),
-            other => shown(&other.to_string()),
-        };
-        columns.iter().map(cell).collect()
-    };
-    let lines: Vec<Vec<String>> = std::iter::once(headings).chain((0..rows.len()).map(line)).collect();
-    (2..=lines.len()).rev().map(move |count| align(&lines[..count], &mut Vec::new()))
+fn cell_text(cell: &Value) -> String {
+    match cell {
+        Value::Null => "<none>".into(),
+        Value::String(text) => shown(text),
+        other => shown(&other.to_string()),
+    }
 }
 
 /// YAML has no literal form for characters past U+FFFD, so kubectl would quote the whole table for one of them.
 fn shown(text: &str) -> String {
     let text = harmless(text);
-    let cut = text.chars().count() > SHOWN_CHARACTERS;
-    text.chars().take(SHOWN_CHARACTERS).map(|c| c.min('\u{FFFD}')).chain(cut.then_some('…')).collect()
+    let mut shown: String = text.chars().take(SHOWN_CHARACTERS).map(|c| c.min('\u{FFFD}')).collect();
+    if text.chars().count() > SHOWN_CHARACTERS {
+        shown.push('…');
+    }
+    shown
 }
 
 /// `nominatedNode` as `NOMINATED NODE`.
 fn heading(key: &str) -> String {
-    let before = std::iter::once(' ').chain(key.chars());
-    let spaced = before.zip(key.chars()).flat_map(|(before, c)| {
-        (before.is_lowercase() && c.is_uppercase()).then_some(' ').into_iter().chain(c.to_uppercase())
-    });
-    spaced.collect()
+    let mut heading = String::new();
+    let mut previous = ' ';
+    for c in key.chars() {
+        if previous.is_lowercase() && c.is_uppercase() {
+            heading.push(' ');
+        }
+        heading.extend(c.to_uppercase());
+        previous = c;
+    }
+    heading
 }
 
 #[cfg(test)]

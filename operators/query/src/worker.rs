@@ -9,16 +9,20 @@ use std::{
     thread,
 };
 
+use pennant_expression::STACK_BYTES;
 use tokio::sync::oneshot;
-
-const STACK_BYTES: usize = 32 << 20;
 
 type Job = Box<dyn FnOnce() + Send>;
 
 /// Each caller waits for its job, so the queue holds at most one per query.
 static JOBS: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
     let (sender, jobs) = mpsc::channel::<Job>();
-    let work = move || jobs.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
+    let work = move || {
+        for job in jobs {
+            // A panic drops the job's sender, which tells its caller.
+            let _ = catch_unwind(AssertUnwindSafe(job));
+        }
+    };
     if let Err(error) = thread::Builder::new().name("query".into()).stack_size(STACK_BYTES).spawn(work) {
         tracing::error!(%error, "cannot start the thread that evaluates queries");
     }
@@ -27,18 +31,18 @@ static JOBS: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
 
 #[derive(Debug, thiserror::Error)]
 #[error("evaluating the query broke off; the log of this process has the cause")]
-pub struct BrokeOff;
+pub struct Aborted;
 
 /// Runs `job` after those that came before it. A job should take milliseconds; longer work goes in slices.
-pub async fn run<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Result<T, BrokeOff> {
-    let (sender, outcome) = oneshot::channel();
+pub async fn run<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> Result<T, Aborted> {
+    let (sender, result) = oneshot::channel();
     let job = move || {
         if !sender.is_closed() {
             drop(sender.send(job()));
         }
     };
-    JOBS.send(Box::new(job)).map_err(|_| BrokeOff)?;
-    outcome.await.map_err(|_| BrokeOff)
+    JOBS.send(Box::new(job)).map_err(|_| Aborted)?;
+    result.await.map_err(|_| Aborted)
 }
 
 #[cfg(test)]

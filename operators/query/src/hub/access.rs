@@ -1,14 +1,12 @@
-//! What a query may see: which namespaces on which members.
+//! Decides what a query may see: which namespaces on which members.
 
 use std::sync::Arc;
 
 use pennant_api::{
-    LabelSelector,
+    LabelSelector, Reason,
     query::{ALL_NAMESPACES, CLUSTERS_ANNOTATION, MultiClusterQuerySpec},
 };
-use pennant_runtime::{fleet::Member, text};
-
-use super::verdict::Stall;
+use pennant_runtime::{Outcome, fleet::Member, text};
 
 #[derive(Debug, PartialEq)]
 pub struct Grant {
@@ -18,14 +16,14 @@ pub struct Grant {
     pub members: Vec<Arc<Member>>,
 }
 
-/// `limit` is the annotation of the query's namespace, `home`.
+/// `home` is the query's namespace, and `allowed_clusters` that namespace's annotation.
 pub fn grant(
     spec: &MultiClusterQuerySpec,
     home: &str,
-    limit: Option<&str>,
+    allowed_clusters: Option<&str>,
     fleet_namespaces: &[String],
     fleet: Vec<Arc<Member>>,
-) -> Result<Grant, Stall> {
+) -> Result<Grant, Outcome> {
     let is_fleet_wide = fleet_namespaces.iter().any(|namespace| namespace == home);
     let mut namespaces = match spec.namespaces.as_slice() {
         [] => vec![home.into()],
@@ -39,27 +37,45 @@ pub fn grant(
             [] => String::new(),
             _ => format!(", or create the query in {}", text::list(fleet_namespaces, 3)),
         };
-        return Err(Stall::forbidden(format!(
+        return Err(forbidden(format!(
             "a query in the namespace {home} may see only {home} on the members; remove spec.namespaces{elsewhere}"
         )));
     }
 
+    let members = select_members(spec, home, allowed_clusters, fleet)?;
+    Ok(Grant { namespaces, cluster_scoped: is_fleet_wide, members })
+}
+
+fn forbidden(message: String) -> Outcome {
+    Outcome::stalled(Reason::Forbidden, message)
+}
+
+fn select_members(
+    spec: &MultiClusterQuerySpec,
+    home: &str,
+    allowed_clusters: Option<&str>,
+    fleet: Vec<Arc<Member>>,
+) -> Result<Vec<Arc<Member>>, Outcome> {
     let annotation = format!("the annotation {CLUSTERS_ANNOTATION} of the namespace {home}");
-    let allowed: LabelSelector = (limit.unwrap_or_default().parse()).map_err(|error| {
-        Stall::forbidden(format!("{annotation} is not a label selector, so it allows no cluster: {error}"))
+    let allowed: LabelSelector = allowed_clusters.unwrap_or_default().parse().map_err(|error| {
+        forbidden(format!("{annotation} is not a label selector, so it allows no cluster: {error}"))
     })?;
-    let is_set = |selector: &&LabelSelector| !selector.to_string().is_empty();
-    let selector = spec.cluster_selector.as_ref().filter(is_set).unwrap_or(&allowed);
-    selector.validate().map_err(|error| Stall::invalid(format!("spec.clusterSelector: {error}")))?;
+    let selector = match &spec.cluster_selector {
+        Some(selector) if !selector.to_string().is_empty() => selector,
+        _ => &allowed,
+    };
+    selector
+        .validate()
+        .map_err(|error| Outcome::stalled(Reason::InvalidSpec, format!("spec.clusterSelector: {error}")))?;
     let members: Vec<_> =
         fleet.into_iter().filter(|member| !member.leaving && selector.matches(&member.labels)).collect();
     // Leaving such clusters out in silence would hide that the answer does not cover what was asked.
     if members.iter().any(|member| !allowed.matches(&member.labels)) {
-        return Err(Stall::forbidden(format!(
+        return Err(forbidden(format!(
             "spec.clusterSelector selects clusters that {annotation} does not allow; add {allowed} to it, or remove it"
         )));
     }
-    Ok(Grant { namespaces, cluster_scoped: is_fleet_wide, members })
+    Ok(members)
 }
 
 #[cfg(test)]
@@ -79,8 +95,8 @@ mod tests {
             })
         };
         let fleet = vec![member("a", "dev", false), member("b", "prod", false), member("c", "dev", true)];
-        let grant =
-            grant(&from_value(spec).unwrap(), home, limit, &["fleet".into()], fleet).map_err(|stall| stall.reason)?;
+        let grant = grant(&from_value(spec).unwrap(), home, limit, &["fleet".into()], fleet)
+            .map_err(|stalled| stalled.reason.as_str())?;
         Ok((grant.namespaces, grant.members.iter().map(|member| member.name.clone()).collect()))
     }
 

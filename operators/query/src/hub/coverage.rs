@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use pennant_api::query::{Problem, ProblemReason};
+use pennant_api::{
+    Reason,
+    query::{Problem, ProblemReason},
+};
 use pennant_runtime::metrics::{self, Gauge, Labelled};
 
 static CLUSTERS: LazyLock<Labelled<Gauge>> = LazyLock::new(|| {
@@ -12,29 +15,38 @@ static CLUSTERS: LazyLock<Labelled<Gauge>> = LazyLock::new(|| {
 
 /// Makes every series exist from the start.
 pub fn register() {
-    drop(Counted::new(0, &[]));
+    drop(CoverageMetric::new(0, &[]));
 }
 
 /// One query's part of the metric, which it takes back when it is dropped.
-pub struct Counted(Vec<(&'static str, i64)>);
+pub struct CoverageMetric(Vec<Series>);
 
-impl Counted {
+struct Series {
+    state: &'static str,
+    clusters: i64,
+}
+
+impl CoverageMetric {
     pub fn new(selected: usize, problems: &[Problem]) -> Self {
-        let count = |reason: ProblemReason| problems.iter().filter(|problem| problem.reason == reason).count();
-        let missing = ProblemReason::ALL.map(|reason| (reason.as_str(), count(reason) as i64));
-        let counted = Self([("Answered", (selected - problems.len()) as i64)].into_iter().chain(missing).collect());
-        counted.add(1);
-        counted
+        let mut series =
+            vec![Series { state: Reason::Answered.as_str(), clusters: (selected - problems.len()) as i64 }];
+        for reason in ProblemReason::ALL {
+            let clusters = problems.iter().filter(|problem| problem.reason == reason).count() as i64;
+            series.push(Series { state: reason.as_str(), clusters });
+        }
+        let metric = Self(series);
+        metric.add(1);
+        metric
     }
 
     fn add(&self, sign: i64) {
-        for (state, count) in &self.0 {
-            CLUSTERS.get_or_create(&[("state", state)]).inc_by(sign * count);
+        for Series { state, clusters } in &self.0 {
+            CLUSTERS.get_or_create(&[("state", state)]).inc_by(sign * clusters);
         }
     }
 }
 
-impl Drop for Counted {
+impl Drop for CoverageMetric {
     fn drop(&mut self) {
         self.add(-1);
     }

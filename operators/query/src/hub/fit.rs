@@ -11,16 +11,22 @@ use crate::table;
 /// Leaves room under 512 KiB for the conditions and for any way of writing the same JSON.
 const STATUS_BYTES: usize = 400 << 10;
 const PROBLEM_BYTES: usize = 128 << 10;
-const MOST_PROBLEMS: usize = 1000;
+const MAX_PROBLEMS: usize = 1000;
 const TABLE_BYTES: usize = 16 << 10;
 
 /// Keeps the first of `list` that fit in `room`, and gives the room that they take.
 fn cut<T: Serialize>(list: &mut Vec<T>, room: usize) -> usize {
-    let running = list.iter().scan(0, |sum, entry| {
-        *sum += stored_size(entry) + 1;
-        Some(*sum)
-    });
-    let (count, taken) = (1..).zip(running).take_while(|(_, sum)| *sum <= room).last().unwrap_or_default();
+    let mut count = 0;
+    let mut taken = 0;
+    for entry in list.iter() {
+        // One more byte for the comma.
+        let size = stored_size(entry) + 1;
+        if taken + size > room {
+            break;
+        }
+        taken += size;
+        count += 1;
+    }
     list.truncate(count);
     taken
 }
@@ -28,23 +34,27 @@ fn cut<T: Serialize>(list: &mut Vec<T>, room: usize) -> usize {
 /// Also adds the tables.
 pub fn fit(status: &mut MultiClusterQueryStatus) {
     let problems = status.problems.len();
-    status.problems.truncate(MOST_PROBLEMS);
+    status.problems.truncate(MAX_PROBLEMS);
     cut(&mut status.problems, PROBLEM_BYTES);
-    status.problems_omitted = Some((problems - status.problems.len()) as u64).filter(|omitted| *omitted > 0);
+    let omitted = (problems - status.problems.len()) as u64;
+    status.problems_omitted = if omitted > 0 { Some(omitted) } else { None };
 
     let mut rows: Vec<_> = status.results.iter_mut().map(|result| std::mem::take(&mut result.rows)).collect();
     let mut room = STATUS_BYTES.saturating_sub(stored_size(&(&status.problems, &status.results)));
     // The small results go first, and what they leave of their equal share goes to the large ones.
     let mut results: Vec<_> = status.results.iter_mut().zip(&mut rows).collect();
     results.sort_by_cached_key(|(_, rows)| stored_size(rows));
-    for (left, (result, rows)) in (1..=results.len()).rev().zip(results) {
+    let mut results_left = results.len();
+    for (result, rows) in results {
         result.rows = std::mem::take(rows);
-        room -= fit_result(result, room / left);
+        room -= fit_result(result, room / results_left);
+        results_left -= 1;
     }
 }
 
 fn fit_result(result: &mut QueryResult, room: usize) -> usize {
-    let (rows, for_table) = (result.rows.len(), (room / 4).min(TABLE_BYTES));
+    let rows = result.rows.len();
+    let for_table = (room / 4).min(TABLE_BYTES);
     let taken = cut(&mut result.rows, room - for_table);
     result.truncated |= result.rows.len() < rows;
     result.table = table::candidates(result).find(|table| stored_size(table) <= for_table);

@@ -1,149 +1,206 @@
-//! Writes a query's status: only when it changes, and no faster than the floor and the budget allow.
+//! Writes a query's status: only when it changes, and no faster than the write limit allows.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
 use pennant_api::{
-    Condition,
+    Condition, Reason,
     condition::{self, READY},
     query::{COMPLETE, MultiClusterQueryStatus, SATISFIED},
 };
-use pennant_runtime::{
-    Conditions, Key, Next, Result, Verdict, events, kinds,
-    status::{self, Subject},
-};
+use pennant_runtime::{Conditions, Key, Outcome, Result, StatusWriter, Subject, kinds, status::Transition};
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::{
-    Hub,
     assignment::Assignment,
-    coverage::Counted,
+    conditions,
+    context::Context,
+    coverage::CoverageMetric,
+    member_state::MemberState,
     report,
-    standing::Standing,
-    stored::{Query, Summary},
-    verdict::{self, Stall},
+    stored::{StatusSummary, StoredQuery},
 };
 use crate::{
-    pace::{Due, FLOOR, Pace, THROTTLED},
     worker,
+    write_limit::{Due, MIN_WRITE_INTERVAL, THROTTLED, WriteLimiter},
 };
 
 /// How long the first status of a generation waits for the answers, to save a write that only says "pending".
-const HOLD: Duration = Duration::from_secs(1);
-/// How long a new gate waits for every connected member before it makes use of `maxMissing`.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// How long the hub may be unable to follow its members before it takes back what it has vouched for.
-const BLINDNESS: Duration = Duration::from_secs(20);
-const BEHIND: &str = "Behind";
-const BLIND: &str = "the hub cannot follow the members' answers just now; its log has the cause";
+const FIRST_STATUS_DELAY: Duration = Duration::from_secs(1);
+/// How long a new query with `expect` waits for every connected member before it makes use of `maxMissing`.
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
+/// How long the hub's caches may be stale before it withdraws the conditions that are true.
+const MAX_STALENESS: Duration = Duration::from_secs(20);
+const CACHES_STALE: &str = "the hub cannot follow the members' answers just now; its log has the cause";
 
+/// Its methods return when to look at the query again, if no change comes first.
 #[derive(Default)]
 pub struct Publisher {
-    pace: Pace,
-    /// The generation whose first whole answer is not written yet, and since when.
-    new: Option<(i64, Instant)>,
-    /// The fingerprints of the last status as it was sent and as it was stored, in case the server changed it.
-    last: Option<(u64, u64)>,
-    counted: Option<Counted>,
+    limiter: WriteLimiter,
+    new_generation: Option<NewGeneration>,
+    last_write: Option<LastWrite>,
+    coverage: Option<CoverageMetric>,
 }
 
-/// When to look again, if no change comes first.
-type Again = Option<Duration>;
+/// A generation for which no status with every connected member's answer is written yet.
+#[derive(Clone, Copy)]
+struct NewGeneration {
+    generation: i64,
+    since: Instant,
+}
+
+/// The fingerprints of a status as it was sent and as it was stored, in case the server changed it.
+#[derive(PartialEq)]
+struct LastWrite {
+    sent: u64,
+    stored: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    AtOnce,
+    Limited,
+}
 
 impl Publisher {
-    pub async fn stall(&mut self, hub: &Hub, key: &Key, query: &Query, stall: &Stall) -> Result<Again> {
-        self.counted = None;
-        self.offer(hub, key, query, report::stalled(query, stall, Utc::now()), true).await
+    pub async fn publish_stalled(
+        &mut self,
+        context: &Context,
+        key: &Key,
+        query: &StoredQuery,
+        stalled: &Outcome,
+    ) -> Result<Option<Duration>> {
+        self.coverage = None;
+        self.write_if_due(context, key, query, report::stalled(query, stalled, Utc::now()), Timing::AtOnce).await
     }
 
-    pub async fn answer(
+    pub async fn publish_answers(
         &mut self,
-        hub: &Hub,
-        query: &Arc<Query>,
+        context: &Context,
+        query: &Arc<StoredQuery>,
         assignment: Arc<Assignment>,
-        standings: Vec<Standing>,
-    ) -> Result<Again> {
-        let (now, is_unseen) = (Instant::now(), query.status.observed_generation != query.generation);
-        if is_unseen && self.new.is_none_or(|(generation, _)| generation != query.generation) {
-            self.new = Some((query.generation, now));
+        members: Vec<MemberState>,
+    ) -> Result<Option<Duration>> {
+        let now = Instant::now();
+        let is_unobserved = query.status.observed_generation != query.generation;
+        if is_unobserved && self.new_generation.is_none_or(|new| new.generation != query.generation) {
+            self.new_generation = Some(NewGeneration { generation: query.generation, since: now });
         }
-        let is_whole = standings.iter().all(|standing| !standing.awaited);
-        let left =
-            |span: Duration| self.new.map(|(_, since)| span.saturating_sub(now - since)).filter(|left| !left.is_zero());
-        let (hold, patience) = (left(HOLD).filter(|_| is_unseen && !is_whole), left(PATIENCE).filter(|_| !is_whole));
-        let is_first = is_unseen || (is_whole && self.new.is_some());
-        let floor = Some(self.pace.floor_wait(now)).filter(|wait| !wait.is_zero() && !is_first);
-        if let Some(wait) = hold.or(floor) {
+        let awaits_answers = members.iter().any(|member| member.awaited);
+        if is_unobserved
+            && awaits_answers
+            && let Some(wait) = self.time_left(FIRST_STATUS_DELAY, now)
+        {
             return Ok(Some(wait));
         }
+        // A generation's first status is not limited, and neither is its first with every answer.
+        let is_first = is_unobserved || (!awaits_answers && self.new_generation.is_some());
+        let timing = if is_first { Timing::AtOnce } else { Timing::Limited };
+        let interval_wait = self.limiter.interval_wait(now);
+        if timing == Timing::Limited && !interval_wait.is_zero() {
+            return Ok(Some(interval_wait));
+        }
 
-        let (key, subject, selected) = (assignment.key.clone(), query.clone(), standings.len());
-        let decide = move || report::answered(&subject, &assignment, &standings, patience.is_some(), Utc::now());
-        let Ok((status, problems)) = worker::run(decide).await else { return Ok(Some(FLOOR)) };
-        self.counted = Some(Counted::new(selected, &problems));
-        let again = self.offer(hub, &key, query, status, is_first).await?;
-        self.new = self.new.filter(|_| !is_whole);
-        Ok(again.into_iter().chain(patience).min())
+        let grace_left = if awaits_answers { self.time_left(GRACE_PERIOD, now) } else { None };
+        let key = assignment.key.clone();
+        let selected = members.len();
+        let merge = {
+            let query = query.clone();
+            move || report::answered(&query, &assignment, &members, grace_left.is_some(), Utc::now())
+        };
+        let Ok(report) = worker::run(merge).await else { return Ok(Some(MIN_WRITE_INTERVAL)) };
+        self.coverage = Some(CoverageMetric::new(selected, &report.all_problems));
+        let requeue_after = self.write_if_due(context, &key, query, report.status, timing).await?;
+        if !awaits_answers {
+            self.new_generation = None;
+        }
+        Ok(requeue_after.into_iter().chain(grace_left).min())
     }
 
-    async fn offer(
+    /// What is left of a period that began with the new generation.
+    fn time_left(&self, period: Duration, now: Instant) -> Option<Duration> {
+        let left = period.saturating_sub(now - self.new_generation?.since);
+        if left.is_zero() { None } else { Some(left) }
+    }
+
+    async fn write_if_due(
         &mut self,
-        hub: &Hub,
+        context: &Context,
         key: &Key,
-        query: &Query,
+        query: &StoredQuery,
         mut status: MultiClusterQueryStatus,
-        at_once: bool,
-    ) -> Result<Again> {
-        let (before, wanted, now) = (&query.status, Summary::of(&status).whole, Instant::now());
-        if wanted == before.whole || self.last == Some((wanted, before.whole)) {
+        timing: Timing,
+    ) -> Result<Option<Duration>> {
+        let before = &query.status;
+        let wanted = StatusSummary::of(&status).fingerprint;
+        if wanted == before.fingerprint
+            || self.last_write == Some(LastWrite { sent: wanted, stored: before.fingerprint })
+        {
             return Ok(None);
         }
-        let is_behind = condition::find(&before.conditions, COMPLETE).is_some_and(|complete| complete.reason == BEHIND);
-        let mut again = None;
-        match self.pace.due(now, is_behind) {
-            Due::NowAndThenBehind if !at_once => {
-                let conditions = Conditions::new(&before.conditions, query.generation, Utc::now());
-                status.conditions =
-                    verdict::doubt(conditions, report::is_gate(query), Verdict::Reconciling, BEHIND, THROTTLED);
-                again = Some(FLOOR);
-            }
+        let says_behind =
+            condition::find(&before.conditions, COMPLETE).is_some_and(|complete| complete.has_reason(Reason::Behind));
+        let due = match timing {
+            Timing::AtOnce => Due::Now,
+            Timing::Limited => self.limiter.due(Instant::now(), says_behind),
+        };
+        match due {
             // The budget never delays the news that something no longer holds.
-            Due::In(wait) if !at_once && !takes_back(&before.conditions, &status.conditions) => return Ok(Some(wait)),
-            _ => {}
+            Due::In(wait) if !withdraws_condition(&before.conditions, &status.conditions) => return Ok(Some(wait)),
+            Due::NowAndThenBehind => status.conditions = behind(query, query.generation, THROTTLED),
+            Due::In(_) | Due::Now => {}
         }
 
         let subject = Subject { kind: &kinds::QUERY, key, uid: &query.uid };
-        let Some(written) = status::write(&hub.cluster, subject, &status).await? else { return Ok(None) };
-        hub.queries.remember(&written);
-        let now = Instant::now();
-        self.pace.record(now, written.json.len(), hub.ledger.lock().status_share(&query.uid, now));
-        self.last = hub.queries.get(key).filter(|_| again.is_none()).map(|stored| (wanted, stored.status.whole));
+        let writer = StatusWriter { cluster: &context.cluster, cache: &context.queries, subject };
         // A query for pages lives for seconds, and its Events would outlive it.
-        if query.spec.as_ref().is_ok_and(|spec| spec.pages.is_none()) {
-            events::on_transition(&hub.cluster, subject, &before.conditions, &status.conditions);
+        let written = if query.spec.as_ref().is_ok_and(|spec| spec.pages.is_none()) {
+            writer.write(&status, Transition { before: &before.conditions, after: &status.conditions }).await?
+        } else {
+            writer.write_without_event(&status).await?
+        };
+        let Some(written) = written else { return Ok(None) };
+
+        let now = Instant::now();
+        let share = context.budget.lock().status_share(&query.uid, now);
+        self.limiter.record(now, written.json.len(), share);
+        if due == Due::NowAndThenBehind {
+            // The wanted status is still to be written.
+            self.last_write = None;
+            return Ok(Some(MIN_WRITE_INTERVAL));
         }
-        Ok(again)
+        self.last_write =
+            context.queries.get(key).map(|stored| LastWrite { sent: wanted, stored: stored.status.fingerprint });
+        Ok(None)
     }
 }
 
-fn takes_back(before: &[Condition], after: &[Condition]) -> bool {
+/// While the hub's caches are not current it changes nothing, but it does not go on vouching for an answer.
+pub async fn withdraw_if_stale(context: &Context, key: &Key, query: &StoredQuery) -> Result<()> {
+    if context.stale_for() < MAX_STALENESS || !withdraws_condition(&query.status.conditions, &[]) {
+        return Ok(());
+    }
+    // The cache has only a summary of the status, so this patches the conditions and leaves the rest.
+    let conditions = behind(query, query.status.observed_generation, CACHES_STALE);
+    let patch = json!({"metadata": {"uid": query.uid}, "status": {"conditions": conditions}});
+    let path = kinds::QUERY.named(&key.namespace, &key.name).join("status");
+    let written = context.cluster.merge_patch(&path, &patch).await?;
+    context.queries.remember(&written);
+    Ok(())
+}
+
+/// Whether a condition that was true no longer is.
+fn withdraws_condition(before: &[Condition], after: &[Condition]) -> bool {
     [COMPLETE, SATISFIED, READY]
         .iter()
         .any(|type_| condition::is_true(before, type_) && !condition::is_true(after, type_))
 }
 
-/// While the hub's caches are not current it changes nothing, but it does not go on vouching for an answer.
-pub async fn withdraw(hub: &Hub, key: &Key, query: Option<&Query>) -> Result<Next> {
-    let blind_for = hub.blind_since.lock().map_or(Duration::ZERO, |since| since.elapsed());
-    let Some(query) = query.filter(|query| blind_for >= BLINDNESS && takes_back(&query.status.conditions, &[])) else {
-        return Ok(Next::After(FLOOR));
-    };
-    let conditions = Conditions::new(&query.status.conditions, query.status.observed_generation, Utc::now());
-    let conditions = verdict::doubt(conditions, report::is_gate(query), Verdict::Reconciling, BEHIND, BLIND);
-    let patch = json!({"metadata": {"uid": query.uid}, "status": {"conditions": conditions}});
-    let written =
-        hub.cluster.merge_patch(&kinds::QUERY.named(&key.namespace, &key.name).join("status"), &patch).await?;
-    hub.queries.remember(&written);
-    Ok(Next::After(FLOOR))
+/// The conditions of a query whose status is not up to date.
+fn behind(query: &StoredQuery, generation: i64, cause: &str) -> Vec<Condition> {
+    let conditions = Conditions::new(&query.status.conditions, generation, Utc::now());
+    conditions::unanswered(conditions, query.has_expect(), &Outcome::reconciling(Reason::Behind, cause))
 }

@@ -1,208 +1,176 @@
 //! Reconciles one MultiClusterQuery: admits it, has its members asked, and has its status published.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
-use pennant_api::{
-    query::{Mode, MultiClusterQuerySpec, QUERY_LABEL},
-    work::stored_size,
-};
-use pennant_runtime::{Key, Next, Result, kinds, text};
+use pennant_api::query::QUERY_LABEL;
+use pennant_runtime::{Key, KeyedState, Next, Outcome, Pacer, Result, kinds};
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::sync::Mutex;
 
 use super::{
-    Hub, access,
+    admission::{self, Admitter},
     assignment::Assignment,
-    ledger::{Admission, Claim},
+    context::Context,
+    member_state::MemberState,
     publish::{self, Publisher},
-    standing::Standing,
-    stored::Query,
-    verdict::{OVER_BUDGET, Stall},
+    stored::{StoredNamespace, StoredQuery},
 };
-use crate::{
-    pace::FLOOR,
-    plan::{self, Plan},
-    worker,
-};
+use crate::write_limit::MIN_WRITE_INTERVAL;
 
-/// Each member gets a copy of `spec.resources` with every write.
-const RESOURCES_BYTES: usize = 32 << 10;
-const SHORTEST_REFRESH: Duration = Duration::from_secs(1);
 /// A pass looks at every member, and every member's answer calls for one. Resting in between keeps the sum linear.
 const REST_PER_MEMBER: Duration = Duration::from_millis(1);
 
-type Compiled = Result<Arc<[Plan]>, Stall>;
-
-/// What the hub remembers about one query. All of it can be lost.
-#[derive(Default)]
-pub struct Session {
-    uid: String,
-    /// The generation that was compiled, and what came of it.
-    compiled: Option<(i64, Compiled)>,
-    publisher: Publisher,
-    /// The generation that the last pass was for, and the end of the rest after it.
-    rest: Option<(i64, Instant)>,
+pub struct QueryReconciler {
+    context: Arc<Context>,
+    /// Each has a lock, since [`Self::admit_existing`] runs outside the queue.
+    states: KeyedState<Key, Arc<Mutex<QueryState>>>,
 }
 
-pub async fn reconcile(hub: Arc<Hub>, key: Key) -> Result<Next> {
-    let query = hub.queries.get(&key);
-    if !hub.can_see() {
-        return publish::withdraw(&hub, &key, query.as_deref()).await;
-    }
-    let session = hub.session(&key);
-    let mut session = session.lock().await;
-    let Some(query) = query else {
-        hub.settle(&session.uid, None, None);
-        hub.sessions.lock().remove(&key);
-        return sweep_pages(&hub, &key, None).await.map(|()| Next::AwaitChange);
-    };
-    let life_left = query.life_left(Utc::now());
-    if life_left == Some(Duration::ZERO) {
-        hub.cluster.delete(&kinds::QUERY.named(&key.namespace, &key.name), &query.uid).await?;
-        return Ok(Next::AwaitChange);
+/// What the hub remembers about one query between passes. All of it can be lost.
+#[derive(Default)]
+struct QueryState {
+    uid: String,
+    admitter: Admitter,
+    publisher: Publisher,
+    passes: Pacer,
+    /// The generation that the last pass was for. A new one does not wait for the rest to end.
+    last_pass_generation: i64,
+}
+
+impl QueryReconciler {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, states: KeyedState::default() }
     }
 
-    let began = Instant::now();
-    let rest = session.rest.filter(|(generation, _)| session.uid == query.uid && *generation == query.generation);
-    if let Some((_, end)) = rest.filter(|(_, end)| *end > began) {
-        return Ok(Next::After(end - began));
-    }
-
-    // A new namespace may reach its cache after its first query does, and its limit must not be missed.
-    let Some(limit) = hub.limits.get(&Key::new("", &key.namespace)) else { return Ok(Next::AwaitChange) };
-    let assignment = session.assign(&hub, &key, &query, limit.as_deref()).await;
-    let has_pages = assignment.as_ref().is_ok_and(|assignment| assignment.spec.pages.is_some());
-    let again = match assignment {
-        Ok(assignment) => {
-            let standings = observe(&hub, &assignment);
-            let rest = REST_PER_MEMBER.saturating_mul(standings.len() as u32).min(FLOOR);
-            let again = session.publisher.answer(&hub, &query, assignment, standings).await?;
-            session.rest = Some((query.generation, Instant::now() + rest));
-            again
+    /// Admits the queries in the order that they had before, so that a restart takes no budget from any of them.
+    pub async fn admit_existing(&self) {
+        let context = &*self.context;
+        tokio::join!(context.queries.current(), context.members.current(), context.namespaces.current());
+        let mut queries = context.queries.all();
+        queries.sort_by_key(|(_, query)| (query.created, query.status.is_over_budget()));
+        for (key, query) in queries {
+            if let Some(namespace) = context.namespaces.get(&Key::new("", &key.namespace)) {
+                // The query's first pass reports a refusal.
+                let _ = self.state(&key).lock().await.admit(context, &key, &query, &namespace).await;
+            }
         }
-        Err(stall) => session.publisher.stall(&hub, &key, &query, &stall).await?,
-    };
-    sweep_pages(&hub, &key, has_pages.then_some(&query.uid)).await?;
-    Ok(again.into_iter().chain(life_left).min().map_or(Next::AwaitChange, Next::After))
+    }
+
+    pub async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
+        let context = &*self.context;
+        let query = context.queries.get(&key);
+        if !context.is_current() {
+            if let Some(query) = &query {
+                publish::withdraw_if_stale(context, &key, query).await?;
+            }
+            return Ok(Next::After(MIN_WRITE_INTERVAL));
+        }
+        let state = self.state(&key);
+        let mut state = state.lock().await;
+        let Some(query) = query else {
+            admission::release(context, &state.uid);
+            self.states.remove(&key);
+            delete_pages(context, &key, None).await?;
+            return Ok(Next::AwaitChange);
+        };
+        let life_left = query.life_left(Utc::now());
+        if life_left == Some(Duration::ZERO) {
+            context.cluster.delete(&kinds::QUERY.named(&key.namespace, &key.name), &query.uid).await?;
+            return Ok(Next::AwaitChange);
+        }
+        let rest_left = state.rest_left(&query);
+        if !rest_left.is_zero() {
+            return Ok(Next::After(rest_left));
+        }
+
+        // A new namespace may reach its cache after its first query does, and its annotation must not be missed.
+        let Some(namespace) = context.namespaces.get(&Key::new("", &key.namespace)) else {
+            return Ok(Next::AwaitChange);
+        };
+        let assignment = state.admit(context, &key, &query, &namespace).await;
+        let has_pages = assignment.as_ref().is_ok_and(|assignment| assignment.spec.pages.is_some());
+        let requeue_after = match assignment {
+            Ok(assignment) => state.publish_answers(context, &query, assignment).await?,
+            Err(stalled) => state.publisher.publish_stalled(context, &key, &query, &stalled).await?,
+        };
+        delete_pages(context, &key, if has_pages { Some(&query.uid) } else { None }).await?;
+        let soonest = requeue_after.into_iter().chain(life_left).min();
+        Ok(soonest.map_or(Next::AwaitChange, Next::After))
+    }
+
+    fn state(&self, key: &Key) -> Arc<Mutex<QueryState>> {
+        self.states.update(key.clone(), |state| state.clone())
+    }
+}
+
+impl QueryState {
+    fn rest_left(&self, query: &StoredQuery) -> Duration {
+        let is_same_spec = self.uid == query.uid && self.last_pass_generation == query.generation;
+        if is_same_spec { self.passes.wait(Instant::now()) } else { Duration::ZERO }
+    }
+
+    async fn admit(
+        &mut self,
+        context: &Context,
+        key: &Key,
+        query: &StoredQuery,
+        namespace: &StoredNamespace,
+    ) -> Result<Arc<Assignment>, Outcome> {
+        // Another query has taken the name.
+        if self.uid != query.uid {
+            admission::release(context, &self.uid);
+            *self = Self { uid: query.uid.clone(), ..Self::default() };
+        }
+        self.admitter.admit(context, key, query, namespace).await
+    }
+
+    async fn publish_answers(
+        &mut self,
+        context: &Context,
+        query: &Arc<StoredQuery>,
+        assignment: Arc<Assignment>,
+    ) -> Result<Option<Duration>> {
+        let members = observe_members(context, &assignment);
+        let rest = REST_PER_MEMBER.saturating_mul(members.len() as u32).min(MIN_WRITE_INTERVAL);
+        let requeue_after = self.publisher.publish_answers(context, query, assignment, members).await?;
+        self.passes.record(Instant::now(), rest);
+        self.last_pass_generation = query.generation;
+        Ok(requeue_after)
+    }
 }
 
 /// Also queues the pairs that need a write.
-fn observe(hub: &Hub, assignment: &Assignment) -> Vec<Standing> {
-    let share = hub.ledger.lock().member_share();
-    let standings = assignment.grant.members.iter().map(|member| {
+fn observe_members(context: &Context, assignment: &Assignment) -> Vec<MemberState> {
+    let share = context.budget.lock().member_share();
+    let mut states = Vec::with_capacity(assignment.grant.members.len());
+    for member in &assignment.grant.members {
         let key = assignment.key_for(member);
-        let (asked, trouble) = (hub.asked.get(&key), hub.troubles.lock().get(&key).cloned());
-        // A pair in trouble comes back by its own back-off. One with a page was queued when the page came.
-        if trouble.is_none() && assignment.must_ask(member, asked.as_deref(), share) {
-            hub.pairs.add(key);
+        let member_query = context.member_queries.get(&key);
+        let write_error = context.write_errors.get(&key);
+        // A pair that failed comes back by its own back-off. One with a page was queued when the page came.
+        if write_error.is_none() && assignment.must_ask(member, member_query.as_deref(), share) {
+            context.pair_queue.add(key);
         }
-        Standing::new(assignment, member, asked, trouble.as_ref())
-    });
-    standings.collect()
+        states.push(MemberState::new(assignment, member, member_query, write_error.as_deref()));
+    }
+    states
 }
 
 /// Deletes the pages of every query of this name, but for the one with the UID `keep`.
-async fn sweep_pages(hub: &Hub, key: &Key, keep: Option<&String>) -> Result<()> {
-    let pages = hub.pages.within(&key.namespace);
-    let owners =
-        pages.iter().map(|(_, owner)| owner).filter(|owner| owner.name == key.name && Some(&owner.uid) != keep);
-    for uid in owners.map(|owner| &owner.uid).collect::<BTreeSet<_>>() {
-        let pages = kinds::QUERY_PAGE.within(&key.namespace).labelled(format!("{QUERY_LABEL}={uid}"));
-        hub.cluster.delete_with(&pages, &json!({})).await?;
+async fn delete_pages(context: &Context, key: &Key, keep: Option<&str>) -> Result<()> {
+    let pages = context.pages.within(&key.namespace);
+    let owner_uids: BTreeSet<&str> =
+        pages.iter().filter(|(_, owner)| owner.name == key.name).map(|(_, owner)| owner.uid.as_str()).collect();
+    for uid in owner_uids {
+        if Some(uid) != keep {
+            let pages = kinds::QUERY_PAGE.within(&key.namespace).labelled(format!("{QUERY_LABEL}={uid}"));
+            context.cluster.delete_with(&pages, &json!({})).await?;
+        }
     }
     Ok(())
-}
-
-impl Session {
-    /// Decides whom the query asks, if anyone, and makes that known to the pairs.
-    pub async fn assign(
-        &mut self,
-        hub: &Hub,
-        key: &Key,
-        query: &Query,
-        limit: Option<&str>,
-    ) -> Result<Arc<Assignment>, Stall> {
-        if self.uid != query.uid {
-            hub.settle(&self.uid, None, None);
-            *self = Self { uid: query.uid.clone(), ..Self::default() };
-        }
-        let assignment = self.consider(hub, key, query, limit).await.map(Arc::new);
-        let claim = assignment.as_ref().ok().map(|assignment| Claim {
-            key: key.clone(),
-            created: query.created,
-            pairs: assignment.grant.members.len(),
-            live: assignment.writes_on_change(),
-        });
-        let admission = hub.settle(&query.uid, claim, assignment.as_ref().ok());
-        let (assignment, options) = (assignment?, &hub.options);
-        let (cap, flag, whose) = match admission {
-            Admission::Admitted => return Ok(assignment),
-            Admission::NamespaceFull => (options.max_pairs_per_namespace, "-per-namespace", "of this namespace"),
-            Admission::HubFull => (options.max_pairs, "", "of this hub"),
-        };
-        let message = format!(
-            "with its {}, the queries {whose} would make more than {cap} pairs of a query and a cluster; delete \
-             queries, select fewer clusters, or raise the hub's --query-max-pairs{flag}",
-            text::count(assignment.grant.members.len(), "cluster"),
-        );
-        Err(Stall { reason: OVER_BUDGET, message })
-    }
-
-    async fn consider(
-        &mut self,
-        hub: &Hub,
-        key: &Key,
-        query: &Query,
-        limit: Option<&str>,
-    ) -> Result<Assignment, Stall> {
-        let spec = query.spec.clone().map_err(Stall::invalid)?;
-        let plans = match self.compiled.take().filter(|(generation, _)| *generation == query.generation) {
-            Some((_, plans)) => plans,
-            None => compile(spec.clone()).await.map_err(Stall::invalid),
-        };
-        self.compiled = Some((query.generation, plans.clone()));
-        let grant = access::grant(&spec, &key.namespace, limit, &hub.options.fleet_namespaces, hub.fleet.values())?;
-        Ok(Assignment {
-            key: key.clone(),
-            uid: query.uid.clone(),
-            generation: query.generation,
-            spec,
-            plans: plans?,
-            grant,
-        })
-    }
-}
-
-async fn compile(spec: MultiClusterQuerySpec) -> Result<Arc<[Plan]>, String> {
-    if stored_size(&spec.resources) > RESOURCES_BYTES {
-        return Err(format!("spec.resources has more than {} KiB; split the query", RESOURCES_BYTES >> 10));
-    }
-    if spec.mode == Mode::Live && spec.refresh.get() < SHORTEST_REFRESH {
-        return Err("spec.refresh: write 1s or more".into());
-    }
-    let plans = worker::run(move || plan::compile(&spec.resources, spec.pages.as_ref())).await;
-    Ok(plans.map_err(|error| error.to_string())??.into())
-}
-
-impl Hub {
-    /// Enters a query's claim and, if that is admitted, its assignment. Queues the pairs that it no longer wants.
-    fn settle(&self, uid: &str, claim: Option<Claim>, assignment: Option<&Arc<Assignment>>) -> Admission {
-        let (affected, admission) = {
-            let mut ledger = self.ledger.lock();
-            (ledger.set(uid, claim), ledger.admission(uid))
-        };
-        affected.into_iter().for_each(|key| self.queue.add(key));
-        let assignment = assignment.filter(|_| admission == Admission::Admitted);
-        let before = match assignment {
-            Some(assignment) => self.assignments.lock().insert(uid.into(), assignment.clone()),
-            None => self.assignments.lock().remove(uid),
-        };
-        if let Some(before) = before {
-            let is_dropped = |name: &str| assignment.is_none_or(|assignment| assignment.member(name).is_none());
-            let dropped = before.grant.members.iter().filter(|member| is_dropped(&member.name));
-            dropped.for_each(|member| self.pairs.add(before.key_for(member)));
-        }
-        admission
-    }
 }

@@ -1,116 +1,123 @@
-//! What the hub keeps of each object that it watches. With ten thousand pairs, that has to be little.
+//! What the hub's caches keep of each object. With ten thousand pairs, that has to be little.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    time::Duration,
-};
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use pennant_api::{
-    Condition, Labels,
-    condition::{self, AGENT_TOO_OLD, READY, STALLED},
+    Condition, Reason,
+    condition::{self, READY, STALLED},
     names::member_of,
     query::{
         CLUSTERS_ANNOTATION, EXTENSION_ANNOTATION, MultiClusterQuerySpec, MultiClusterQueryStatus, Page, QUERY_LABEL,
     },
 };
-use pennant_runtime::{Item, Key, cache, text};
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use pennant_runtime::{Item, Key, Metadata, cache, text};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::value::RawValue;
 
-use super::verdict::OVER_BUDGET;
-use crate::{answer::TEXT_BYTES, reply::Reply};
+use super::fingerprint::fingerprint;
+use crate::{answer::TEXT_BYTES, received::ReceivedAnswer};
 
 /// A MultiClusterQuery.
-pub struct Query {
+pub struct StoredQuery {
     pub uid: String,
     pub generation: i64,
     pub created: DateTime<Utc>,
+    /// What its reader has added to `deleteAfter`.
     extension: Duration,
     pub spec: Result<MultiClusterQuerySpec, String>,
-    pub status: Summary,
+    pub status: StatusSummary,
 }
 
 /// Enough of a status to tell whether another differs from it.
 #[derive(Clone, Debug, Default)]
-pub struct Summary {
+pub struct StatusSummary {
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
     pub answered_at: Option<DateTime<Utc>>,
-    pub results: u64,
-    pub whole: u64,
+    pub results_fingerprint: u64,
+    /// Of the whole status.
+    pub fingerprint: u64,
 }
 
 /// A MemberQuery. All that comes from its status is the member's word.
-pub struct Asked {
+pub struct StoredMemberQuery {
     pub uid: Box<str>,
     pub query: Key,
     pub revision: Box<str>,
+    /// Its `bytesPerSecond`.
     pub share: u32,
     /// The size of the whole object.
     pub bytes: usize,
     /// The revision that the status is about.
-    pub answered: Option<Box<str>>,
-    pub reply: Option<Reply>,
+    pub status_revision: Option<Box<str>>,
+    pub answer: Option<ReceivedAnswer>,
     /// The member says that nothing failed.
     pub ready: bool,
+    /// Why the answer is not current.
     pub behind: Option<Box<str>>,
-    pub declined: Option<Box<str>>,
+    /// Why the agent cannot read the spec.
+    pub agent_too_old: Option<Box<str>>,
     pub page: Option<Box<Page>>,
 }
 
 /// The query that a QueryPage belongs to.
-#[derive(Deserialize)]
-pub struct Owner {
+pub struct PageOwner {
     pub name: String,
     pub uid: String,
 }
 
+#[derive(PartialEq)]
+pub struct StoredNamespace {
+    /// The selector that limits the clusters of its queries.
+    pub allowed_clusters: Option<String>,
+}
+
 #[derive(Deserialize)]
-struct Object<Spec, Status> {
-    metadata: Metadata,
+struct Object<Meta, Spec, Status> {
+    metadata: Meta,
     #[serde(default)]
     spec: Spec,
     #[serde(default)]
     status: Status,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    generation: i64,
-    creation_timestamp: DateTime<Utc>,
-    deletion_timestamp: Option<IgnoredAny>,
-    labels: Labels,
-    annotations: Labels,
-    owner_references: Vec<Owner>,
-}
-
+/// A part that is decoded on its own, so that a mistake in it does not hide the object.
 type Raw = Option<Box<RawValue>>;
 
-fn parse<T: for<'a> Deserialize<'a>>(raw: &Raw) -> Result<T, String> {
+fn parse<T: DeserializeOwned>(raw: &Raw) -> Result<T, String> {
     serde_json::from_str(raw.as_ref().map_or("{}", |raw| raw.get())).map_err(|error| error.to_string())
 }
 
-pub fn fingerprint(value: &impl Serialize) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    serde_json::to_vec(value).unwrap_or_default().hash(&mut hasher);
-    hasher.finish()
+fn metadata(item: &Item) -> Option<Metadata> {
+    let object: Object<Metadata, IgnoredAny, IgnoredAny> = cache::decoded(item)?;
+    Some(object.metadata)
 }
 
-impl Query {
+impl StoredQuery {
     /// A query that is being deleted counts as gone.
     pub fn read(item: &Item) -> Option<Self> {
-        let Object::<Raw, Raw> { metadata, spec, status } = cache::decoded(item)?;
+        let Object::<Metadata, Raw, Raw> { metadata, spec, status } = cache::decoded(item)?;
+        if metadata.is_terminating() {
+            return None;
+        }
         let extension = metadata.annotations.get(EXTENSION_ANNOTATION).and_then(|text| text.parse().ok());
-        metadata.deletion_timestamp.is_none().then(|| Self {
+        Some(Self {
             uid: item.uid.clone(),
             generation: metadata.generation,
             created: metadata.creation_timestamp,
             extension: extension.as_ref().map_or(Duration::ZERO, pennant_api::Duration::get),
             spec: parse(&spec),
-            status: parse(&status).as_ref().map(Summary::of).unwrap_or_default(),
+            status: parse(&status).as_ref().map(StatusSummary::of).unwrap_or_default(),
         })
+    }
+
+    /// Whether it has the condition `Satisfied`.
+    pub fn has_expect(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| spec.resources.iter().any(|resource| resource.expect.is_some()))
     }
 
     /// The time until `deleteAfter` is up.
@@ -120,28 +127,28 @@ impl Query {
     }
 }
 
-impl Summary {
+impl StatusSummary {
     pub fn of(status: &MultiClusterQueryStatus) -> Self {
         let MultiClusterQueryStatus { observed_generation, conditions, clusters, answered_at, problems, .. } = status;
-        let results = fingerprint(&status.results);
-        let rest = (observed_generation, conditions, clusters, answered_at, problems, status.problems_omitted);
+        let results_fingerprint = fingerprint(&status.results);
+        let other_fields = (observed_generation, conditions, clusters, answered_at, problems, status.problems_omitted);
         Self {
             observed_generation: *observed_generation,
             conditions: conditions.clone(),
             answered_at: *answered_at,
-            results,
-            whole: fingerprint(&(results, rest)),
+            results_fingerprint,
+            fingerprint: fingerprint(&(results_fingerprint, other_fields)),
         }
     }
 
     pub fn is_over_budget(&self) -> bool {
-        condition::find(&self.conditions, STALLED).is_some_and(|stalled| stalled.reason == OVER_BUDGET)
+        condition::find(&self.conditions, STALLED).is_some_and(|stalled| stalled.has_reason(Reason::OverBudget))
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Question {
+struct MemberSpec {
     query: String,
     revision: Box<str>,
     bytes_per_second: u32,
@@ -150,58 +157,75 @@ struct Question {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
-    conditions: Vec<Claim>,
+struct MemberStatus {
+    conditions: Vec<MemberCondition>,
     revision: Option<Box<str>>,
     answer: Option<String>,
     behind: Option<String>,
     page: Option<Box<Page>>,
 }
 
+/// A condition as a member wrote it, with any field missing.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Claim {
+struct MemberCondition {
     r#type: String,
     status: String,
     reason: String,
     message: String,
 }
 
-impl Asked {
+impl StoredMemberQuery {
     pub fn read(item: &Item) -> Option<Self> {
         member_of(&item.key.namespace)?;
-        let Object::<Question, Raw> { spec, status, .. } = cache::decoded(item)?;
+        let Object::<IgnoredAny, MemberSpec, Raw> { spec, status, .. } = cache::decoded(item)?;
         // A status that cannot be read must not make the object look absent, or the hub would try to create it.
-        let malformed = || Said { revision: Some(spec.revision.clone()), answer: Some("?".into()), ..Said::default() };
-        let said = parse::<Said>(&status).unwrap_or_else(|_| malformed());
-        let ready = said.conditions.iter().find(|claim| claim.r#type == READY);
-        let bounded = |text: &String| text::bounded(text, TEXT_BYTES).into();
+        // It counts as an answer that cannot be unpacked.
+        let status = parse(&status).unwrap_or_else(|_| MemberStatus {
+            revision: Some(spec.revision.clone()),
+            answer: Some("?".into()),
+            ..MemberStatus::default()
+        });
+        let ready = status.conditions.iter().find(|condition| condition.r#type == READY);
+        let too_old = ready.filter(|ready| Reason::parse(&ready.reason) == Some(Reason::AgentTooOld));
+        let wants_page = spec.pages.is_some() && status.revision.as_ref() == Some(&spec.revision);
         let (namespace, name) = spec.query.split_once('/').unwrap_or_default();
         Some(Self {
             uid: item.uid.as_str().into(),
             query: Key::new(namespace, name),
             share: spec.bytes_per_second,
             bytes: item.json.len(),
-            reply: said.answer.as_deref().map(Reply::new),
+            answer: status.answer.as_deref().map(ReceivedAnswer::new),
             ready: ready.is_some_and(|ready| ready.status == "True"),
-            behind: said.behind.as_ref().map(bounded),
-            declined: ready.filter(|ready| ready.reason == AGENT_TOO_OLD).map(|ready| bounded(&ready.message)),
-            page: said.page.filter(|_| spec.pages.is_some() && said.revision.as_ref() == Some(&spec.revision)),
-            answered: said.revision,
+            behind: status.behind.as_deref().map(bounded),
+            agent_too_old: too_old.map(|ready| bounded(&ready.message)),
+            page: if wants_page { status.page } else { None },
+            status_revision: status.revision,
             revision: spec.revision,
         })
     }
-}
 
-impl Owner {
-    pub fn read(item: &Item) -> Option<Self> {
-        let Object::<IgnoredAny, IgnoredAny> { metadata, .. } = cache::decoded(item)?;
-        let uid = metadata.labels.get(QUERY_LABEL)?;
-        metadata.owner_references.into_iter().find(|owner| owner.uid == *uid)
+    /// Whether the status is about the spec as it is now.
+    pub fn is_answered(&self) -> bool {
+        self.status_revision.as_ref() == Some(&self.revision)
     }
 }
 
-pub fn cluster_limit(namespace: &Item) -> Option<Option<String>> {
-    let Object::<IgnoredAny, IgnoredAny> { mut metadata, .. } = cache::decoded(namespace)?;
-    Some(metadata.annotations.remove(CLUSTERS_ANNOTATION))
+fn bounded(message: &str) -> Box<str> {
+    text::bounded(message, TEXT_BYTES).into()
+}
+
+impl PageOwner {
+    pub fn read(page: &Item) -> Option<Self> {
+        let metadata = metadata(page)?;
+        let uid = metadata.labels.get(QUERY_LABEL)?;
+        let owner = metadata.owner_references.into_iter().find(|owner| owner.uid == *uid)?;
+        Some(Self { name: owner.name, uid: owner.uid })
+    }
+}
+
+impl StoredNamespace {
+    pub fn read(namespace: &Item) -> Option<Self> {
+        Some(Self { allowed_clusters: metadata(namespace)?.annotations.remove(CLUSTERS_ANNOTATION) })
+    }
 }

@@ -1,11 +1,14 @@
-//! kubectl's columns as cells that change only with the object, never with the clock.
+//! Turns kubectl's columns into cells that change only with the object, never with the clock.
 
 use chrono::{DateTime, SecondsFormat};
 use pennant_runtime::Kind;
 use serde_json::Value;
 
-use super::{object::Seen, resolve::Reading};
-use crate::{answer::MOST_COLUMNS, json_path::JsonPath, pages::Heading, shape::LAST_SEEN};
+use super::{
+    format::{DateColumn, ListFormat},
+    object::DecodedObject,
+};
+use crate::{answer::MAX_COLUMNS, json_path::JsonPath, pages::Heading, shape::LAST_SEEN};
 
 const CREATED: &str = "/metadata/creationTimestamp";
 /// Where either Events API has the time of an event's last occurrence, the best place first.
@@ -46,8 +49,8 @@ fn is_event(kind: &Kind) -> bool {
 }
 
 /// Whether some cell needs more of the object than its metadata.
-pub fn need_whole_objects(kind: &Kind, dates: &[(String, JsonPath)]) -> bool {
-    is_event(kind) || kind.resource() == "jobs.batch" || dates.iter().any(|(_, path)| !is_creation(path))
+pub fn need_whole_objects(kind: &Kind, date_columns: &[DateColumn]) -> bool {
+    is_event(kind) || kind.resource() == "jobs.batch" || date_columns.iter().any(|column| !is_creation(&column.path))
 }
 
 fn is_creation(path: &JsonPath) -> bool {
@@ -55,20 +58,22 @@ fn is_creation(path: &JsonPath) -> bool {
 }
 
 impl Layout {
-    pub fn new(reading: &Reading) -> Self {
+    pub fn new(format: &ListFormat) -> Self {
         let mut layout = Self::default();
-        let position = |name: &str| reading.headings.iter().position(|heading| heading.name == name);
-        if reading.headings.is_empty() {
+        let position = |name: &str| format.headings.iter().position(|heading| heading.name == name);
+        if format.headings.is_empty() {
             layout.add("Created", Source::Created);
-        } else if is_event(&reading.kind) {
+        } else if is_event(&format.kind) {
             for name in ["Type", "Reason", "Object", "Message", "Count"] {
-                position(name).into_iter().for_each(|index| layout.add(name, Source::Cell(index)));
+                if let Some(index) = position(name) {
+                    layout.add(name, Source::Cell(index));
+                }
             }
             layout.keys.push(LAST_SEEN.into());
             layout.sources.push(Source::LastSeen);
         } else {
-            for (index, heading) in reading.headings.iter().enumerate().take(MOST_COLUMNS) {
-                match source(reading, index, heading) {
+            for (index, heading) in format.headings.iter().enumerate().take(MAX_COLUMNS) {
+                match source(format, index, heading) {
                     Some(Source::Created) if heading.name.eq_ignore_ascii_case("age") => {
                         layout.add("Created", Source::Created);
                     }
@@ -81,13 +86,18 @@ impl Layout {
     }
 
     fn add(&mut self, heading: &str, source: Source) {
-        let key = key(heading);
-        let mut candidates = std::iter::once(key.clone()).chain((2..).map(|number| format!("{key}{number}")));
-        self.keys.push(candidates.find(|candidate| !self.keys.contains(candidate)).unwrap_or_default());
+        let stem = key(heading);
+        let mut key = stem.clone();
+        let mut number = 1;
+        while self.keys.contains(&key) {
+            number += 1;
+            key = format!("{stem}{number}");
+        }
+        self.keys.push(key);
         self.sources.push(source);
     }
 
-    pub fn cells(&self, Seen { cells, object }: &Seen) -> Vec<Value> {
+    pub fn cells(&self, DecodedObject { cells, object }: &DecodedObject) -> Vec<Value> {
         let cell = |index: &usize| cells.get(*index).cloned().unwrap_or_default();
         let text = |index: &usize| cells.get(*index).and_then(Value::as_str);
         let value = |source: &Source| match source {
@@ -97,7 +107,8 @@ impl Layout {
                 number.map_or_else(|| cell(index), Value::from)
             }
             Source::CellIfTimestamp(index) => cells.get(*index).and_then(timestamp).into(),
-            Source::CellIfCompleted(index) => object.pointer("/status/completionTime").map(|_| cell(index)).into(),
+            Source::CellIfCompleted(index) if object.pointer("/status/completionTime").is_some() => cell(index),
+            Source::CellIfCompleted(_) => Value::Null,
             Source::Created => object.pointer(CREATED).cloned().into(),
             Source::LastSeen => SEEN_AT.iter().find_map(|place| timestamp(object.pointer(place)?)).into(),
             Source::Date(path) => path.find(object).into_iter().find_map(timestamp).into(),
@@ -107,21 +118,24 @@ impl Layout {
 }
 
 /// `None` for the name, which a row has anyway, and for what follows the clock and has no timestamp to give.
-fn source(reading: &Reading, index: usize, heading: &Heading) -> Option<Source> {
-    let date = reading.dates.iter().flatten().find(|(name, _)| *name == heading.name && heading.type_ == "date");
+fn source(format: &ListFormat, index: usize, heading: &Heading) -> Option<Source> {
+    let is_date = heading.type_ == "date";
+    if is_date && let Some(column) = format.date_columns.iter().flatten().find(|column| column.name == heading.name) {
+        return Some(if is_creation(&column.path) { Source::Created } else { Source::Date(column.path.clone()) });
+    }
+    if index == 0 && heading.name.eq_ignore_ascii_case("name") {
+        return None;
+    }
     // Built-in kinds type their ages as strings.
-    let is_own_age = heading.type_ == "date" || reading.dates.is_none();
-    Some(match (reading.kind.resource().as_str(), heading.name.as_str(), date) {
-        (_, _, Some((_, path))) if is_creation(path) => Source::Created,
-        (_, _, Some((_, path))) => Source::Date(path.clone()),
-        (_, name, _) if index == 0 && name.eq_ignore_ascii_case("name") => return None,
-        (_, "Age", _) if is_own_age => Source::Created,
-        ("pods", "Restarts", _) => Source::LeadingNumber(index),
-        ("jobs.batch", "Duration", _) => Source::CellIfCompleted(index),
-        ("cronjobs.batch", "Last Schedule", _) => return None,
-        _ if heading.type_ == "date" => Source::CellIfTimestamp(index),
-        _ => Source::Cell(index),
-    })
+    let is_own_age = is_date || format.date_columns.is_none();
+    match (format.kind.resource().as_str(), heading.name.as_str()) {
+        (_, "Age") if is_own_age => Some(Source::Created),
+        ("pods", "Restarts") => Some(Source::LeadingNumber(index)),
+        ("jobs.batch", "Duration") => Some(Source::CellIfCompleted(index)),
+        ("cronjobs.batch", "Last Schedule") => None,
+        _ if is_date => Some(Source::CellIfTimestamp(index)),
+        _ => Some(Source::Cell(index)),
+    }
 }
 
 fn timestamp(value: &Value) -> Option<String> {
@@ -131,7 +145,8 @@ fn timestamp(value: &Value) -> Option<String> {
 /// A heading in lower camel case: `Port(s)` is `ports`, `Cluster-IP` is `clusterIp`, `ReclaimPolicy` is `reclaimPolicy`.
 fn key(heading: &str) -> String {
     let heading = heading.replace("(s)", "s").replace("(S)", "S");
-    let (mut key, mut before) = (String::new(), ' ');
+    let mut key = String::new();
+    let mut before = ' ';
     for c in heading.chars() {
         let starts_word = !before.is_alphanumeric() || (before.is_lowercase() && c.is_uppercase());
         if c.is_alphanumeric() && key.len() + 4 <= KEY_BYTES {
@@ -151,8 +166,13 @@ mod tests {
 
     fn cells(kind: Kind, headings: &[&str], row: Value) -> Value {
         let heading = |name: &&str| Heading { name: (*name).into(), type_: "string".into(), ..Heading::default() };
-        let reading = Reading { kind, headings: headings.iter().map(heading).collect(), dates: None, whole: true };
-        let layout = Layout::new(&reading);
+        let format = ListFormat {
+            kind,
+            headings: headings.iter().map(heading).collect(),
+            date_columns: None,
+            has_whole_objects: true,
+        };
+        let layout = Layout::new(&format);
         layout.keys.iter().cloned().zip(layout.cells(&from_value(row).unwrap())).collect::<Map<_, _>>().into()
     }
 

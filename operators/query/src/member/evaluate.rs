@@ -6,43 +6,51 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
+use pennant_expression::{Expression, Scope};
 use pennant_runtime::{Key, text};
 use serde_json::Value;
 
-use super::object::Seen;
+use super::object::DecodedObject;
 use crate::{
     answer::{Cause, Failure},
     cell,
-    expression::{CLUSTER, Expression, ITEM, OBJECT, Scope},
-    plan::Plan,
+    compile::{CLUSTER, CompiledResource, ITEM, NOW, OBJECT},
     worker,
 };
 
 /// After this many objects have run into the cost limit, the rest are not worth their time.
-const MOST_SPENT: usize = 20;
+const MAX_OVER_LIMIT: usize = 20;
 const ERROR_BYTES: usize = 256;
 /// How long one query holds the worker before the others get their turn.
 const SLICE: Duration = Duration::from_millis(10);
 
-/// Evaluates one plan on the objects of one list.
+/// Evaluates one resource on the objects of one list.
 pub struct Evaluator {
     /// The same for the whole list, so that its rows agree with each other.
     listed_at: Option<DateTime<Utc>>,
     /// The objects that have run into the cost limit.
-    spent: HashSet<Key>,
+    over_limit: HashSet<Key>,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Evaluated {
-    /// The position in `forEach` and the query's own cells, for each row that `where` keeps.
-    pub rows: Vec<(u32, Vec<Value>)>,
+    /// The rows that `where` keeps.
+    pub rows: Vec<EvaluatedRow>,
     /// The first expression that failed.
     pub error: Option<String>,
 }
 
+#[derive(Debug, Default, PartialEq)]
+pub struct EvaluatedRow {
+    /// The position in `forEach`.
+    pub position: u32,
+    /// One for each of the query's own columns.
+    pub cells: Vec<Value>,
+}
+
 impl Evaluator {
     pub fn new(now: DateTime<Utc>) -> Self {
-        Self { listed_at: Some(now), spent: HashSet::new() }
+        Self { listed_at: Some(now), over_limit: HashSet::new() }
     }
 
     /// From here on each change is evaluated at its own time.
@@ -50,20 +58,28 @@ impl Evaluator {
         self.listed_at = None;
     }
 
-    pub fn evaluate(&mut self, plan: &Plan, cluster: &Value, key: &Key, seen: &Seen) -> Result<Evaluated, Failure> {
-        if plan.for_each.is_none() && plan.filter.is_none() && plan.columns.is_empty() {
-            return Ok(Evaluated { rows: vec![(0, Vec::new())], error: None });
+    pub fn evaluate(
+        &mut self,
+        resource: &CompiledResource,
+        cluster: &Value,
+        key: &Key,
+        decoded: &DecodedObject,
+    ) -> Result<Evaluated, Failure> {
+        if resource.for_each.is_none() && resource.filter.is_none() && resource.columns.is_empty() {
+            return Ok(Evaluated { rows: vec![EvaluatedRow::default()], error: None });
         }
         let mut scope = Scope::new();
-        scope.set(OBJECT, &seen.object);
+        scope.set(OBJECT, &decoded.object);
         scope.set(CLUSTER, cluster);
-        scope.set_now(self.listed_at.unwrap_or_else(Utc::now));
+        scope.set_time(NOW, self.listed_at.unwrap_or_else(Utc::now));
         let mut evaluated = Evaluated::default();
-        evaluated.fill(plan, &mut scope);
-        self.spent.extend(scope.is_spent().then(|| key.clone()));
-        if self.spent.len() >= MOST_SPENT {
+        evaluated.fill(resource, &mut scope);
+        if scope.is_over_limit() {
+            self.over_limit.insert(key.clone());
+        }
+        if self.over_limit.len() >= MAX_OVER_LIMIT {
             let message =
-                format!("gave up after {MOST_SPENT} objects exceeded the cost limit; simplify the expressions");
+                format!("gave up after {MAX_OVER_LIMIT} objects exceeded the cost limit; simplify the expressions");
             return Err(Failure::new(Cause::Error, message));
         }
         Ok(evaluated)
@@ -71,18 +87,18 @@ impl Evaluator {
 }
 
 impl Evaluated {
-    fn fill(&mut self, plan: &Plan, scope: &mut Scope) {
+    fn fill(&mut self, resource: &CompiledResource, scope: &mut Scope) {
         // A `where` that needs no item goes first, so that it can shield `forEach` from objects that lack the list.
-        let on_items = plan.filter.as_ref().filter(|filter| filter.uses(ITEM));
-        if on_items.is_none() && !self.passes(scope, plan.filter.as_ref()) {
+        let on_items = resource.filter.as_ref().filter(|filter| filter.uses(ITEM));
+        if on_items.is_none() && !self.passes(scope, resource.filter.as_ref()) {
             return;
         }
-        let Some(for_each) = &plan.for_each else { return self.add_row(plan, scope, 0) };
-        let items = self.note("forEach", scope.items(for_each)).unwrap_or_default();
+        let Some(for_each) = &resource.for_each else { return self.add_row(resource, scope, 0) };
+        let items = self.note("forEach", scope.elements(for_each)).unwrap_or_default();
         for (position, item) in (0..).zip(items) {
-            scope.set_item(item);
+            scope.set_element(ITEM, item);
             if self.passes(scope, on_items) {
-                self.add_row(plan, scope, position);
+                self.add_row(resource, scope, position);
             }
         }
     }
@@ -91,20 +107,23 @@ impl Evaluated {
         filter.is_none_or(|filter| self.note("where", scope.holds(filter)) == Some(true))
     }
 
-    fn add_row(&mut self, plan: &Plan, scope: &Scope, position: u32) {
-        let cells = plan.columns.iter().zip(&plan.shape.declared).map(|(expression, name)| {
-            let value = scope.value(expression).and_then(cell::tidy);
+    fn add_row(&mut self, resource: &CompiledResource, scope: &Scope, position: u32) {
+        let cells = resource.columns.iter().zip(&resource.shape.declared).map(|(expression, name)| {
+            let value = scope.value(expression).and_then(cell::normalize);
             self.note(format_args!("column {name}"), value).unwrap_or_default()
         });
         let cells = cells.collect();
-        self.rows.push((position, cells));
+        self.rows.push(EvaluatedRow { position, cells });
     }
 
-    fn note<T>(&mut self, place: impl std::fmt::Display, outcome: Result<T, String>) -> Option<T> {
-        if let (Err(cause), None) = (&outcome, &self.error) {
+    /// Keeps the first error.
+    fn note<T>(&mut self, place: impl std::fmt::Display, result: Result<T, String>) -> Option<T> {
+        if self.error.is_none()
+            && let Err(cause) = &result
+        {
             self.error = Some(text::bounded(&format!("{place}: {cause}"), ERROR_BYTES));
         }
-        outcome.ok()
+        result.ok()
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use pennant_runtime::{Error, Item, Kind, watch::Event};
+use pennant_runtime::{Error, Item, watch::Event};
 
-use super::resolve::Reading;
-use crate::{answer::Failure, json_path::JsonPath, pages::Heading};
+use super::format::ListFormat;
+use crate::{answer::Failure, pages::Heading};
 
 pub enum Update {
     /// A list begins, and takes the place of everything before it.
-    Began(Arc<Reading>),
+    Began(Arc<ListFormat>),
     Changed(Vec<Change>),
     /// The list is complete. For a Live query, changes follow.
     Current,
@@ -23,64 +23,77 @@ pub struct Change {
     pub deleted: bool,
 }
 
+/// Why a list cannot go on.
+pub enum ListError {
+    MustRestart,
+    Failed(Error),
+}
+
 pub struct List {
-    kind: Kind,
-    dates: Option<Vec<(String, JsonPath)>>,
-    whole: bool,
-    reading: Option<Arc<Reading>>,
-    started: HashSet<usize>,
-    /// The watches that have yet to finish their lists.
-    left: usize,
+    /// The format without its headings, until the first event shows whether there are any.
+    expected: Option<ListFormat>,
+    headings: Vec<Heading>,
+    started_watches: HashSet<usize>,
+    unsynced_watches: usize,
 }
 
 impl List {
-    pub fn new(kind: Kind, dates: Option<Vec<(String, JsonPath)>>, whole: bool, watches: usize) -> Self {
-        Self { kind, dates, whole, reading: None, started: HashSet::new(), left: watches }
+    pub fn new(expected: ListFormat, watches: usize) -> Self {
+        Self {
+            expected: Some(expected),
+            headings: Vec::new(),
+            started_watches: HashSet::new(),
+            unsynced_watches: watches,
+        }
     }
 
     pub fn is_complete(&self) -> bool {
-        self.left == 0
+        self.unsynced_watches == 0
     }
 
-    /// Fails without an error if the list has to start over.
-    pub fn take(&mut self, events: Vec<(usize, Event)>) -> Result<Vec<Update>, Option<Error>> {
+    /// Each event comes with the number of its watch.
+    pub fn apply(&mut self, events: Vec<(usize, Event)>) -> Result<Vec<Update>, ListError> {
         let mut updates = Vec::new();
-        for (part, event) in events {
-            let (item, deleted) = match event {
-                Event::Failed(error) => return Err(Some(error)),
-                Event::Restarted { .. } if self.started.insert(part) => continue,
-                Event::Restarted { .. } => return Err(None),
+        for (watch, event) in events {
+            match event {
+                Event::Failed(error) => return Err(ListError::Failed(error)),
+                Event::Restarted { .. } => {
+                    if !self.started_watches.insert(watch) {
+                        return Err(ListError::MustRestart);
+                    }
+                }
                 Event::Columns(json) => {
                     let headings: Vec<Heading> = serde_json::from_slice(&json).unwrap_or_default();
-                    match &self.reading {
+                    let has_begun = self.expected.is_none();
+                    if has_begun && !headings.is_empty() && headings != self.headings {
                         // The CRD's printer columns have changed.
-                        Some(reading) if !headings.is_empty() && reading.headings != headings => return Err(None),
-                        _ => updates.extend(self.begin(headings)),
+                        return Err(ListError::MustRestart);
                     }
-                    continue;
+                    updates.extend(self.begin(headings));
                 }
                 Event::Synced => {
-                    self.left -= 1;
+                    self.unsynced_watches -= 1;
                     updates.extend(self.begin(Vec::new()));
-                    continue;
                 }
-                Event::Applied(item) => (item, false),
-                Event::Deleted(item) => (item, true),
-            };
-            updates.extend(self.begin(Vec::new()));
-            match updates.last_mut() {
-                Some(Update::Changed(changes)) => changes.push(Change { item, deleted }),
-                _ => updates.push(Update::Changed(vec![Change { item, deleted }])),
+                Event::Applied(item) => self.add_change(&mut updates, Change { item, deleted: false }),
+                Event::Deleted(item) => self.add_change(&mut updates, Change { item, deleted: true }),
             }
         }
         Ok(updates)
     }
 
-    fn begin(&mut self, headings: Vec<Heading>) -> Option<Update> {
-        if self.reading.is_some() {
-            return None;
+    fn add_change(&mut self, updates: &mut Vec<Update>, change: Change) {
+        updates.extend(self.begin(Vec::new()));
+        match updates.last_mut() {
+            Some(Update::Changed(changes)) => changes.push(change),
+            _ => updates.push(Update::Changed(vec![change])),
         }
-        let reading = Reading { kind: self.kind.clone(), headings, dates: self.dates.take(), whole: self.whole };
-        Some(Update::Began(self.reading.insert(Arc::new(reading)).clone()))
+    }
+
+    /// `None` if the list has begun already.
+    fn begin(&mut self, headings: Vec<Heading>) -> Option<Update> {
+        let expected = self.expected.take()?;
+        self.headings.clone_from(&headings);
+        Some(Update::Began(Arc::new(ListFormat { headings, ..expected })))
     }
 }

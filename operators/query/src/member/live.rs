@@ -1,197 +1,277 @@
 //! Keeps a MemberQuery's answer up to date with the member's objects, as fast as the write budget allows.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{
+    mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
-use pennant_runtime::Cluster;
-use tokio::time::Instant;
+use pennant_api::query::MemberQueryStatus;
+use pennant_runtime::{Cluster, Pacer};
 
 use super::{
+    compiled_query::CompiledQuery,
     evaluate::in_slices,
     list::Update,
-    post::{Post, Report},
+    report::{Report, Reporter},
     rows::Rows,
-    source::{Question, Sources, at},
+    source::{Sources, sleep_until},
 };
 use crate::{
-    answer::{Answer, Cause, Failure, Outcome},
-    pace::{Due, FLOOR, Pace, THROTTLED},
+    answer::{Answer, Cause, Failure, ResourceAnswer},
     worker,
+    write_limit::{Due, MIN_WRITE_INTERVAL, THROTTLED, WriteLimiter},
 };
 
 /// How long the answer of an earlier run of the agent passes for current while this run is still listing.
-const INHERITANCE: Duration = Duration::from_secs(10);
-/// How long a query that was too much for the agent rests before it is tried again.
-const REST: Duration = Duration::from_secs(60);
+const EARLIER_ANSWER_LIFE: Duration = Duration::from_secs(10);
+/// How long a resource that was too much for the agent waits before it is read again.
+const OVERLOAD_BACKOFF: Duration = Duration::from_secs(60);
 const RESTARTED: &str = "the agent has restarted, and is reading the objects again";
 
-/// One entry of `spec.resources`.
-#[derive(Default)]
-struct Slot {
-    rows: Option<Rows>,
-    /// The rows are a complete list.
-    current: bool,
-    /// What was last known, which stands while a new list is read.
-    outcome: Option<Outcome>,
-}
-
-struct Answerer {
-    question: Arc<Question>,
-    slots: Vec<Slot>,
-    /// Whether an outcome has changed since `report` was made.
-    outdated: bool,
-    report: Option<Report>,
-}
-
-pub async fn answer(mut post: Post, question: Arc<Question>, member: Cluster) {
-    if !question.is_live() && post.was_answered() {
-        return post.keep(&Report::of(post.inherited(), None)).await;
+pub async fn answer(mut reporter: Reporter, query: Arc<CompiledQuery>, member: Cluster) {
+    if !query.is_live()
+        && let Some(report) = reporter.earlier_full_answer()
+    {
+        return reporter.keep(&report).await;
     }
-    let mut sources = Sources::start(&question, &member);
-    let slots = question.plans.iter().map(|_| Slot::default()).collect();
-    let mut answerer = Answerer { question, slots, outdated: false, report: None };
-    let (mut pace, mut rested, doubted) = (Pace::default(), Instant::now(), Instant::now() + INHERITANCE);
-    let (changed, mut revivals) = (post.changed.clone(), Vec::<(Instant, usize)>::new());
+    let mut sources = Sources::start(&query, &member);
+    let mut answer = LiveAnswer::new(query);
+    let mut limiter = WriteLimiter::default();
+    let mut retries = Vec::<Retry>::new();
+    let changed = reporter.changed.clone();
     loop {
-        let (now, asked) = (Instant::now(), post.asked());
-        let due = pace.due(now, asked.status.behind.is_some());
-        let mut wake = revivals.first().map(|(time, _)| *time);
-        let mut wake_by = |time: Instant| wake = Some(wake.map_or(time, |wake| wake.min(time)));
+        let now = Instant::now();
+        let stored = reporter.stored();
+        let due = limiter.due(now, stored.status.behind.is_some());
+        let mut alarm = Alarm(retries.first().map(|retry| retry.at));
 
-        if answerer.is_outdated() {
-            match due {
-                Due::In(wait) => wake_by(now + wait),
-                _ if now < rested => wake_by(rested),
-                _ => {
-                    answerer.make_report().await;
-                    // Changes that leave the answer as it is start no pause between writes, so they get their own.
-                    rested = Instant::now() + (now.elapsed() * 4).min(FLOOR);
-                }
+        answer.refresh_report(due, now, &mut alarm).await;
+        if let Some(report) = answer.report_or_earlier(&reporter, now, &mut alarm)
+            && let Some(status) = status_to_write(&reporter, report, due, now, &mut alarm)
+        {
+            let share = stored.spec.as_ref().map_or(1, |spec| spec.bytes_per_second);
+            if let Some(bytes) = reporter.write(&status).await {
+                limiter.record(Instant::now(), bytes, share.into());
             }
-        }
-        let report = match (&answerer.report, post.inherited()) {
-            (None, Some(answer)) if now >= doubted => Some(Report::of(Some(answer), None).behind(RESTARTED)),
-            (None, Some(_)) => {
-                wake_by(doubted);
-                None
-            }
-            (report, _) => report.clone(),
-        };
-        if let Some((status, report)) = report.and_then(|report| Some((post.change(&report)?, report))) {
-            let status = match due {
-                Due::In(wait) => {
-                    wake_by(now + wait);
-                    None
-                }
-                Due::Now => Some(status),
-                Due::NowAndThenBehind => post.change(&report.behind(THROTTLED)),
-            };
-            if let Some(status) = status {
-                let share = asked.spec.as_ref().map_or(1, |spec| spec.bytes_per_second);
-                if let Some(bytes) = post.write(&status).await {
-                    pace.record(Instant::now(), bytes, share.into());
-                }
-                continue;
-            }
+            continue;
         }
 
         tokio::select! {
-            Some((index, update)) = sources.next() => match answerer.take(index, update).await {
-                Flow::Go => {}
+            Some((index, update)) = sources.next() => match answer.apply(index, update).await {
+                Flow::Continue => {}
                 Flow::Done => sources.stop(index),
-                Flow::TooMuch => {
+                Flow::Overloaded => {
                     sources.stop(index);
-                    revivals.push((Instant::now() + REST, index));
+                    retries.push(Retry { index, at: Instant::now() + OVERLOAD_BACKOFF });
                 }
             },
             () = changed.notified() => {}
-            () = at(wake) => {}
+            () = sleep_until(alarm.0) => {}
         }
-        revivals.extract_if(.., |(time, _)| *time <= Instant::now()).for_each(|(_, index)| sources.restart(index));
+        for retry in retries.extract_if(.., |retry| retry.at <= Instant::now()) {
+            sources.restart(retry.index);
+        }
     }
+}
+
+/// `None` if the hub has this report already, or the write is not due.
+fn status_to_write(
+    reporter: &Reporter,
+    report: Report,
+    due: Due,
+    now: Instant,
+    alarm: &mut Alarm,
+) -> Option<MemberQueryStatus> {
+    let status = reporter.changed_status(&report)?;
+    match due {
+        Due::Now => Some(status),
+        Due::NowAndThenBehind => reporter.changed_status(&report.behind(THROTTLED)),
+        Due::In(wait) => {
+            alarm.no_later_than(now + wait);
+            None
+        }
+    }
+}
+
+/// When the loop wakes up, if nothing happens before.
+struct Alarm(Option<Instant>);
+
+impl Alarm {
+    fn no_later_than(&mut self, time: Instant) {
+        self.0 = Some(self.0.map_or(time, |set| set.min(time)));
+    }
+}
+
+/// When to read a resource again.
+struct Retry {
+    index: usize,
+    at: Instant,
 }
 
 /// What is to become of a resource's source.
 enum Flow {
-    Go,
+    Continue,
     Done,
-    TooMuch,
+    Overloaded,
 }
 
-impl Answerer {
-    async fn take(&mut self, index: usize, update: Update) -> Flow {
-        let slot = &mut self.slots[index];
-        let finished = if self.question.is_live() { Flow::Go } else { Flow::Done };
-        let (outcome, flow) = match update {
-            Update::Began(reading) => {
+struct LiveAnswer {
+    query: Arc<CompiledQuery>,
+    resources: Vec<ResourceState>,
+    /// Whether a result has changed since `report` was made.
+    outdated: bool,
+    report: Option<Report>,
+    /// Changes that leave the answer as it is start no pause between writes, so making reports has its own.
+    report_pacer: Pacer,
+    earlier_answer_expires: Instant,
+}
+
+impl LiveAnswer {
+    fn new(query: Arc<CompiledQuery>) -> Self {
+        Self {
+            resources: query.resources.iter().map(|_| ResourceState::default()).collect(),
+            query,
+            outdated: false,
+            report: None,
+            report_pacer: Pacer::default(),
+            earlier_answer_expires: Instant::now() + EARLIER_ANSWER_LIFE,
+        }
+    }
+
+    async fn apply(&mut self, index: usize, update: Update) -> Flow {
+        let resource = &mut self.resources[index];
+        let when_listed = if self.query.is_live() { Flow::Continue } else { Flow::Done };
+        match update {
+            Update::Began(format) => {
                 // Changes that were still waiting for their turn must not be lost with the old rows.
-                self.outdated |= slot.sum_up().await;
-                (slot.rows, slot.current) = (Some(Rows::new(&self.question, index, reading, Utc::now())), false);
-                return Flow::Go;
+                self.outdated |= resource.refresh_result().await;
+                resource.rows = Some(Rows::new(&self.query, index, format, Utc::now()));
+                resource.is_listed = false;
+                Flow::Continue
             }
             Update::Changed(changes) => {
-                let Some(rows) = slot.rows.take() else { return Flow::Go };
+                let Some(rows) = resource.rows.take() else { return Flow::Continue };
                 match in_slices(rows, changes, Rows::apply).await {
                     Ok(rows) => {
-                        slot.rows = Some(rows);
-                        return Flow::Go;
+                        resource.rows = Some(rows);
+                        Flow::Continue
                     }
-                    Err(failure) => (Outcome { found: None, failure: Some(failure) }, Flow::TooMuch),
+                    Err(failure) => {
+                        self.outdated |= resource.end_with(ResourceAnswer::failed(failure));
+                        Flow::Overloaded
+                    }
                 }
             }
             Update::Current => {
-                slot.rows.iter_mut().for_each(|rows| rows.evaluator.finish_list());
-                slot.current = true;
-                self.outdated |= slot.sum_up().await;
-                slot.rows = slot.rows.take().filter(|_| self.question.is_live());
-                return finished;
+                if let Some(rows) = &mut resource.rows {
+                    rows.evaluator.finish_list();
+                }
+                resource.is_listed = true;
+                self.outdated |= resource.refresh_result().await;
+                if !self.query.is_live() {
+                    resource.rows = None;
+                }
+                when_listed
             }
-            Update::Absent => (Outcome::default(), finished),
+            Update::Absent => {
+                self.outdated |= resource.end_with(ResourceAnswer::default());
+                when_listed
+            }
             Update::Failed(failure) => {
-                // What may no longer be read is withdrawn. What cannot be read just now stays, as stale.
-                let last = slot.outcome.as_ref().filter(|_| failure.cause == Cause::Error);
-                (Outcome { found: last.and_then(|last| last.found.clone()), failure: Some(failure) }, Flow::Go)
+                // What cannot be read just now stays, as stale. What may no longer be read is withdrawn.
+                let found = match &resource.result {
+                    Some(last) if failure.cause == Cause::Error => last.found.clone(),
+                    _ => None,
+                };
+                self.outdated |= resource.end_with(ResourceAnswer { found, failure: Some(failure) });
+                Flow::Continue
             }
+        }
+    }
+
+    fn needs_report(&self) -> bool {
+        self.resources.iter().all(|resource| resource.result.is_some())
+            && (self.outdated || self.resources.iter().any(ResourceState::has_changed))
+    }
+
+    /// Makes a new report, if one is needed and could be written now.
+    async fn refresh_report(&mut self, due: Due, now: Instant, alarm: &mut Alarm) {
+        if !self.needs_report() {
+            return;
+        }
+        let wait = match due {
+            Due::In(wait) => wait,
+            Due::Now | Due::NowAndThenBehind => self.report_pacer.wait(now),
         };
-        (slot.rows, slot.current) = (None, false);
-        self.outdated |= slot.set(outcome);
-        flow
-    }
-
-    fn is_outdated(&self) -> bool {
-        self.slots.iter().all(|slot| slot.outcome.is_some())
-            && (self.outdated || self.slots.iter().any(Slot::has_changed))
-    }
-
-    async fn make_report(&mut self) {
-        for slot in &mut self.slots {
-            self.outdated |= slot.sum_up().await;
+        if !wait.is_zero() {
+            return alarm.no_later_than(now + wait);
+        }
+        for resource in &mut self.resources {
+            self.outdated |= resource.refresh_result().await;
         }
         if mem::take(&mut self.outdated) {
-            let results = self.slots.iter().filter_map(|slot| slot.outcome.clone()).collect();
-            self.report = Some(Report::pack(Answer { results }, self.question.spec.max_bytes).await);
+            let results = self.resources.iter().filter_map(|resource| resource.result.clone()).collect();
+            self.report = Some(Report::pack(Answer { results }, self.query.spec.max_bytes).await);
         }
+        self.report_pacer.record(Instant::now(), (now.elapsed() * 4).min(MIN_WRITE_INTERVAL));
+    }
+
+    /// Until this run has a report, an earlier run's answer is first left alone, and then marked as behind.
+    fn report_or_earlier(&self, reporter: &Reporter, now: Instant, alarm: &mut Alarm) -> Option<Report> {
+        if self.report.is_some() {
+            return self.report.clone();
+        }
+        let earlier = reporter.earlier_answer()?;
+        if now < self.earlier_answer_expires {
+            alarm.no_later_than(self.earlier_answer_expires);
+            return None;
+        }
+        Some(earlier.behind(RESTARTED))
     }
 }
 
-impl Slot {
+/// One entry of `spec.resources`. The methods that change its result say whether it differs from before.
+#[derive(Default)]
+struct ResourceState {
+    rows: Option<Rows>,
+    /// The rows are a complete list.
+    is_listed: bool,
+    /// What was last known, which stands while a new list is read.
+    result: Option<ResourceAnswer>,
+}
+
+impl ResourceState {
     fn has_changed(&self) -> bool {
-        self.current && self.rows.as_ref().is_some_and(|rows| rows.changed)
+        self.is_listed && self.rows.as_ref().is_some_and(|rows| rows.changed)
     }
 
-    /// Brings the outcome up to date with the rows, and says whether it changed.
-    async fn sum_up(&mut self) -> bool {
-        let Some(mut rows) = self.has_changed().then(|| self.rows.take()).flatten() else { return false };
+    /// Brings the result up to date with the rows.
+    async fn refresh_result(&mut self) -> bool {
+        if !self.has_changed() {
+            return false;
+        }
+        let Some(mut rows) = self.rows.take() else { return false };
         match worker::run(move || (rows.found(), rows)).await {
             Ok((found, rows)) => {
                 self.rows = Some(rows);
-                self.set(Outcome { found: Some(found), failure: None })
+                self.set_result(ResourceAnswer::of(found))
             }
-            Err(error) => self.set(Outcome { found: None, failure: Some(Failure::new(Cause::Error, error)) }),
+            Err(aborted) => self.set_result(ResourceAnswer::failed(Failure::new(Cause::Error, aborted))),
         }
     }
 
-    fn set(&mut self, outcome: Outcome) -> bool {
-        self.outcome.replace(outcome).as_ref() != self.outcome.as_ref()
+    /// Drops the rows of a list that has ended.
+    fn end_with(&mut self, result: ResourceAnswer) -> bool {
+        self.rows = None;
+        self.is_listed = false;
+        self.set_result(result)
+    }
+
+    fn set_result(&mut self, result: ResourceAnswer) -> bool {
+        let differs = self.result.as_ref() != Some(&result);
+        self.result = Some(result);
+        differs
     }
 }

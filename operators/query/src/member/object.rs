@@ -4,18 +4,18 @@ use pennant_runtime::Item;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::resolve::Reading;
+use super::format::ListFormat;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// vcluster keeps a pod's ServiceAccount tokens in these annotations.
 const TOKEN_PREFIX: &str = "vcluster.loft.sh/token-";
 
 #[derive(Debug, Default, Deserialize)]
-pub struct Seen<Object = Value> {
+pub struct DecodedObject<Object = Value> {
     /// The row of the API server's table, if there is one.
     #[serde(default)]
     pub cells: Vec<Value>,
-    /// The whole object if the reading has it, and otherwise only its creation time.
+    /// The whole object if the list has it, and otherwise only its creation time.
     pub object: Object,
 }
 
@@ -30,24 +30,28 @@ struct Created {
     creation_timestamp: Option<String>,
 }
 
-impl Seen {
-    pub fn decode(item: &Item, reading: &Reading) -> Result<Self, String> {
-        let seen = match (reading.headings.is_empty(), reading.whole) {
-            (true, _) => item.decode().map(|object| Self { cells: Vec::new(), object }),
-            (false, true) => item.decode(),
-            (false, false) => item.decode().map(|Seen { cells, object: Head { metadata } }| Self {
+impl DecodedObject {
+    pub fn decode(item: &Item, format: &ListFormat) -> Result<Self, String> {
+        let decoded = if format.headings.is_empty() {
+            item.decode().map(|object| Self { cells: Vec::new(), object })
+        } else if format.has_whole_objects {
+            item.decode()
+        } else {
+            item.decode().map(|DecodedObject { cells, object: Head { metadata } }| Self {
                 cells,
                 object: json!({"metadata": {"creationTimestamp": metadata.creation_timestamp}}),
-            }),
+            })
         };
-        let mut seen = seen.map_err(|error| format!("it cannot be decoded: {}", error.cause))?;
-        if let Some(fields) = seen.object.as_object_mut().filter(|_| reading.whole) {
+        let mut decoded = decoded.map_err(|error| format!("it cannot be decoded: {}", error.cause))?;
+        if format.has_whole_objects
+            && let Some(fields) = decoded.object.as_object_mut()
+        {
             // The items of a built-in list lack these, and those of its watch have them.
-            fields.entry("apiVersion").or_insert_with(|| reading.kind.api_version().into());
-            fields.entry("kind").or_insert_with(|| reading.kind.kind.as_ref().into());
+            fields.entry("apiVersion").or_insert_with(|| format.kind.api_version().into());
+            fields.entry("kind").or_insert_with(|| format.kind.kind.as_ref().into());
         }
-        redact(&mut seen.object);
-        Ok(seen)
+        redact(&mut decoded.object);
+        Ok(decoded)
     }
 }
 

@@ -4,23 +4,11 @@ use pennant_api::query::ResourceQuery;
 use pennant_runtime::{Catalog, Cluster, Error, Kind, catalog::Resource, kinds, text};
 use serde::Deserialize;
 
+use super::format::DateColumn;
 use crate::{
     answer::{Cause, Failure},
     json_path::JsonPath,
-    pages::Heading,
 };
-
-/// How one list of a resource is to be read.
-#[derive(Debug)]
-pub struct Reading {
-    pub kind: Kind,
-    /// Empty if the items are objects, and not the rows of a table.
-    pub headings: Vec<Heading>,
-    /// For a custom resource, the printer columns that are shown as ages, with where their timestamps are.
-    pub dates: Option<Vec<(String, JsonPath)>>,
-    /// The items come with their whole objects.
-    pub whole: bool,
-}
 
 /// `None` for an optional resource that is certainly not served.
 pub fn resolve<'a>(
@@ -28,61 +16,69 @@ pub fn resolve<'a>(
     query: &ResourceQuery,
     cluster_scoped: bool,
 ) -> Result<Option<&'a Resource>, Failure> {
-    let spelling = query.resource.as_str();
-    let Some(resource) = catalog.resolve(spelling) else { return unknown(catalog, query).map(|()| None) };
-    let (kind, name) = (&resource.kind, resource.kind.resource());
-    let (cause, message) = if name == kinds::SECRET.resource() {
-        (Cause::Refused, "no query may read Secrets, whatever RBAC says".into())
-    } else if !kind.namespaced && !cluster_scoped {
-        (Cause::Refused, format!("{name} are cluster-scoped, and only a query in a fleet namespace may read those"))
-    } else if catalog.broken.contains(&kind.api_version()) {
-        (Cause::Error, broken(&kind.api_version()))
-    } else if !resource.supports("list") {
-        (Cause::NotServed, format!("{name} cannot be listed"))
-    } else {
-        return Ok(Some(resource));
+    let Some(resource) = catalog.resolve(&query.resource) else {
+        check_absence(catalog, query)?;
+        return Ok(None);
     };
-    Err(Failure::new(cause, message))
+    let kind = &resource.kind;
+    let name = kind.resource();
+    if name == kinds::SECRET.resource() {
+        return Err(Failure::new(Cause::Refused, "no query may read Secrets, whatever RBAC says"));
+    }
+    if !kind.namespaced && !cluster_scoped {
+        let message = format!("{name} are cluster-scoped, and only a query in a fleet namespace may read those");
+        return Err(Failure::new(Cause::Refused, message));
+    }
+    if catalog.broken.contains(&kind.api_version()) {
+        return Err(Failure::new(Cause::Error, broken(&kind.api_version())));
+    }
+    if !resource.supports("list") {
+        return Err(Failure::new(Cause::NotServed, format!("{name} cannot be listed")));
+    }
+    Ok(Some(resource))
 }
 
-/// A resource that discovery lacks may belong to an API group that is down. Then its absence proves nothing.
-fn unknown(catalog: &Catalog, query: &ResourceQuery) -> Result<(), Failure> {
+/// Succeeds if a resource that discovery lacks is optional, and certainly not there.
+fn check_absence(catalog: &Catalog, query: &ResourceQuery) -> Result<(), Failure> {
     let spelling = query.resource.to_lowercase();
-    let place = spelling.split_once('.').map(|(_, place)| place);
-    let suspect = catalog.broken.iter().find(|api_version| {
+    // It may belong to an API group that is down. Then its absence proves nothing.
+    let qualifier = spelling.split_once('.').map(|(_, qualifier)| qualifier);
+    let broken_api = catalog.broken.iter().find(|api_version| {
         let (group, version) = api_version.split_once('/').unwrap_or_default();
-        place.is_none_or(|place| group.starts_with(place) || place == format!("{version}.{group}"))
+        qualifier.is_none_or(|qualifier| group.starts_with(qualifier) || qualifier == format!("{version}.{group}"))
     });
-    let (cause, message) = match (suspect, place) {
-        (Some(api_version), Some(_)) => (Cause::Error, broken(api_version)),
-        (Some(api_version), None) if query.optional => {
+    if let Some(api_version) = broken_api {
+        if qualifier.is_some() {
+            return Err(Failure::new(Cause::Error, broken(api_version)));
+        }
+        if query.optional {
             let advice = "write the resource with its group, as NAME.GROUP";
-            (Cause::Error, format!("it may belong to {api_version}, which does not answer; {advice}"))
+            let message = format!("it may belong to {api_version}, which does not answer; {advice}");
+            return Err(Failure::new(Cause::Error, message));
         }
-        _ if let Some(served) = at_another_version(catalog, &spelling) => {
-            let (name, version) = (served.kind.resource(), &served.kind.version);
-            (Cause::NotServed, format!("the cluster serves {name} at {version}, and not at that version; write {name}"))
-        }
-        _ if query.optional => return Ok(()),
-        _ => {
-            let advice = match catalog.nearest(&spelling) {
-                Some(nearest) => format!("did you mean {nearest}?"),
-                None => "install its CRD, or set optional: true".into(),
-            };
-            (
-                Cause::NotServed,
-                format!("the cluster serves no resource {:?}; {advice}", text::bounded(&query.resource, 200)),
-            )
-        }
+    }
+    if let Some(served) = at_another_version(catalog, &spelling) {
+        let name = served.kind.resource();
+        let version = &served.kind.version;
+        let message = format!("the cluster serves {name} at {version}, and not at that version; write {name}");
+        return Err(Failure::new(Cause::NotServed, message));
+    }
+    if query.optional {
+        return Ok(());
+    }
+    let advice = match catalog.nearest(&spelling) {
+        Some(nearest) => format!("did you mean {nearest}?"),
+        None => "install its CRD, or set optional: true".into(),
     };
-    Err(Failure::new(cause, message))
+    let message = format!("the cluster serves no resource {:?}; {advice}", text::bounded(&query.resource, 200));
+    Err(Failure::new(Cause::NotServed, message))
 }
 
 /// Its objects exist whatever their version, so `optional` does not cover this.
 fn at_another_version<'a>(catalog: &'a Catalog, spelling: &str) -> Option<&'a Resource> {
     let (name, place) = spelling.split_once('.')?;
     let (version, group) = place.split_once('.')?;
-    let is_version = version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_digit()));
+    let is_version = version.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     catalog.resolve(&format!("{name}.{group}")).filter(|served| is_version && served.kind.group == group)
 }
 
@@ -106,7 +102,8 @@ pub fn explain(error: &Error, kind: &Kind) -> Failure {
 }
 
 /// The date columns of a custom resource. None for any other kind, or without the right to read its CRD.
-pub async fn date_columns(member: &Cluster, kind: &Kind) -> Result<Option<Vec<(String, JsonPath)>>, Error> {
+pub async fn date_columns(member: &Cluster, kind: &Kind) -> Result<Option<Vec<DateColumn>>, Error> {
+    // Much less than k8s-openapi's type, which would decode the whole schema.
     #[derive(Deserialize)]
     struct Crd {
         spec: Spec,
@@ -136,7 +133,14 @@ pub async fn date_columns(member: &Cluster, kind: &Kind) -> Result<Option<Vec<(S
         Err(error) if !error.is_forbidden() => return Err(error),
         _ => return Ok(None),
     };
-    let columns = crd.spec.versions.into_iter().filter(|version| version.name == kind.version).flat_map(|v| v.columns);
-    let dates = columns.filter(|column| column.r#type == "date");
-    Ok(Some(dates.filter_map(|column| Some((column.name, JsonPath::parse(&column.json_path).ok()?))).collect()))
+    let versions = crd.spec.versions.into_iter().filter(|version| version.name == kind.version);
+    let mut date_columns = Vec::new();
+    for column in versions.flat_map(|version| version.columns) {
+        if column.r#type == "date"
+            && let Ok(path) = JsonPath::parse(&column.json_path)
+        {
+            date_columns.push(DateColumn { name: column.name, path });
+        }
+    }
+    Ok(Some(date_columns))
 }

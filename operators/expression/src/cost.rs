@@ -1,4 +1,4 @@
-//! The cost meter, and the hidden functions through which a rewritten expression pays into it.
+//! Counts what an evaluation costs, through hidden functions that a rewritten expression calls.
 //!
 //! One unit is about one value, or 16 bytes of text, read or built. Time and memory are thus both bounded.
 
@@ -12,9 +12,9 @@ use cel::{
     },
 };
 
-use super::library::{Arguments, Outcome, argument, take};
+use crate::arguments::{Arguments, CallResult, argument, take};
 
-/// What all the expressions of one result may spend on one object.
+/// What all the expressions of one scope may spend.
 pub const LIMIT: u64 = 250_000;
 pub const BYTES_PER_UNIT: u64 = 16;
 
@@ -38,13 +38,13 @@ pub fn reset() {
     SPENT.set(0);
 }
 
-pub fn is_spent() -> bool {
+pub fn is_over_limit() -> bool {
     SPENT.get() > LIMIT
 }
 
 pub fn charge(units: u64) -> Result<(), ExecutionError> {
     SPENT.set(SPENT.get().saturating_add(units));
-    if is_spent() { Err(ExecutionError::function_error("cost", "limit exceeded")) } else { Ok(()) }
+    if is_over_limit() { Err(ExecutionError::function_error("cost", "limit exceeded")) } else { Ok(()) }
 }
 
 fn weight(value: &dyn Val) -> u64 {
@@ -60,15 +60,20 @@ fn weight(value: &dyn Val) -> u64 {
 }
 
 fn text_length(value: &dyn Val) -> u64 {
-    let text = value.downcast_ref::<CelString>().map(|text| text.inner().len());
-    text.or_else(|| value.downcast_ref::<CelBytes>().map(|bytes| bytes.inner().len())).unwrap_or(0) as u64
+    if let Some(text) = value.downcast_ref::<CelString>() {
+        text.inner().len() as u64
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
+        bytes.inner().len() as u64
+    } else {
+        0
+    }
 }
 
 fn count(value: &dyn Val) -> u64 {
     value.as_sizer().map_or(0, |sizer| sizer.size().inner().unsigned_abs())
 }
 
-pub fn weigh<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+pub fn weigh<'b, 'v>(arguments: Arguments<'b, 'v>) -> CallResult<'b, 'v> {
     // Weighing is work too, and must not go on once the limit is reached.
     charge(0)?;
     let [value] = take(arguments)?;
@@ -76,7 +81,7 @@ pub fn weigh<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
     Ok(value)
 }
 
-pub fn pass<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+pub fn pass<'b, 'v>(arguments: Arguments<'b, 'v>) -> CallResult<'b, 'v> {
     charge(0)?;
     match take(arguments)? {
         [borrowed @ CowVal::Borrowed(_)] => Ok(borrowed),
@@ -84,7 +89,7 @@ pub fn pass<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
     }
 }
 
-pub fn iterate<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+pub fn iterate<'b, 'v>(arguments: Arguments<'b, 'v>) -> CallResult<'b, 'v> {
     let [range, each] = take(arguments)?;
     charge(count(range.as_ref()).saturating_mul(argument::<CelInt>(&each)?.inner().unsigned_abs()))?;
     let Some(map) = range.downcast_ref::<CelMap>() else { return Ok(range) };
@@ -95,7 +100,7 @@ pub fn iterate<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
     Ok(CowVal::owned(CelList::from(keys)))
 }
 
-pub fn afford<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+pub fn afford<'b, 'v>(arguments: Arguments<'b, 'v>) -> CallResult<'b, 'v> {
     let [name, list] = take(arguments)?;
     let operands: Vec<&dyn Val> = argument::<CelList>(&list)?.inner().iter().map(|operand| operand.as_ref()).collect();
     let product = |a: u64, b: u64| a.saturating_mul(b) / BYTES_PER_UNIT;
@@ -112,6 +117,7 @@ pub fn afford<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
 }
 
 fn occurrences(text: &dyn Val, part: &dyn Val) -> u64 {
-    let both = text.downcast_ref::<CelString>().zip(part.downcast_ref::<CelString>());
-    both.map_or(0, |(text, part)| text.inner().matches(part.inner()).count() as u64)
+    let Some(text) = text.downcast_ref::<CelString>() else { return 0 };
+    let Some(part) = part.downcast_ref::<CelString>() else { return 0 };
+    text.inner().matches(part.inner()).count() as u64
 }

@@ -1,4 +1,4 @@
-//! `matches`, with a price and without compiling the pattern for every object.
+//! The function `matches`, with a cost and a cache of compiled regular expressions.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
@@ -11,15 +11,15 @@ use cel::{
 };
 use regex::{Regex, RegexBuilder};
 
-use super::{
+use crate::{
+    arguments::{Arguments, CallResult, argument, take},
     cost,
-    library::{Arguments, Outcome, argument, take},
 };
 
 pub const MATCHES: &str = "@matches";
-const LONGEST: usize = 1024;
+const MAX_PATTERN_BYTES: usize = 1024;
 const COMPILED_BYTES: usize = 512 << 10;
-const KEPT: usize = 24;
+const CACHE_SIZE: usize = 24;
 const COMPILE_COST: u64 = 10_000;
 
 thread_local! {
@@ -27,8 +27,8 @@ thread_local! {
 }
 
 pub fn compile(pattern: &str) -> Result<Regex, String> {
-    if pattern.len() > LONGEST {
-        return Err(format!("a regular expression may have {LONGEST} bytes"));
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(format!("a regular expression may have {MAX_PATTERN_BYTES} bytes"));
     }
     RegexBuilder::new(pattern).size_limit(COMPILED_BYTES).dfa_size_limit(COMPILED_BYTES).build().map_err(|error| {
         let cause = match error {
@@ -39,25 +39,28 @@ pub fn compile(pattern: &str) -> Result<Regex, String> {
     })
 }
 
-pub fn matches<'b, 'v>(arguments: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
+pub fn matches<'b, 'v>(arguments: Arguments<'b, 'v>) -> CallResult<'b, 'v> {
     let [text, pattern] = take(arguments)?;
-    let (text, pattern) = (argument::<CelString>(&text)?.inner(), argument::<CelString>(&pattern)?.inner());
+    let text = argument::<CelString>(&text)?.inner();
+    let pattern = argument::<CelString>(&pattern)?.inner();
     cost::charge((text.len() as u64).saturating_mul(breadth(pattern)) / (4 * cost::BYTES_PER_UNIT))?;
-    let regex = match COMPILED.with_borrow(|kept| kept.get(pattern).cloned()) {
-        Some(regex) => regex,
-        None => {
-            cost::charge(COMPILE_COST)?;
-            let regex = Rc::new(compile(pattern).map_err(|cause| ExecutionError::function_error("matches", cause))?);
-            COMPILED.with_borrow_mut(|kept| {
-                if kept.len() >= KEPT {
-                    kept.clear();
-                }
-                kept.insert(pattern.into(), regex.clone());
-            });
-            regex
-        }
-    };
+    let regex = cached_or_compiled(pattern)?;
     Ok(CowVal::owned(CelBool::from(regex.is_match(text))))
+}
+
+fn cached_or_compiled(pattern: &str) -> Result<Rc<Regex>, ExecutionError> {
+    if let Some(regex) = COMPILED.with_borrow(|cache| cache.get(pattern).cloned()) {
+        return Ok(regex);
+    }
+    cost::charge(COMPILE_COST)?;
+    let regex = Rc::new(compile(pattern).map_err(|cause| ExecutionError::function_error("matches", cause))?);
+    COMPILED.with_borrow_mut(|cache| {
+        if cache.len() >= CACHE_SIZE {
+            cache.clear();
+        }
+        cache.insert(pattern.into(), regex.clone());
+    });
+    Ok(regex)
 }
 
 /// An upper bound on the states that a search follows at once: the pattern, with counted repetitions written out.

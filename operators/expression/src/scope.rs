@@ -1,18 +1,9 @@
-//! CEL expressions: checked when they are compiled, and evaluated under a cost limit.
-//!
-//! Parsing and evaluating recurse deeply, so both belong on the [`crate::worker`] thread.
-
-mod check;
-mod cost;
-mod library;
-mod patterns;
-mod rewrite;
-mod values;
+//! Evaluates expressions on one set of variables, under one cost limit.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cel::{
-    Context, ExecutionError, IdedExpr,
+    Context, ExecutionError,
     common::{
         types::{CelBool, CelInt, CelList, CelTimestamp},
         value::Val,
@@ -21,32 +12,10 @@ use cel::{
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-pub const OBJECT: &str = "object";
-pub const ITEM: &str = "item";
-pub const CLUSTER: &str = "cluster";
-pub const NOW: &str = "now";
+use crate::{cost, expression::Expression, library, values};
 
-/// The price of one row of a `forEach`, which bounds the rows of an object.
-const ROW_COST: u64 = 100;
-
-#[derive(Debug)]
-pub struct Expression {
-    tree: IdedExpr,
-    uses: Vec<&'static str>,
-}
-
-impl Expression {
-    /// Compiles `source`, in which `variables` may be used. The error has the position of the mistake.
-    pub fn compile(source: &str, variables: &[&'static str]) -> Result<Self, String> {
-        catch_unwind(|| check::parse(source, variables))
-            .unwrap_or_else(|_| Err("it cannot be parsed".into()))
-            .map(|(tree, uses)| Self { tree: rewrite::metered(tree), uses })
-    }
-
-    pub fn uses(&self, variable: &str) -> bool {
-        self.uses.contains(&variable)
-    }
-}
+/// The cost of each element that [`Scope::elements`] returns, which bounds how many one object can have.
+const ELEMENT_COST: u64 = 100;
 
 /// The variables for the expressions on one object, which share one cost limit. A thread has one scope at a time.
 pub struct Scope<'v> {
@@ -54,7 +23,13 @@ pub struct Scope<'v> {
 }
 
 /// An element of a list that an expression gave.
-pub struct Item<'v>(Box<dyn Val + 'v>);
+pub struct Element<'v>(Box<dyn Val + 'v>);
+
+impl Default for Scope<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl<'v> Scope<'v> {
     pub fn new() -> Self {
@@ -70,19 +45,20 @@ impl<'v> Scope<'v> {
         self.context.add_variable_as_val(name, Box::new(CelInt::from(i64::try_from(count).unwrap_or(i64::MAX))));
     }
 
-    pub fn set_now(&mut self, now: DateTime<Utc>) {
-        self.context.add_variable_as_val(NOW, Box::new(CelTimestamp::from(now.fixed_offset())));
+    pub fn set_time(&mut self, name: &str, time: DateTime<Utc>) {
+        self.context.add_variable_as_val(name, Box::new(CelTimestamp::from(time.fixed_offset())));
     }
 
-    pub fn set_item(&mut self, item: Item<'v>) {
-        self.context.add_variable_as_val(ITEM, item.0);
+    pub fn set_element(&mut self, name: &str, element: Element<'v>) {
+        self.context.add_variable_as_val(name, element.0);
     }
 
-    /// Whether the cost limit was reached, after which everything in this scope fails.
-    pub fn is_spent(&self) -> bool {
-        cost::is_spent()
+    /// Whether the cost limit was exceeded, after which everything in this scope fails.
+    pub fn is_over_limit(&self) -> bool {
+        cost::is_over_limit()
     }
 
+    /// Evaluates an expression that must give true or false.
     pub fn holds(&self, expression: &Expression) -> Result<bool, String> {
         self.evaluate(expression, |value| match value.downcast_ref::<CelBool>() {
             Some(truth) => Ok(*truth.inner()),
@@ -90,19 +66,20 @@ impl<'v> Scope<'v> {
         })
     }
 
+    /// Evaluates an expression to JSON.
     pub fn value(&self, expression: &Expression) -> Result<Value, String> {
         self.evaluate(expression, values::to_json)
     }
 
-    /// The elements of a list. Null and an empty optional have none.
-    pub fn items(&self, expression: &Expression) -> Result<Vec<Item<'v>>, String> {
+    /// Evaluates an expression that must give a list. Null and an empty optional have no elements.
+    pub fn elements(&self, expression: &Expression) -> Result<Vec<Element<'v>>, String> {
         self.evaluate(expression, |value| {
             let Some(value) = values::present(value) else { return Ok(Vec::new()) };
             let Some(list) = value.downcast_ref::<CelList>() else {
                 return Err(format!("it gives {}, not a list", values::describe(value)));
             };
-            cost::charge(ROW_COST * list.inner().len() as u64).map_err(explain)?;
-            Ok(list.inner().iter().cloned().map(Item).collect())
+            cost::charge(ELEMENT_COST * list.inner().len() as u64).map_err(explain)?;
+            Ok(list.inner().iter().cloned().map(Element).collect())
         })
     }
 
@@ -111,19 +88,20 @@ impl<'v> Scope<'v> {
         expression: &Expression,
         convert: impl FnOnce(&(dyn Val + 'v)) -> Result<T, String>,
     ) -> Result<T, String> {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            convert(cel::Value::resolve_val(&expression.tree, &self.context).map_err(explain)?.as_ref())
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            let value = cel::Value::resolve_val(&expression.tree, &self.context).map_err(explain)?;
+            convert(value.as_ref())
         }));
         // `||` and `exists` swallow errors, and this one must not be.
-        if cost::is_spent() {
+        if cost::is_over_limit() {
             return Err(format!("it exceeds the cost limit of {} for one object", cost::LIMIT));
         }
-        outcome.unwrap_or_else(|_| Err("it cannot be evaluated on these values".into()))
+        result.unwrap_or_else(|_| Err("it cannot be evaluated on these values".into()))
     }
 }
 
 /// Some of the interpreter's own messages spell out whole values, in Rust's notation.
-fn explain(error: ExecutionError) -> String {
+pub(crate) fn explain(error: ExecutionError) -> String {
     match error {
         ExecutionError::NoSuchKey(key) => format!("no such key: {key}"),
         ExecutionError::FunctionError { function, message } => format!("{function}: {message}"),
@@ -136,6 +114,3 @@ fn explain(error: ExecutionError) -> String {
         other => other.to_string(),
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,4 +1,4 @@
-//! Values on their way between JSON and the interpreter.
+//! Converts values between JSON and the interpreter's types.
 
 use std::collections::HashMap;
 
@@ -37,7 +37,8 @@ pub fn from_json<'v>(value: &'v Value) -> Box<dyn Val + 'v> {
 pub fn present<'a, 'v>(value: &'a (dyn Val + 'v)) -> Option<&'a (dyn Val + 'v)> {
     match value.downcast_ref::<CelOptional>() {
         Some(optional) => present(optional.option()?),
-        None => value.downcast_ref::<CelNull>().is_none().then_some(value),
+        None if value.downcast_ref::<CelNull>().is_some() => None,
+        None => Some(value),
     }
 }
 
@@ -66,15 +67,23 @@ pub fn to_json<'v>(value: &(dyn Val + 'v)) -> Result<Value, String> {
 }
 
 fn scalar(value: &dyn Val) -> Option<Value> {
-    let time = |time: &CelTimestamp| time.inner().to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true).into();
-    let length = |length: &CelDuration| format!("{}s", length.inner().as_seconds_f64()).into();
-    None.or_else(|| value.downcast_ref::<CelString>().map(|text| text.inner().into()))
-        .or_else(|| value.downcast_ref::<CelInt>().map(|number| (*number.inner()).into()))
-        .or_else(|| value.downcast_ref::<CelUInt>().map(|number| (*number.inner()).into()))
-        .or_else(|| value.downcast_ref::<CelBool>().map(|truth| (*truth.inner()).into()))
-        .or_else(|| value.downcast_ref::<CelTimestamp>().map(time))
-        .or_else(|| value.downcast_ref::<CelDuration>().map(length))
-        .or_else(|| value.downcast_ref::<Quantity>().map(|quantity| quantity.to_json()))
-        .or_else(|| value.downcast_ref::<CelBytes>().map(|bytes| STANDARD.encode(bytes.inner()).into()))
-        .or_else(|| value.downcast_ref::<CelType>().map(|kind| kind.name().into()))
+    if let Some(text) = value.downcast_ref::<CelString>() {
+        Some(text.inner().into())
+    } else if let Some(number) = value.downcast_ref::<CelInt>() {
+        Some((*number.inner()).into())
+    } else if let Some(number) = value.downcast_ref::<CelUInt>() {
+        Some((*number.inner()).into())
+    } else if let Some(truth) = value.downcast_ref::<CelBool>() {
+        Some((*truth.inner()).into())
+    } else if let Some(time) = value.downcast_ref::<CelTimestamp>() {
+        Some(time.inner().to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true).into())
+    } else if let Some(duration) = value.downcast_ref::<CelDuration>() {
+        Some(format!("{}s", duration.inner().as_seconds_f64()).into())
+    } else if let Some(quantity) = value.downcast_ref::<Quantity>() {
+        Some(quantity.to_json())
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
+        Some(STANDARD.encode(bytes.inner()).into())
+    } else {
+        value.downcast_ref::<CelType>().map(|type_| type_.name().into())
+    }
 }

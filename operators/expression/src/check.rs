@@ -5,25 +5,31 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo},
 };
 
-use super::{library, patterns};
-use crate::spelling::{alternatives, did_you_mean};
+use crate::{
+    library, patterns,
+    spelling::{alternatives, did_you_mean},
+};
 
-const DEEPEST: u16 = 64;
+const MAX_DEPTH: u16 = 64;
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
-/// The tree of `source`, and those of `variables` that it uses.
-pub fn parse(source: &str, variables: &[&'static str]) -> Result<(IdedExpr, Vec<&'static str>), String> {
-    let parser = library::environment().parser().max_recursion_depth(DEEPEST).error_recovery_limit(1);
+pub struct Parsed {
+    pub tree: IdedExpr,
+    pub used_variables: Vec<&'static str>,
+}
+
+pub fn parse(source: &str, variables: &[&'static str]) -> Result<Parsed, String> {
+    let parser = library::environment().parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1);
     let (mut tree, info) = parser.parse_with_source_info(source).map_err(|errors| {
         let first = errors.errors.iter().find(|error| error.pos.0 > 0).or(errors.errors.first());
         first.map_or_else(String::new, |error| match error.pos {
             (line @ 1.., column) => format!("{}: {}", place(line as usize, column.max(1) as usize), error.msg),
-            _ => format!("it is nested more than {DEEPEST} deep"),
+            _ => format!("it is nested more than {MAX_DEPTH} deep"),
         })
     })?;
     let mut checker = Checker { info, variables, bound: Vec::new(), uses: Vec::new() };
     checker.visit(&mut tree, 0)?;
-    Ok((tree, checker.uses))
+    Ok(Parsed { tree, used_variables: checker.uses })
 }
 
 fn place(line: usize, column: usize) -> String {
@@ -33,10 +39,7 @@ fn place(line: usize, column: usize) -> String {
 /// The expressions directly inside `node`. The `lists` of `lists.range(3)` is not one.
 pub fn children(node: &mut IdedExpr) -> Vec<&mut IdedExpr> {
     match &mut node.expr {
-        Expr::Call(call) => {
-            let is_method = namespace(call).is_none();
-            call.target.as_deref_mut().filter(|_| is_method).into_iter().chain(&mut call.args).collect()
-        }
+        Expr::Call(call) => operands(call),
         Expr::Comprehension(fold) => {
             vec![&mut fold.iter_range, &mut fold.accu_init, &mut fold.loop_cond, &mut fold.loop_step, &mut fold.result]
         }
@@ -47,6 +50,12 @@ pub fn children(node: &mut IdedExpr) -> Vec<&mut IdedExpr> {
     }
 }
 
+/// The receiver of a method, and then the arguments.
+pub fn operands(call: &mut CallExpr) -> Vec<&mut IdedExpr> {
+    let receiver = if namespace(call).is_none() { call.target.as_deref_mut() } else { None };
+    receiver.into_iter().chain(&mut call.args).collect()
+}
+
 fn entry_parts(entry: &mut EntryExpr) -> Vec<&mut IdedExpr> {
     match entry {
         EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
@@ -55,7 +64,7 @@ fn entry_parts(entry: &mut EntryExpr) -> Vec<&mut IdedExpr> {
 }
 
 /// The `optional` of `optional.of(x)`.
-pub fn namespace(call: &CallExpr) -> Option<&str> {
+fn namespace(call: &CallExpr) -> Option<&str> {
     match &call.target.as_ref()?.expr {
         Expr::Ident(name) if library::FUNCTIONS.contains(&format!("{name}.{}", call.func_name).as_str()) => Some(name),
         _ => None,
@@ -77,8 +86,8 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn visit(&mut self, node: &mut IdedExpr, depth: u16) -> Result<(), String> {
-        let verdict = match &node.expr {
-            _ if depth > 2 * DEEPEST => Err("it is nested too deep".into()),
+        let checked = match &node.expr {
+            _ if depth > 2 * MAX_DEPTH => Err("it is nested too deep".into()),
             Expr::Ident(name) => self.variable(name),
             Expr::Call(call) => Self::function(call),
             Expr::Struct(message) => {
@@ -86,7 +95,7 @@ impl Checker<'_> {
             }
             _ => Ok(()),
         };
-        verdict.map_err(|cause| format!("{}: {cause}", self.place_of(node.id)))?;
+        checked.map_err(|cause| format!("{}: {cause}", self.place_of(node.id)))?;
 
         let outer = self.bound.len();
         let binds = match &node.expr {
@@ -120,14 +129,13 @@ impl Checker<'_> {
     fn function(call: &CallExpr) -> Result<(), String> {
         let name = call.func_name.as_str();
         if is_named(call) && namespace(call).is_none() && !library::FUNCTIONS.contains(&name) {
-            let hint = match library::MACROS.contains(&name) {
-                true => Some("it takes other arguments".into()),
-                false => did_you_mean(name, library::FUNCTIONS.iter().chain(&library::MACROS).copied()),
-            };
-            return Err(format!(
-                "there is no function {name}{}",
-                hint.map(|hint| format!("; {hint}")).unwrap_or_default()
-            ));
+            if library::MACROS.contains(&name) {
+                return Err(format!("there is no function {name}; it takes other arguments"));
+            }
+            return Err(match did_you_mean(name, library::FUNCTIONS.iter().chain(&library::MACROS).copied()) {
+                Some(hint) => format!("there is no function {name}; {hint}"),
+                None => format!("there is no function {name}"),
+            });
         }
         match call.args.last().map(|last| &last.expr) {
             Some(Expr::Literal(LiteralValue::String(text))) if name == "matches" => patterns::compile(text).map(drop),

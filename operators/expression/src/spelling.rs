@@ -1,9 +1,9 @@
-//! What to say about a name that does not exist.
+//! Suggests what was meant by a name that does not exist.
 
 use pennant_runtime::text;
 
 /// "did you mean …?", if one of `known` is close to `wrong`.
-pub fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     text::nearest(wrong, known).map(|name| format!("did you mean {name}?"))
 }
 

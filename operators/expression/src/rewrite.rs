@@ -9,8 +9,8 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue, operators},
 };
 
-use super::{
-    check::{children, is_named, namespace},
+use crate::{
+    check::{children, is_named, operands},
     cost::{AFFORD, BYTES_PER_UNIT, ITERATE, PASS, SUPERLINEAR, WEIGH},
     patterns::MATCHES,
 };
@@ -20,7 +20,7 @@ const OPERANDS: &str = "@operands";
 pub fn metered(mut tree: IdedExpr) -> IdedExpr {
     let fixed = fixed_cost(&mut tree);
     meter(&mut tree, WEIGH);
-    // As a loop of one turn, so that the expression's own size is paid for on each row of a forEach.
+    // As a loop of one turn, so that the expression's own size is paid for each time that it is evaluated in a scope.
     let once = call(ITERATE, vec![node(Expr::List(ListExpr::new(vec![integer(0)]))), integer(fixed)]);
     bind("@paid", once, tree)
 }
@@ -82,14 +82,13 @@ fn fixed_cost(tree: &mut IdedExpr) -> u64 {
 
 /// Turns `a.f(b)` into: with `@operands = @afford('f', [a, b])`, `@operands[0].f(@operands[1])`.
 fn prepaid(mut function: CallExpr) -> IdedExpr {
-    let is_method = namespace(&function).is_none();
-    let mut operands = Vec::new();
-    for operand in function.target.as_deref_mut().filter(|_| is_method).into_iter().chain(&mut function.args) {
-        let stand_in = call(operators::INDEX, vec![node(Expr::Ident(OPERANDS.into())), integer(operands.len() as u64)]);
-        operands.push(mem::replace(operand, stand_in));
+    let mut values = Vec::new();
+    for operand in operands(&mut function) {
+        let stand_in = call(operators::INDEX, vec![node(Expr::Ident(OPERANDS.into())), integer(values.len() as u64)]);
+        values.push(mem::replace(operand, stand_in));
     }
     let name = node(Expr::Literal(LiteralValue::String(function.func_name.clone().into())));
-    bind(OPERANDS, call(AFFORD, vec![name, node(Expr::List(ListExpr::new(operands)))]), node(Expr::Call(function)))
+    bind(OPERANDS, call(AFFORD, vec![name, node(Expr::List(ListExpr::new(values)))]), node(Expr::Call(function)))
 }
 
 /// `result`, with `name` set to `value`: a comprehension over nothing, whose accumulator is the variable.

@@ -1,11 +1,10 @@
 //! Expressions from their text to their value.
 
-use futures::executor::block_on;
+use cel::Context;
 use proptest::{prelude::*, test_runner::RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
-use crate::worker;
+use crate::{Expression, STACK_BYTES, Scope, library, scope::explain, values};
 
 fn evaluate(source: &str) -> Result<Value, String> {
     let source = source.to_string();
@@ -15,13 +14,13 @@ fn evaluate(source: &str) -> Result<Value, String> {
             "spec": {"replicas": 2, "containers": [{"cpu": "250m"}, {"cpu": "1"}], "blob": "x".repeat(500_000)},
             "status": {"notAfter": "2026-01-10T00:00:00Z"},
         });
-        let expression = Expression::compile(&source, &[OBJECT, NOW])?;
+        let expression = Expression::compile(&source, &["object", "now"])?;
         let mut scope = Scope::new();
-        scope.set(OBJECT, &object);
-        scope.set_now("2026-01-01T00:00:00Z".parse().unwrap());
+        scope.set("object", &object);
+        scope.set_time("now", "2026-01-01T00:00:00Z".parse().unwrap());
         scope.value(&expression)
     };
-    block_on(worker::run(job)).unwrap()
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(job).unwrap().join().unwrap()
 }
 
 #[test]

@@ -4,18 +4,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use super::options::Options;
+use crate::write_limit::WriteLimiter;
 use chrono::{DateTime, Utc};
 use pennant_runtime::Key;
-use tokio::time::Instant;
-
-use super::Options;
-use crate::pace::Pace;
 
 /// Asking and pages come in bursts, so they may save up for about as long as etcd keeps old revisions.
-const SAVINGS: Duration = Duration::from_secs(600);
+const BURST: Duration = Duration::from_secs(600);
 /// A small fleet is given the share of this many pairs, so that its queries can come and go without changing it.
 const FEWEST_PAIRS: usize = 64;
 /// A status that has not been written for this long takes no share from the others.
@@ -23,7 +21,7 @@ const QUIET: Duration = Duration::from_secs(60);
 
 /// What one query asks of the hub.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Claim {
+pub struct Demand {
     pub key: Key,
     pub created: DateTime<Utc>,
     pub pairs: usize,
@@ -39,25 +37,25 @@ pub enum Admission {
 }
 
 struct Entry {
-    claim: Claim,
+    demand: Demand,
     admission: Admission,
-    wrote: Option<Instant>,
+    last_status_write: Option<Instant>,
 }
 
-pub struct Ledger {
+pub struct Budget {
     options: Options,
     /// By the query's UID.
     entries: HashMap<String, Entry>,
     live_pairs: usize,
-    asking: Pace,
+    asking: WriteLimiter,
     /// The MemberQueries whose first answers are still to be charged for.
     unanswered: HashSet<Key>,
-    paging: Pace,
+    paging: WriteLimiter,
 }
 
-impl Ledger {
+impl Budget {
     pub fn new(options: &Options) -> Self {
-        let saving = Pace::with_burst(SAVINGS);
+        let saving = WriteLimiter::with_burst(BURST);
         Self {
             options: options.clone(),
             entries: HashMap::new(),
@@ -68,15 +66,16 @@ impl Ledger {
         }
     }
 
-    /// Enters a query's claim, or removes it. Gives the queries whose admission or share has changed.
-    pub fn set(&mut self, uid: &str, claim: Option<Claim>) -> Vec<Key> {
-        match (self.entries.get_mut(uid), claim) {
+    /// Enters a query's demand, or removes it. Gives the queries whose admission or share has changed.
+    pub fn set(&mut self, uid: &str, demand: Option<Demand>) -> Vec<Key> {
+        match (self.entries.get_mut(uid), demand) {
             (None, None) => return Vec::new(),
-            (Some(entry), Some(claim)) if entry.claim == claim => return Vec::new(),
-            (Some(entry), Some(claim)) => entry.claim = claim,
+            (Some(entry), Some(demand)) if entry.demand == demand => return Vec::new(),
+            (Some(entry), Some(demand)) => entry.demand = demand,
             (Some(_), None) => drop(self.entries.remove(uid)),
-            (None, Some(claim)) => {
-                self.entries.insert(uid.into(), Entry { claim, admission: Admission::HubFull, wrote: None });
+            (None, Some(demand)) => {
+                self.entries
+                    .insert(uid.into(), Entry { demand, admission: Admission::HubFull, last_status_write: None });
             }
         }
         let share = self.member_share();
@@ -84,32 +83,37 @@ impl Ledger {
         if share == self.member_share() {
             changed
         } else {
-            self.entries.values().map(|entry| entry.claim.key.clone()).collect()
+            self.entries.values().map(|entry| entry.demand.key.clone()).collect()
         }
     }
 
-    /// The oldest go first. Creation times are whole seconds, and within one, who is in stays in.
+    /// Admits the oldest queries first. Creation times are whole seconds, and within one, an admitted query stays.
     fn admit(&mut self) -> Vec<Key> {
         let mut entries: Vec<_> = self.entries.values_mut().collect();
-        entries.sort_by_cached_key(|Entry { claim, admission, .. }| {
-            (claim.created, *admission != Admission::Admitted, claim.key.clone())
+        entries.sort_by_cached_key(|Entry { demand, admission, .. }| {
+            (demand.created, *admission != Admission::Admitted, demand.key.clone())
         });
-        let (mut in_all, mut by_namespace, mut changed) = (0, HashMap::<&str, usize>::new(), Vec::new());
+        let mut in_all = 0;
+        let mut by_namespace = HashMap::<&str, usize>::new();
+        let mut changed = Vec::new();
         self.live_pairs = 0;
-        for Entry { claim, admission, .. } in entries {
-            let in_namespace = by_namespace.entry(&claim.key.namespace).or_default();
-            let decided = if *in_namespace + claim.pairs > self.options.max_pairs_per_namespace {
+        for Entry { demand, admission, .. } in entries {
+            let in_namespace = by_namespace.entry(&demand.key.namespace).or_default();
+            let decided = if *in_namespace + demand.pairs > self.options.max_pairs_per_namespace {
                 Admission::NamespaceFull
-            } else if in_all + claim.pairs > self.options.max_pairs {
+            } else if in_all + demand.pairs > self.options.max_pairs {
                 Admission::HubFull
             } else {
-                *in_namespace += claim.pairs;
-                in_all += claim.pairs;
-                self.live_pairs += if claim.live { claim.pairs } else { 0 };
+                *in_namespace += demand.pairs;
+                in_all += demand.pairs;
+                if demand.live {
+                    self.live_pairs += demand.pairs;
+                }
                 Admission::Admitted
             };
-            if std::mem::replace(admission, decided) != decided {
-                changed.push(claim.key.clone());
+            if *admission != decided {
+                *admission = decided;
+                changed.push(demand.key.clone());
             }
         }
         changed
@@ -128,9 +132,10 @@ impl Ledger {
     /// Notes a write of a query's status, and gives the bytes a second that it is to be paid for at.
     pub fn status_share(&mut self, uid: &str, now: Instant) -> u64 {
         if let Some(entry) = self.entries.get_mut(uid) {
-            entry.wrote = Some(now);
+            entry.last_status_write = Some(now);
         }
-        let writers = self.entries.values().filter(|entry| entry.wrote.is_some_and(|wrote| now < wrote + QUIET));
+        let writers =
+            self.entries.values().filter(|entry| entry.last_status_write.is_some_and(|time| now < time + QUIET));
         self.options.write_budget / 8 / writers.count().max(1) as u64
     }
 
@@ -167,8 +172,8 @@ impl Ledger {
 mod tests {
     use super::{Admission::*, *};
 
-    fn ledger(max_pairs: usize, max_pairs_per_namespace: usize) -> Ledger {
-        Ledger::new(&Options {
+    fn budget(max_pairs: usize, max_pairs_per_namespace: usize) -> Budget {
+        Budget::new(&Options {
             fleet_namespaces: Vec::new(),
             write_budget: 1 << 20,
             max_pairs,
@@ -176,40 +181,40 @@ mod tests {
         })
     }
 
-    fn claim(ledger: &mut Ledger, namespace: &str, name: &str, second: i64, pairs: usize) -> Admission {
+    fn demand(budget: &mut Budget, namespace: &str, name: &str, second: i64, pairs: usize) -> Admission {
         let created = DateTime::from_timestamp(second, 0).unwrap();
-        ledger.set(name, Some(Claim { key: Key::new(namespace, name), created, pairs, live: true }));
-        ledger.admission(name)
+        budget.set(name, Some(Demand { key: Key::new(namespace, name), created, pairs, live: true }));
+        budget.admission(name)
     }
 
     #[test]
     fn the_newest_queries_are_the_excess_and_get_in_when_there_is_room() {
-        let mut ledger = ledger(7, 4);
-        assert_eq!(claim(&mut ledger, "shop", "z", 1, 3), Admitted);
-        assert_eq!(claim(&mut ledger, "shop", "a", 1, 3), NamespaceFull);
-        assert_eq!(claim(&mut ledger, "bank", "b", 2, 3), Admitted);
-        assert_eq!(claim(&mut ledger, "mail", "c", 3, 3), HubFull);
-        assert_eq!(claim(&mut ledger, "mail", "d", 4, 1), Admitted);
-        assert_eq!(ledger.set("z", None), [Key::new("shop", "a")]);
-        assert_eq!(ledger.admission("a"), Admitted);
+        let mut budget = budget(7, 4);
+        assert_eq!(demand(&mut budget, "shop", "z", 1, 3), Admitted);
+        assert_eq!(demand(&mut budget, "shop", "a", 1, 3), NamespaceFull);
+        assert_eq!(demand(&mut budget, "bank", "b", 2, 3), Admitted);
+        assert_eq!(demand(&mut budget, "mail", "c", 3, 3), HubFull);
+        assert_eq!(demand(&mut budget, "mail", "d", 4, 1), Admitted);
+        assert_eq!(budget.set("z", None), [Key::new("shop", "a")]);
+        assert_eq!(budget.admission("a"), Admitted);
     }
 
     #[test]
     fn a_member_that_answers_again_and_again_holds_up_no_question() {
-        let (mut ledger, pair) = (ledger(1, 1), Key::new("pennant-member-eu", "uid"));
-        ledger.record_question(&pair, 1000);
-        (0..1000).for_each(|_| ledger.record_answer(&pair, 400_000));
-        assert_eq!(ledger.asking_wait(), Duration::ZERO);
-        (0..1000).for_each(|_| ledger.record_question(&pair, 400_000));
-        assert!(!ledger.asking_wait().is_zero());
+        let (mut budget, pair) = (budget(1, 1), Key::new("pennant-member-eu", "uid"));
+        budget.record_question(&pair, 1000);
+        (0..1000).for_each(|_| budget.record_answer(&pair, 400_000));
+        assert_eq!(budget.asking_wait(), Duration::ZERO);
+        (0..1000).for_each(|_| budget.record_question(&pair, 400_000));
+        assert!(!budget.asking_wait().is_zero());
     }
 
     #[test]
     fn the_shares_never_add_up_to_more_than_their_half() {
-        let mut ledger = ledger(20_000, 20_000);
+        let mut budget = budget(20_000, 20_000);
         for pairs in [1, 64, 65, 1000, 10_000] {
-            claim(&mut ledger, "shop", "a", 1, pairs);
-            let all = ledger.member_share() as usize * pairs.max(FEWEST_PAIRS);
+            demand(&mut budget, "shop", "a", 1, pairs);
+            let all = budget.member_share() as usize * pairs.max(FEWEST_PAIRS);
             assert!((1 << 18..=1 << 19).contains(&all), "{pairs}: {all}");
         }
     }

@@ -25,12 +25,32 @@ enum Style {
     Binary,
 }
 
+/// What a suffix multiplies by: `factor` times ten to the `exponent`.
+struct Scale {
+    factor: i128,
+    exponent: i64,
+    style: Style,
+}
+
+impl Scale {
+    fn of(suffix: &str) -> Option<Self> {
+        if let Some(index) = DECIMAL_SUFFIXES.iter().position(|known| *known == suffix) {
+            return Some(Self { factor: 1, exponent: 3 * index as i64 - 9, style: Style::Decimal });
+        }
+        if let Some(index) = BINARY_SUFFIXES.iter().position(|known| *known == suffix) {
+            return Some(Self { factor: 1024_i128.pow(index as u32 + 1), exponent: 0, style: Style::Binary });
+        }
+        let exponent: i16 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+        Some(Self { factor: 1, exponent: exponent.into(), style: Style::Decimal })
+    }
+}
+
 impl Quantity {
     /// Reads `500m`, `1.5Gi` or `2e3`. Like Kubernetes, it rounds what is finer than `1n` away from zero.
     pub fn parse(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (number, suffix) =
-            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let suffix_start = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let (number, suffix) = unsigned.split_at(suffix_start);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         if whole.is_empty() && fraction.is_empty() {
             return None;
@@ -40,12 +60,7 @@ impl Quantity {
             .chain(fraction.chars())
             .try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.to_digit(10)?.into()))?;
 
-        let place = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|index| index as u32);
-        let (factor, exponent, style) = match (place(&DECIMAL_SUFFIXES), place(&BINARY_SUFFIXES)) {
-            (Some(index), _) => (1, 3 * i64::from(index) - 9, Style::Decimal),
-            (_, Some(index)) => (1024_i128.pow(index + 1), 0, Style::Binary),
-            _ => (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(), Style::Decimal),
-        };
+        let Scale { factor, exponent, style } = Scale::of(suffix)?;
         let digits = digits.checked_mul(factor)?;
         let shift = exponent + 9 - fraction.len() as i64;
         let power = u32::try_from(shift.unsigned_abs()).ok().and_then(|shift| 10_i128.checked_pow(shift));
@@ -55,7 +70,10 @@ impl Quantity {
             Some(power) => (digits - 1) / power + 1,
             None => 1,
         };
-        (nanos <= LARGEST).then_some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, style })
+        if nanos > LARGEST {
+            return None;
+        }
+        Some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, style })
     }
 
     /// The value of a number, or of a text that is a quantity.
@@ -86,7 +104,7 @@ impl Quantity {
     }
 
     pub fn as_integer(self) -> Option<i64> {
-        (self.nanos % UNIT == 0).then(|| i64::try_from(self.nanos / UNIT).ok())?
+        if self.nanos % UNIT == 0 { i64::try_from(self.nanos / UNIT).ok() } else { None }
     }
 
     pub fn as_float(self) -> f64 {
@@ -106,9 +124,10 @@ impl Quantity {
 /// Writes the largest suffix that loses nothing, as Kubernetes does.
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let binary = BINARY_SUFFIXES.iter().zip(1..).map(|(suffix, power)| (suffix, UNIT * 1024_i128.pow(power)));
+        let binary_suffixes: &[&str] = if self.style == Style::Binary { &BINARY_SUFFIXES } else { &[] };
+        let binary = binary_suffixes.iter().zip(1..).map(|(suffix, power)| (suffix, UNIT * 1024_i128.pow(power)));
         let decimal = DECIMAL_SUFFIXES.iter().zip(0..).map(|(suffix, power)| (suffix, 1000_i128.pow(power)));
-        let scales = decimal.chain(binary.filter(|_| self.style == Style::Binary));
+        let scales = decimal.chain(binary);
         match scales.filter(|(_, scale)| self.nanos != 0 && self.nanos % scale == 0).last() {
             Some((suffix, scale)) => write!(f, "{}{suffix}", self.nanos / scale),
             None => f.write_str("0"),
