@@ -72,6 +72,11 @@ pub(crate) mod tests {
         rcgen::generate_simple_self_signed(["hub".to_owned()]).unwrap().cert.pem()
     }
 
+    /// For tests that pin a digest. It is no certificate.
+    pub(crate) fn fixed_authority() -> Authority {
+        Authority("fixed".into())
+    }
+
     #[test]
     fn pem_is_read_plain_indented_or_in_base64() {
         let bundle = certificate() + &certificate();

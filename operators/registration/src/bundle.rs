@@ -58,3 +58,56 @@ pub fn fixed_rights() -> Vec<Value> {
 pub(crate) fn definitions() -> Vec<Value> {
     pennant_api::crds::of_kind("AppliedWork").into_iter().chain(pennant_api::work::admission_policy()).collect()
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use pennant_runtime::Digest;
+    use serde_json::json;
+
+    use super::*;
+
+    /// A spec with every field set, and quantities both as numbers and as text.
+    pub(crate) fn customized_agent() -> AgentSpec {
+        let spec = json!({
+            "replicas": 2,
+            "workRole": "edit",
+            "queryRules": [{"apiGroups": ["", "example.com"], "resources": ["*"]}],
+            "resources": {"requests": {"cpu": "0.5"}, "limits": {"cpu": 2, "memory": "1Gi"}},
+            "nodeSelector": {"control-plane": "", "zone": "a"},
+            "tolerations": [
+                {"operator": "Exists", "effect": ""},
+                {"key": "a", "value": "b", "effect": "NoExecute", "tolerationSeconds": 5},
+            ],
+            "imagePullSecrets": [{"name": "registry"}],
+        });
+        serde_json::from_value(spec).unwrap()
+    }
+
+    fn text_digest(agent: &AgentSpec) -> String {
+        let bundle = Bundle::new(agent, "pennant:1");
+        Digest::of(bundle.rights + &bundle.deployment).to_string()
+    }
+
+    // A change to any of these makes an upgraded hub rewrite agent.yaml for every member.
+
+    #[test]
+    fn the_default_agent_is_rendered_as_released() {
+        assert_eq!(text_digest(&AgentSpec::default()), "11ce93f9b508f96a");
+    }
+
+    #[test]
+    fn a_customized_agent_is_rendered_as_released() {
+        assert_eq!(text_digest(&customized_agent()), "8308f97e2b395600");
+    }
+
+    #[test]
+    fn the_fixed_rights_are_rendered_as_released() {
+        assert_eq!(Digest::of(yaml::documents(&fixed_rights())).to_string(), "c60b07015ef4f9b9");
+    }
+
+    #[test]
+    fn the_namespace_comes_first() {
+        let namespace = "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: pennant-agent\n---\n";
+        assert!(Bundle::new(&AgentSpec::default(), "pennant:1").public().starts_with(namespace));
+    }
+}

@@ -91,6 +91,18 @@ mod tests {
         );
     }
 
+    /// Hubs and agents of different releases compare these.
+    #[test]
+    fn the_digests_are_as_released() {
+        use crate::bundle::{deployment::deployment, rights, tests::customized_agent};
+        let agent = customized_agent();
+        let digests = digests(&deployment(&agent, "pennant:1"), &rights::query_rules(&agent));
+        assert_eq!(
+            Vec::from_iter(digests.into_values()).join(" "),
+            "3ee5905cbe2b6f22 fa2a499fc0408056 9e4d0f76a1f6270f d4735e3a265e16ee dbc8402c444f986b 541b10e3e8901e4a"
+        );
+    }
+
     #[test]
     fn a_change_shows_in_its_own_field_only() {
         let (before, after) = (limited(json!(1), "1G"), limited(json!(1), "1Gi"));

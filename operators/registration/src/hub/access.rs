@@ -64,3 +64,16 @@ impl Identity {
         rules
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pennant_runtime::Digest;
+
+    use super::*;
+
+    #[test]
+    fn the_objects_are_as_released() {
+        let objects = [Identity::Join, Identity::Agent].map(|identity| identity.objects("pennant-member-eu", "1"));
+        assert_eq!(Digest::of_json(&objects).to_string(), "084e14b50615cf6d");
+    }
+}

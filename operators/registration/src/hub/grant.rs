@@ -151,6 +151,15 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn its_secret_is_as_released() {
+        let mut grant = grant(1000, 1000);
+        grant.kubeconfig.endpoint.authority = crate::authority::tests::fixed_authority();
+        let secret = grant.to_secret("pennant-member-eu-1", "join", Some(("agent.yaml", "text".into())));
+        let digests = [pennant_runtime::Digest::of_json(&secret).to_string(), grant.kubeconfig.digest()];
+        assert_eq!(digests.join(" "), "b969221b0928e224 4713a3503b0a8370");
+    }
+
+    #[test]
     fn a_grant_is_read_back_from_its_secret() {
         let grant = grant(1000, 1000);
         assert_eq!(Grant::read(&grant.to_secret("pennant-member-eu-1", "join", None)), Some(grant));

@@ -160,3 +160,15 @@ fn work(key: &Key, agent: &AgentSpec, reach: Reach, image: &str, paced: bool) ->
         "spec": spec,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_work_is_as_released() {
+        let key = Key::new("pennant-member-eu", SETTINGS_WORK);
+        let work = work(&key, &crate::bundle::tests::customized_agent(), Reach::Deployment, "pennant:1", true);
+        assert_eq!(pennant_runtime::Digest::of_json(&work).to_string(), "b7f678867fd06721");
+    }
+}
