@@ -101,7 +101,8 @@ impl Figure {
     pub fn print(self) {
         let Self { name, value, unit, baseline, target } = self;
         let mut line = format!("  {name:<56} {value:>10.1} {unit:<5}");
-        let (mut judged, mut judged_unit) = (value, unit);
+        let mut judged = value;
+        let mut judged_unit = unit;
         if let Some((name, baseline)) = baseline {
             (judged, judged_unit) = (value / baseline, "x");
             line += &format!(" {judged:.2} x {name} ({baseline:.1} {unit})");

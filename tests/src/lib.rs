@@ -7,7 +7,8 @@
 //!
 //! #[test]
 //! fn a_work_is_delivered() {
-//!     let (hub, member) = (&FLEET.hub, FLEET.member("eu-1"));
+//!     let hub = &FLEET.hub;
+//!     let member = FLEET.member("eu-1");
 //!     hub.apply_yaml(&read("config/samples/work.yaml"));
 //!     hub.wait_condition("work", &member.namespace, "hello", "Ready");
 //!     assert_eq!(member.get("deploy", "shop", "web")["spec"]["replicas"], 2);
@@ -23,6 +24,7 @@
 //! |---|---|
 //! | `PENNANT_BIN` | the binary to run, instead of building it |
 //! | `PENNANT_WAIT` | seconds until a wait fails (default 120) |
+//! | `PENNANT_OVERLOADED` | an operator that lost its Lease is started again, instead of failing the test |
 //! | `PENNANT_LOGS` | a folder that keeps every process's log |
 
 mod api;
@@ -52,6 +54,7 @@ mod schema;
 pub mod simulated;
 mod skip;
 pub mod status_rules;
+mod turns;
 pub mod vcluster;
 mod wait;
 
@@ -71,4 +74,5 @@ pub use programs::{find_tool, pennant, pennant_binary, tool};
 pub use release::Release;
 pub use sandbox::{free_port, scratch, scratch_file};
 pub use skip::skip;
+pub use turns::InTurns;
 pub use wait::{consistently, eventually, eventually_within, holds};

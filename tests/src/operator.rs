@@ -1,7 +1,7 @@
 //! `pennant hub`, `agent` or `dns` as a local process, with the rights of its real ServiceAccount and no more.
 
 use std::{
-    fs,
+    env, fs,
     io::{Read, Write},
     mem,
     net::TcpStream,
@@ -25,6 +25,8 @@ use crate::{
 };
 
 const HTTP_FLAG: &str = "--http-addr=";
+/// Set on a machine that is so overloaded that an API server can be silent for as long as a Lease lasts.
+const OVERLOADED: &str = "PENNANT_OVERLOADED";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -101,11 +103,14 @@ impl Supervised {
     fn death(&self) -> Option<String> {
         let _no_revival_meanwhile = self.is_revived.lock();
         let status = self.process.unexpected_exit()?;
-        if self.may_lose_its_lease.load(Ordering::SeqCst) && self.has_lost_its_lease() {
-            return None;
+        let mut death = format!("{} died unexpectedly, with {status}", self.process.name());
+        if self.has_lost_its_lease() {
+            if self.may_lose_its_lease.load(Ordering::SeqCst) {
+                return None;
+            }
+            death += &format!("; it lost its Lease, which {OVERLOADED}=1 allows on an overloaded machine");
         }
-        let log = failure::tail(&self.process.logs());
-        Some(format!("{} died unexpectedly, with {status}:\n{log}", self.process.name()))
+        Some(format!("{death}:\n{}", failure::tail(&self.process.logs())))
     }
 }
 
@@ -134,6 +139,9 @@ impl Cluster {
             flags: Mutex::default(),
             route: Mutex::default(),
         };
+        if env::var_os(OVERLOADED).is_some() {
+            operator.may_lose_its_lease();
+        }
         operator.set_flags(flags);
         operator.start();
         operator

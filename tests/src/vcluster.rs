@@ -119,6 +119,7 @@ pub fn running(addresses: &[&str], ready: bool) -> Value {
 }
 
 pub fn bridge(namespace: &str, name: &str, virtual_cluster: &str) -> Value {
-    let (metadata, spec) = (json!({"name": name, "namespace": namespace}), json!({"virtualCluster": virtual_cluster}));
+    let metadata = json!({"name": name, "namespace": namespace});
+    let spec = json!({"virtualCluster": virtual_cluster});
     json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "DNSBridge", "metadata": metadata, "spec": spec})
 }

@@ -1,9 +1,12 @@
 //! An operator that ends by itself fails the test, unless the test expects that.
 
-use std::{fs, os::unix::fs::PermissionsExt, panic, path::Path, thread};
+use std::{fs, os::unix::fs::PermissionsExt, panic, path::Path, thread, time::Duration};
 
 use pennant_testbed::*;
 use serde_json::json;
+
+/// A death fails every test that uses the cluster at that moment.
+static CLUSTER: InTurns<Cluster> = InTurns::new(|| Cluster::with("deaths").without_controllers().start());
 
 /// An operator that runs until the returned file exists, and then fails with these last words.
 fn doomed(cluster: &Cluster, last_words: &str) -> (Operator, String) {
@@ -26,7 +29,7 @@ fn doomed(cluster: &Cluster, last_words: &str) -> (Operator, String) {
 fn die(operator: &Operator, trigger: &str) {
     fs::write(trigger, "").unwrap();
     while operator.is_running() {
-        thread::yield_now();
+        thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -35,34 +38,52 @@ fn failure_of(test: impl FnOnce()) -> String {
     *panic.downcast().expect("a message")
 }
 
-#[test]
-fn only_an_expected_death_passes() {
-    // A death fails every test on its cluster, so these steps have one to themselves.
-    let cluster = Cluster::with("deaths").without_controllers().start();
-
-    let (awaited, trigger) = doomed(&cluster, "as planned");
-    fs::write(trigger, "").unwrap();
-    assert_eq!(awaited.wait_exit().code(), Some(1));
-
-    let (revived, trigger) = doomed(&cluster, "could not renew the Lease");
-    revived.may_lose_its_lease();
-    fs::write(trigger, "").unwrap();
-    eventually("it runs again", || holds(revived.logs().matches("started").count() == 2, revived.logs()));
-    cluster.list("namespaces", "");
-
-    for (last_words, may_lose_its_lease) in [("could not renew the Lease", false), ("out of memory", true)] {
-        let (operator, trigger) = doomed(&cluster, last_words);
-        if may_lose_its_lease {
-            operator.may_lose_its_lease();
-        }
-        die(&operator, &trigger);
-        let failures = [
-            failure_of(|| drop(cluster.list("namespaces", ""))),
-            failure_of(|| operator.restart()),
-            failure_of(|| drop(operator)),
-        ];
-        for failure in failures {
-            assert!(failure.contains("died unexpectedly") && failure.contains(last_words), "{failure}");
-        }
+/// Whatever the test does next fails it: a request, a restart, or its end.
+fn assert_noticed(cluster: &Cluster, operator: Operator, last_words: &str) {
+    let failures = [
+        failure_of(|| drop(cluster.list("namespaces", ""))),
+        failure_of(|| operator.restart()),
+        failure_of(|| drop(operator)),
+    ];
+    for failure in failures {
+        assert!(failure.contains("died unexpectedly") && failure.contains(last_words), "{failure}");
     }
+}
+
+#[test]
+fn an_end_that_the_test_waits_for_is_no_failure() {
+    let cluster = CLUSTER.take();
+    let (operator, trigger) = doomed(&cluster, "as planned");
+    die(&operator, &trigger);
+    assert_eq!(operator.wait_exit().code(), Some(1));
+    cluster.list("namespaces", "");
+}
+
+#[test]
+fn a_lost_lease_fails_the_test() {
+    if std::env::var_os("PENNANT_OVERLOADED").is_some() {
+        return skip("PENNANT_OVERLOADED allows a lost Lease");
+    }
+    let cluster = CLUSTER.take();
+    let (operator, trigger) = doomed(&cluster, "could not renew the Lease");
+    die(&operator, &trigger);
+    assert_noticed(&cluster, operator, "could not renew the Lease");
+}
+
+#[test]
+fn an_operator_that_may_lose_its_lease_is_started_again() {
+    let cluster = CLUSTER.take();
+    let (operator, trigger) = doomed(&cluster, "could not renew the Lease");
+    operator.may_lose_its_lease();
+    fs::write(trigger, "").unwrap();
+    eventually("it runs again", || holds(operator.logs().matches("started").count() == 2, operator.logs()));
+}
+
+#[test]
+fn an_operator_that_may_lose_its_lease_may_die_of_nothing_else() {
+    let cluster = CLUSTER.take();
+    let (operator, trigger) = doomed(&cluster, "out of memory");
+    operator.may_lose_its_lease();
+    die(&operator, &trigger);
+    assert_noticed(&cluster, operator, "out of memory");
 }

@@ -23,7 +23,8 @@ fn address(ordinal: usize) -> String {
 }
 
 pub fn run(scale: Scale) {
-    let (pods, changes) = (scale.pick(2000, 150), scale.pick(200, 10));
+    let pods = scale.pick(2000, 150);
+    let changes = scale.pick(200, 10);
     let host = start_host();
     host.create_namespace(NAMESPACE);
     let tenant = Tenant::of(NAMESPACE);
@@ -44,20 +45,21 @@ pub fn run(scale: Scale) {
     host.create(&bridge(NAMESPACE, "pods", ""));
     let operator = host.run(Role::Dns, &[]);
     let published =
-        |count: usize| host.wait_for("dnsbridge", NAMESPACE, "pods", |it| it["status"]["published"] == count);
+        |count: usize| host.wait_for("dnsbridge", NAMESPACE, "pods", |bridge| bridge["status"]["published"] == count);
     published(pods);
 
     let slices = follow_slices(&host);
     let mark = host.audit_mark();
-    let (mut native, mut companion) = (Samples::default(), Samples::default());
+    let mut native = Samples::default();
+    let mut companion = Samples::default();
     for change in 0..changes {
         let ordinal = change * (pods / changes);
         let started = Instant::now();
         block_on(report(ordinal, false));
         let seen = |is_companion| loop {
-            let (at, companion, unready) = slices.recv_timeout(PATIENCE).expect("a slice to change");
-            if companion == is_companion && unready.contains(&address(ordinal)) {
-                return at;
+            let change = slices.recv_timeout(PATIENCE).expect("a slice to change");
+            if change.is_companion == is_companion && change.unready.contains(&address(ordinal)) {
+                return change.seen_at;
             }
         };
         let native_at = seen(false);
@@ -75,22 +77,26 @@ pub fn run(scale: Scale) {
     Figure::new("slices written for one pod's change", writes as f64 / changes as f64, "writes").at_most(1.0).print();
 }
 
-/// For each change to a slice: when it was seen, whether the slice is a companion, and its addresses that are not ready.
-fn follow_slices(host: &Cluster) -> std::sync::mpsc::Receiver<(Instant, bool, Vec<String>)> {
+struct SliceChange {
+    seen_at: Instant,
+    is_companion: bool,
+    /// The addresses that are not ready.
+    unready: Vec<String>,
+}
+
+fn follow_slices(host: &Cluster) -> std::sync::mpsc::Receiver<SliceChange> {
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("discovery.k8s.io", "v1", "EndpointSlice"));
     let api = kube::Api::<DynamicObject>::namespaced_with(host.client(), NAMESPACE, &kind);
     let (sender, changes) = std::sync::mpsc::channel();
     runtime().spawn(async move {
         let mut slices = watcher(api, watcher::Config::default()).applied_objects().boxed();
         while let Some(Ok(slice)) = slices.next().await {
-            let at = Instant::now();
+            let seen_at = Instant::now();
             let endpoints = slice.data["endpoints"].as_array().into_iter().flatten();
             let unready = endpoints.filter(|endpoint| endpoint["conditions"]["ready"] == json!(false));
             let unready = unready.filter_map(|endpoint| endpoint["addresses"][0].as_str().map(str::to_owned)).collect();
-            if sender
-                .send((at, slice.metadata.name.is_some_and(|name| name.ends_with(".pennant-dns")), unready))
-                .is_err()
-            {
+            let is_companion = slice.metadata.name.is_some_and(|name| name.ends_with(".pennant-dns"));
+            if sender.send(SliceChange { seen_at, is_companion, unready }).is_err() {
                 return;
             }
         }

@@ -21,7 +21,8 @@ pub fn run(scale: Scale) {
     let mut leader = hub.run(Role::Hub, &[]);
     leader.wait_log("leading");
     let mut hand_over = |signal: Signal, samples: &mut Samples| {
-        let (standby, old) = (hub.run(Role::Hub, &[]), holder());
+        let standby = hub.run(Role::Hub, &[]);
+        let old = holder();
         standby.wait_log("standing by");
         samples.time(|| {
             leader.signal(signal);
@@ -32,7 +33,8 @@ pub fn run(scale: Scale) {
         });
         leader = standby;
     };
-    let (mut stopped, mut killed) = (Samples::default(), Samples::default());
+    let mut stopped = Samples::default();
+    let mut killed = Samples::default();
     (0..scale.pick(20, 2)).for_each(|_| hand_over(Signal::TERM, &mut stopped));
     hand_over(Signal::KILL, &mut killed);
     Figure::time("standby leads after SIGTERM, median", stopped.median()).print();

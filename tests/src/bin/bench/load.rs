@@ -45,7 +45,8 @@ impl Changes {
         let path = cluster.path(resource, namespace, "");
         let list = cluster.request("GET", &format!("{path}?limit=1"), None).expect("a list");
         let mut version = list["metadata"]["resourceVersion"].as_str().expect("a version").to_owned();
-        let (client, (sender, receiver)) = (cluster.client(), futures::channel::mpsc::unbounded());
+        let client = cluster.client();
+        let (sender, receiver) = futures::channel::mpsc::unbounded();
         pennant_testbed::runtime().spawn(async move {
             // A busy API server ends the watches that fall behind.
             while !sender.is_closed() {
@@ -80,7 +81,9 @@ impl Changes {
     pub fn count(&mut self, count: usize, test: impl Fn(&Value) -> bool) {
         let mut passed = HashSet::new();
         self.until(|object| {
-            passed.extend(test(object).then(|| object["metadata"]["name"].to_string()));
+            if test(object) {
+                passed.insert(object["metadata"]["name"].to_string());
+            }
             passed.len() == count
         });
     }

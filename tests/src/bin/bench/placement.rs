@@ -21,7 +21,8 @@ const CONCURRENCY: usize = 16;
 
 pub fn run(scale: Scale) {
     let fleet = Fleet::with().hub(Cluster::with("hub").without_audit().without_controllers()).start();
-    let (hub, members) = (&fleet.hub, Simulation::start(&fleet.hub));
+    let hub = &fleet.hub;
+    let members = Simulation::start(&fleet.hub);
     let names = members.join_many("member", scale.pick(100, 5), &[]);
     let [mut direct, mut reached, mut ready] = <[Samples; 3]>::default();
     for round in 0..scale.pick(7, 1) {
@@ -30,14 +31,16 @@ pub fn run(scale: Scale) {
             write_works(hub, &name, &names);
             wait_until_available(&members, &name, names.len());
         });
-        let (name, started) = (format!("placed-{round}"), Instant::now());
+        let name = format!("placed-{round}");
+        let started = Instant::now();
         hub.create(&placement(&name));
         wait_until_available(&members, &name, names.len());
         reached.push(started.elapsed());
         hub.wait_condition("crp", "", &name, "Ready");
         ready.push(started.elapsed());
     }
-    let (count, baseline) = (names.len(), "the same Works written directly");
+    let count = names.len();
+    let baseline = "the same Works written directly";
     let title = format!("a placement is available on {count} simulated members");
     Figure::time(&title, reached.median()).against(baseline, direct.median()).at_most(2.0).print();
     Figure::time("and reads Ready", ready.median()).against(baseline, direct.median()).print();

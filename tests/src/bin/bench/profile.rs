@@ -2,49 +2,71 @@
 
 use std::{fmt, time::Duration};
 
-use pennant_testbed::{Fleet, Process};
+use pennant_testbed::{Cluster, Fleet, Process};
 
-/// Processor time by process.
-pub struct Profile(Vec<(String, Duration)>);
+/// Processor time by process, with `pennant hub` first.
+pub struct Profile(Vec<Share>);
+
+struct Share {
+    process: String,
+    time: Duration,
+}
 
 impl Profile {
     /// What the fleet's processes have used so far.
     pub fn of(fleet: &Fleet) -> Self {
-        let mut processes: Vec<(String, &Process)> = vec![("pennant hub".into(), &fleet.operator)];
-        processes.extend(fleet.members.iter().map(|member| ("pennant agent".into(), &*member.agent)));
-        let members = fleet.members.iter().map(|member| ("member", &member.cluster));
-        for (role, cluster) in [("hub", &fleet.hub)].into_iter().chain(members) {
-            let parts = [
-                ("API server", cluster.api_server()),
-                ("etcd", cluster.etcd()),
-                ("controllers", cluster.controllers()),
-            ];
-            processes.extend(parts.map(|(part, process)| (format!("{role}'s {part}"), process)));
+        let mut profile = Self(Vec::new());
+        profile.add("pennant hub", &fleet.operator);
+        for member in &fleet.members {
+            profile.add("pennant agent", &member.agent);
         }
-        let running = processes.into_iter().filter(|(_, process)| process.is_running());
-        Self(running.map(|(name, process)| (name, process.cpu_time())).collect())
+        profile.add_control_plane("hub", &fleet.hub);
+        for member in &fleet.members {
+            profile.add_control_plane("member", &member.cluster);
+        }
+        profile
+    }
+
+    fn add_control_plane(&mut self, role: &str, cluster: &Cluster) {
+        self.add(&format!("{role}'s API server"), cluster.api_server());
+        self.add(&format!("{role}'s etcd"), cluster.etcd());
+        self.add(&format!("{role}'s controllers"), cluster.controllers());
+    }
+
+    fn add(&mut self, name: &str, process: &Process) {
+        if process.is_running() {
+            self.0.push(Share { process: name.to_owned(), time: process.cpu_time() });
+        }
     }
 
     /// What they have used since this was taken.
     pub fn until_now(&self, fleet: &Fleet) -> Self {
-        let pairs = Self::of(fleet).0.into_iter().zip(&self.0);
-        Self(pairs.map(|((name, now), (_, before))| (name, now.saturating_sub(*before))).collect())
+        let mut used = Self::of(fleet);
+        for (share, before) in used.0.iter_mut().zip(&self.0) {
+            share.time = share.time.saturating_sub(before.time);
+        }
+        used
     }
 
     pub fn mean(rounds: &[Self]) -> Self {
-        let mean = |at: usize| rounds.iter().map(|round| round.0[at].1).sum::<Duration>() / rounds.len() as u32;
-        Self(rounds[0].0.iter().enumerate().map(|(at, (name, _))| (name.clone(), mean(at))).collect())
+        let mut shares = Vec::new();
+        for (index, first) in rounds[0].0.iter().enumerate() {
+            let total: Duration = rounds.iter().map(|round| round.0[index].time).sum();
+            shares.push(Share { process: first.process.clone(), time: total / rounds.len() as u32 });
+        }
+        Self(shares)
     }
 
     /// The share of `pennant hub`.
     pub fn hub(&self) -> Duration {
-        self.0[0].1
+        self.0[0].time
     }
 }
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let shares: Vec<_> = self.0.iter().map(|(name, time)| format!("{name} {:.2} s", time.as_secs_f64())).collect();
+        let shares: Vec<_> =
+            self.0.iter().map(|share| format!("{} {:.2} s", share.process, share.time.as_secs_f64())).collect();
         write!(f, "processor: {}", shares.join(", "))
     }
 }

@@ -19,14 +19,16 @@ const SHOP: &str = "shop";
 const QUIET_SPELL: Duration = Duration::from_millis(2200);
 
 pub fn run(scale: Scale) {
-    let (pods, rounds) = (scale.pick(5000, 100), scale.pick(5, 1));
+    let pods = scale.pick(5000, 100);
+    let rounds = scale.pick(5, 1);
     let own = |name: &str| Cluster::with(name).without_audit();
     let names = ["a", "b", "c"].into_iter().take(scale.pick(3, 1));
     let fleet = names
         .fold(Fleet::with().hub(own("hub")), |fleet, name| fleet.member_with(registration(name, &[]), own(name)))
         .start();
     fleet.hub.create_namespace(SHOP);
-    let (first, all) = (&fleet.members[0], pods * fleet.members.len());
+    let first = &fleet.members[0];
+    let all = pods * fleet.members.len();
     Figure::mebibytes("agent with no query", first.agent.rss()).at_most(20.0).print();
     for member in &fleet.members {
         // Their garbage collector would follow every pod, and take the processor from both sides.
@@ -43,7 +45,8 @@ pub fn run(scale: Scale) {
         fleet.hub.delete("mcq", SHOP, &name);
         get.time(|| pennant_get(&fleet, "pods", all));
     }
-    let (baseline, of) = ("kubectl get on each", format!("{} members, {pods} pods each", fleet.members.len()));
+    let baseline = "kubectl get on each";
+    let of = format!("{} members, {pods} pods each", fleet.members.len());
     Figure::time(&format!("first answer, {of}"), answer.median())
         .against(baseline, kubectl.median())
         .at_most(0.5)
@@ -72,7 +75,8 @@ pub fn run(scale: Scale) {
     size.against_value("before", kibibytes(&small)).at_most(1.01).print();
     fleet.hub.delete("mcq", SHOP, "large");
 
-    let (mut filtered, mut twice) = (Samples::default(), Samples::default());
+    let mut filtered = Samples::default();
+    let mut twice = Samples::default();
     let filter = json!({"resource": "pods", "where": "object.spec.containers.exists(c, c.image.endsWith(':1.4'))"});
     filtered.time(|| ask(&fleet, "filtered", filter, all));
     Figure::time(&format!("first answer with a where, {all} pods"), filtered.median()).print();
@@ -115,7 +119,8 @@ fn pennant_get(fleet: &Fleet, resources: &str, expected: usize) {
 
 /// Creates a live query, and returns its first complete status.
 fn ask(fleet: &Fleet, name: &str, resource: Value, total: usize) -> Value {
-    let (metadata, spec) = (json!({"namespace": SHOP, "name": name}), json!({"resources": [resource]}));
+    let metadata = json!({"namespace": SHOP, "name": name});
+    let spec = json!({"resources": [resource]});
     fleet.hub.create(
         &json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "MultiClusterQuery", "metadata": metadata, "spec": spec}),
     );

@@ -17,8 +17,29 @@ use serde_json::{Value, json};
 const CONCURRENCY: usize = 16;
 const MODEL: &str = "model";
 
-/// A method, a path, and a JSON body.
-type Write = (&'static str, String, Value);
+#[derive(Clone)]
+struct Write {
+    method: &'static str,
+    path: String,
+    body: Value,
+}
+
+impl Write {
+    fn post(path: String, body: Value) -> Self {
+        Self { method: "POST", path, body }
+    }
+
+    /// The same write for another member than the model.
+    fn for_member(&self, name: &str) -> Self {
+        let mut body = self.body.clone();
+        for field in ["/metadata/name", "/metadata/namespace"] {
+            if let Some(Value::String(text)) = body.pointer_mut(field) {
+                *text = text.replace(MODEL, name);
+            }
+        }
+        Self { method: self.method, path: self.path.replace(MODEL, name), body }
+    }
+}
 
 pub fn run(scale: Scale) {
     join(scale);
@@ -43,7 +64,8 @@ fn join(scale: Scale) {
     let member = Cluster::with("eu-1").without_audit();
     let fleet =
         Fleet::with().hub(Cluster::with("hub").without_audit()).member_with(registration("eu-1", &[]), member).start();
-    let (mut applied, mut ready) = (Samples::default(), Samples::default());
+    let mut applied = Samples::default();
+    let mut ready = Samples::default();
     for reissue in 1..=scale.pick(9, 2) {
         fleet.hub.patch("creg", "", "eu-1", &json!({"spec": {"reissue": reissue}}));
         fleet.hub.wait_reason("creg", "", "eu-1", "Ready", "AwaitingAgent");
@@ -61,7 +83,10 @@ fn join(scale: Scale) {
 
 fn issue(hub: &Cluster, registrations: &[Value]) -> Duration {
     let started = Instant::now();
-    write_all(hub, registrations.iter().map(|it| vec![("POST", hub.path("creg", "", ""), it.clone())]));
+    write_all(
+        hub,
+        registrations.iter().map(|registration| vec![Write::post(hub.path("creg", "", ""), registration.clone())]),
+    );
     // A list of all would load the API server that is being measured, so it only confirms.
     for last in registrations.iter().rev().take(2 * CONCURRENCY) {
         let name = last["metadata"]["name"].as_str().expect("a name");
@@ -83,17 +108,21 @@ fn writes_of_model(hub: &Cluster) -> Vec<Write> {
     let create = |resource: &str, mut object: Value| {
         let metadata = object["metadata"].as_object_mut().expect("metadata");
         metadata.retain(|key, _| ["name", "namespace", "labels", "annotations"].contains(&key.as_str()));
-        ("POST", hub.path(resource, &namespace, ""), object)
+        Write::post(hub.path(resource, &namespace, ""), object)
     };
     let registration = hub.get("creg", "", MODEL);
-    let status = ("PATCH", hub.path("creg", "", MODEL) + "/status", json!({"status": registration["status"]}));
+    let status = Write {
+        method: "PATCH",
+        path: hub.path("creg", "", MODEL) + "/status",
+        body: json!({"status": registration["status"]}),
+    };
     let mut writes = vec![create("creg", registration), create("namespace", hub.get("namespace", "", &namespace))];
     for resource in ["serviceaccounts", "roles", "rolebindings", "leases", "configmaps", "secrets"] {
         let objects = hub.list_labelled(resource, &namespace, "pennant.dev/epoch");
         writes.extend(objects.into_iter().map(|object| create(resource, object)));
     }
-    let account = writes[2].2["metadata"]["name"].as_str().expect("a ServiceAccount");
-    let token = ("POST", hub.path("serviceaccount", &namespace, account) + "/token", json!({"spec": {}}));
+    let account = writes[2].body["metadata"]["name"].as_str().expect("a ServiceAccount");
+    let token = Write::post(hub.path("serviceaccount", &namespace, account) + "/token", json!({"spec": {}}));
     [writes, vec![token, status]].concat()
 }
 
@@ -105,16 +134,7 @@ fn write_directly(model: &[Write], registrations: &[Value]) -> Duration {
     cluster.create(&registration(MODEL, &[]));
     let renamed = |registration: &Value| {
         let name = registration["metadata"]["name"].as_str().expect("a name");
-        let rename = |(method, path, body): &Write| {
-            let mut body = body.clone();
-            for field in ["/metadata/name", "/metadata/namespace"] {
-                body.pointer_mut(field)
-                    .into_iter()
-                    .for_each(|text| *text = text.as_str().expect("text").replace(MODEL, name).into());
-            }
-            (*method, path.replace(MODEL, name), body)
-        };
-        model.iter().map(rename).collect()
+        model.iter().map(|write| write.for_member(name)).collect()
     };
     let started = Instant::now();
     write_all(&cluster, registrations.iter().map(renamed));
@@ -123,7 +143,7 @@ fn write_directly(model: &[Write], registrations: &[Value]) -> Duration {
 
 fn write_all(cluster: &Api, sequences: impl Iterator<Item = Vec<Write>>) {
     let sequences = stream::iter(sequences).map(|writes| async move {
-        for (method, path, body) in writes {
+        for Write { method, path, body } in writes {
             let type_ = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
             cluster.request_async(method, &path, Some((type_, &body))).await.expect("a write");
         }

@@ -40,7 +40,8 @@ pub fn run(scale: Scale) {
     let members = scale.pick(1000, 20);
     let tenth = measure(members / 10, scale, |_, _| {});
     let whole = measure(members, scale, |fleet, names| outage::run(fleet, names, scale));
-    let (works, baseline) = (members * PLACEMENTS, "a tenth");
+    let works = members * PLACEMENTS;
+    let baseline = "a tenth";
     println!("  {members} simulated members, {works} Works and {QUERIES} live queries");
     for (name, whole, tenth) in [
         ("all members join", &whole.join, &tenth.join),
@@ -67,7 +68,8 @@ pub fn run(scale: Scale) {
 
 fn measure(size: usize, scale: Scale, afterwards: impl FnOnce(&Fleet, &[String])) -> Figures {
     let fleet = Fleet::with().hub(Cluster::with("hub").without_controllers()).start();
-    let (hub, members) = (&fleet.hub, Simulation::start(&fleet.hub));
+    let hub = &fleet.hub;
+    let members = Simulation::start(&fleet.hub);
     let step = |name: &str, work: &mut dyn FnMut()| {
         let cost = cost(&fleet, work);
         eprintln!("  … {size} members: {name} took {:.1?}; {}", cost.time, cost.processor);
@@ -126,7 +128,8 @@ fn status_change(fleet: &Fleet, members: &Simulation, names: &[String], rounds: 
 }
 
 fn cost(fleet: &Fleet, step: impl FnOnce()) -> Cost {
-    let (started, used) = (Instant::now(), Profile::of(fleet));
+    let started = Instant::now();
+    let used = Profile::of(fleet);
     step();
     Cost { time: started.elapsed(), processor: used.until_now(fleet) }
 }

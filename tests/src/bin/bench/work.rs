@@ -17,11 +17,12 @@ use crate::{
 pub fn run(scale: Scale) {
     let quiet = |name| Cluster::with(name).without_audit();
     let fleet = Fleet::with().hub(quiet("hub")).member_with(registration("m", &[]), quiet("m")).start();
-    let (hub, member) = (&fleet.hub, fleet.member("m"));
+    let hub = &fleet.hub;
+    let member = fleet.member("m");
     idle(member, "idle agent", scale);
     latency(hub, member, scale.pick(60, 5));
-    let (memory, objects) = rate(&fleet, scale.pick(200, 8), 5, 0.35, scale);
-    Figure::mebibytes(&format!("agent with {objects} objects"), memory).at_most(32.0).print();
+    let AgentMemory { bytes, objects } = rate(&fleet, scale.pick(200, 8), 5, 0.35, scale);
+    Figure::mebibytes(&format!("agent with {objects} objects"), bytes).at_most(32.0).print();
     rate(&fleet, scale.pick(10, 1), 100, 0.7, scale);
     drift(member, scale.pick(200, 10));
     Figure::mebibytes(&format!("agent with {} objects", managed(member)), member.agent.rss()).print();
@@ -41,7 +42,8 @@ fn idle(member: &Member, name: &str, scale: Scale) {
 fn idle_processor(member: &Member, name: &str, scale: Scale) {
     // Gathered status is written within this time.
     thread::sleep(Duration::from_secs(scale.pick(3, 0)));
-    let (period, before) = (Duration::from_secs(scale.pick(10, 1)), member.agent.cpu_time());
+    let period = Duration::from_secs(scale.pick(10, 1));
+    let before = member.agent.cpu_time();
     thread::sleep(period);
     let share = (member.agent.cpu_time() - before).div_duration_f64(period);
     Figure::new(&format!("{name}, processor"), 100.0 * share, "%").at_most(0.5).print();
@@ -50,11 +52,14 @@ fn idle_processor(member: &Member, name: &str, scale: Scale) {
 fn latency(hub: &Cluster, member: &Member, rounds: usize) {
     member.create_namespace("single");
     let mut changes = Changes::of(member, "configmaps", "single");
-    let (mut direct, mut delivered) = (Samples::default(), Samples::default());
+    let mut direct = Samples::default();
+    let mut delivered = Samples::default();
     for round in 0..rounds {
-        let (plain, name) = (config_maps("single", &format!("direct-{round}"), 1), format!("single-{round}"));
+        let plain = config_maps("single", &format!("direct-{round}"), 1);
+        let name = format!("single-{round}");
         direct.time(|| block_on(send(member, "configmaps", &plain)));
-        let (manifests, wanted) = (config_maps("single", &name, 1), format!("{name}-0"));
+        let manifests = config_maps("single", &name, 1);
+        let wanted = format!("{name}-0");
         delivered.time(|| {
             block_on(send(hub, "works", &[work(member, &name, &manifests)]));
             changes.until(|object| object["metadata"]["name"] == *wanted);
@@ -68,35 +73,51 @@ fn latency(hub: &Cluster, member: &Member, rounds: usize) {
         .print();
 }
 
+struct AgentMemory {
+    bytes: u64,
+    /// How many objects it managed at that time.
+    objects: usize,
+}
+
 /// The two sides take turns, and both are timed until a watch has shown the last object. Returns the agent's memory
-/// after the first round, and how many objects it then managed.
-fn rate(fleet: &Fleet, count: usize, size: usize, target: f64, scale: Scale) -> (u64, usize) {
-    let (hub, member, total) = (&fleet.hub, fleet.member("m"), count * size);
-    let (mut direct, mut delivered, mut reported) = (Samples::default(), Samples::default(), Samples::default());
-    let (mut memory, mut profiles) = (None, [Vec::new(), Vec::new()]);
+/// after the first round.
+fn rate(fleet: &Fleet, count: usize, size: usize, target: f64, scale: Scale) -> AgentMemory {
+    let hub = &fleet.hub;
+    let member = fleet.member("m");
+    let total = count * size;
+    let mut direct = Samples::default();
+    let mut delivered = Samples::default();
+    let mut reported = Samples::default();
+    let mut memory = None;
+    let mut direct_profiles = Vec::new();
+    let mut work_profiles = Vec::new();
     for round in 0..scale.pick(5, 1) {
         let namespace = format!("rate-{size}-{round}");
         member.create_namespace(&namespace);
-        let (plain, works) = (config_maps(&namespace, "direct", total), works(member, &namespace, count, size));
+        let plain = config_maps(&namespace, "direct", total);
+        let works = works(member, &namespace, count, size);
         let mut objects = Changes::of(member, "configmaps", &namespace);
         let mut arrive = |cluster: &Cluster, resource, sent: &[_], prefix: &str| {
             block_on(send(cluster, resource, sent));
-            objects.count(total, |object| object["metadata"]["name"].as_str().is_some_and(|it| it.starts_with(prefix)));
+            objects.count(total, |object| {
+                object["metadata"]["name"].as_str().is_some_and(|name| name.starts_with(prefix))
+            });
         };
         let before = Profile::of(fleet);
         direct.time(|| arrive(member, "configmaps", &plain, "direct"));
-        profiles[0].push(before.until_now(fleet));
+        direct_profiles.push(before.until_now(fleet));
 
-        let (mut reports, before) = (Changes::of(hub, "works", &member.namespace), Profile::of(fleet));
+        let mut reports = Changes::of(hub, "works", &member.namespace);
+        let before = Profile::of(fleet);
         reported.time(|| {
             delivered.time(|| arrive(hub, "works", &works, "rate"));
-            profiles[1].push(before.until_now(fleet));
+            work_profiles.push(before.until_now(fleet));
             reports.count(count, |work| work["status"]["observedGeneration"] == 1);
         });
         works.iter().for_each(|work| assert_applied(hub, member, work));
         // Finalizers and Events trail, and must not slow the next round's baseline.
         thread::sleep(Duration::from_secs(scale.pick(3, 0)));
-        memory.get_or_insert_with(|| (member.agent.rss(), managed(member)));
+        memory.get_or_insert_with(|| AgentMemory { bytes: member.agent.rss(), objects: managed(member) });
     }
     let figure = |what: &str, samples: &Samples| {
         let per_second = |samples: &Samples| total as f64 / samples.median().as_secs_f64();
@@ -104,7 +125,8 @@ fn rate(fleet: &Fleet, count: usize, size: usize, target: f64, scale: Scale) -> 
             .against_value("direct apply", per_second(&direct))
     };
     figure("delivered", &delivered).at_least(target).print();
-    let [of_direct, of_works] = profiles.map(|rounds| Profile::mean(&rounds));
+    let of_direct = Profile::mean(&direct_profiles);
+    let of_works = Profile::mean(&work_profiles);
     println!("    direct, {of_direct}\n    Works, {of_works}");
     figure("reported", &reported).print();
     memory.expect("a round")
@@ -121,8 +143,10 @@ fn assert_applied(hub: &Cluster, member: &Member, work: &serde_json::Value) {
 
 /// Changes objects of the first round of large Works.
 fn drift(member: &Member, rounds: usize) {
-    let (namespace, total) = ("rate-100-0", managed(member));
-    let (mut changes, mut samples) = (Changes::of(member, "configmaps", namespace), Samples::default());
+    let namespace = "rate-100-0";
+    let total = managed(member);
+    let mut changes = Changes::of(member, "configmaps", namespace);
+    let mut samples = Samples::default();
     let objects = member.list_labelled("configmaps", namespace, "pennant.dev/managed");
     for object in objects.iter().step_by(objects.len() / rounds).take(rounds) {
         let name = object["metadata"]["name"].as_str().expect("a name");

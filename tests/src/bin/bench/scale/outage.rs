@@ -25,8 +25,10 @@ const PATIENCE: Duration = Duration::from_secs(600);
 type Lists = Arc<Mutex<HashMap<usize, Vec<Instant>>>>;
 
 pub fn run(fleet: &Fleet, members: &[String], scale: Scale) {
-    let (hub, lists) = (&fleet.hub, Lists::default());
-    let (mut watches, listed) = (Vec::new(), |count: usize| holds(lists.lock().len() >= count, "some have not"));
+    let hub = &fleet.hub;
+    let lists = Lists::default();
+    let mut watches = Vec::new();
+    let listed = |count: usize| holds(lists.lock().len() >= count, "some have not");
     // Members join over time, and only an outage makes them all come at once.
     for batch in members.chunks(20) {
         for member in batch {
@@ -40,7 +42,8 @@ pub fn run(fleet: &Fleet, members: &[String], scale: Scale) {
     hub.api_server().kill();
     lists.lock().clear();
     thread::sleep(Duration::from_secs(scale.pick(45, 1)));
-    let (mark, started) = (hub.audit_mark(), Instant::now());
+    let mark = hub.audit_mark();
+    let started = Instant::now();
     hub.api_server().start();
     eventually_within(PATIENCE, "the API server is ready", || hub.request("GET", "/readyz", None));
     let ready = started.elapsed();
@@ -50,7 +53,8 @@ pub fn run(fleet: &Fleet, members: &[String], scale: Scale) {
 
     let mut asked: Vec<_> = lists.lock().values().flatten().copied().collect();
     asked.sort();
-    let within_a_second = |(at, from): (usize, &Instant)| asked[at..].partition_point(|it| (*it - *from).as_secs() < 1);
+    let within_a_second =
+        |(at, from): (usize, &Instant)| asked[at..].partition_point(|later| (*later - *from).as_secs() < 1);
     let most = asked.iter().enumerate().map(within_a_second).max().unwrap_or_default();
     println!("  an outage of the hub's API server, with {} watches of {} members", watches.len(), members.len());
     let last = asked.last().map_or(Duration::ZERO, |last| *last - started);
@@ -68,9 +72,11 @@ pub fn run(fleet: &Fleet, members: &[String], scale: Scale) {
 }
 
 fn follow(fleet: &Fleet, member: &str, first: usize, lists: &Lists) -> [Task; 3] {
-    let (hub, _context) = (simulated::connect(&fleet.hub), runtime().enter());
+    let hub = simulated::connect(&fleet.hub);
+    let _context = runtime().enter();
     [(0, &kinds::LEASE), (1, &kinds::WORK), (2, &kinds::MEMBER_QUERY)].map(|(offset, kind)| {
-        let (mut events, lists) = (Watch::new(&hub, kind.within(&member_namespace(member))).events(), lists.clone());
+        let mut events = Watch::new(&hub, kind.within(&member_namespace(member))).events();
+        let lists = lists.clone();
         Task::spawn(async move {
             while let Some(event) = events.next().await {
                 if let Event::Restarted { asked, .. } = event {
