@@ -2,4 +2,7 @@
 
 pub mod hub;
 pub mod member;
-mod metadata;
+#[cfg(any(test, feature = "simulation"))]
+#[doc(hidden)]
+pub mod simulation;
+mod work_deletion;

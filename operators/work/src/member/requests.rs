@@ -28,7 +28,8 @@ impl Requests {
 
     /// Runs one Work's tasks, and returns the results in order.
     pub async fn in_parallel<T>(&self, tasks: Vec<impl Future<Output = T>>) -> Vec<T> {
-        let (mut running, mut results) = (FuturesUnordered::new(), Vec::with_capacity(tasks.len()));
+        let mut running = FuturesUnordered::new();
+        let mut results = Vec::with_capacity(tasks.len());
         for (position, task) in tasks.into_iter().enumerate() {
             if running.len() == PER_WORK {
                 results.extend(running.next().await);

@@ -1,0 +1,98 @@
+//! The hub's half over a hub in memory, where namespaces and CRDs count as present and old.
+
+use pennant_api::{
+    names::member_of,
+    registration::CONNECTED,
+    work::{CLEANUP_FINALIZER, CONFIRMED_ANNOTATION, RELEASE_ANNOTATION},
+};
+use pennant_runtime::{
+    Key, Metadata, Orphaned, Result,
+    kinds::{CRD, NAMESPACE, REGISTRATION, WORK},
+};
+use pennant_store::{Store, item};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::plan::{self, Action, LiveWork, Look, Plan, Registration, Watched, WorkSummary};
+
+#[derive(Default)]
+pub struct Finalizer {
+    orphaned: Orphaned,
+}
+
+impl Finalizer {
+    /// One pass, which makes at most one write. A deletion takes two: one to confirm it, one to let the Work go.
+    pub fn reconcile(&mut self, work: &Key, hub: &mut Store) {
+        let Some(watched) = self.watched(work, hub) else { return self.orphaned.forget(work) };
+        let mut plan = plan::start(watched);
+        while let Plan::Observe(look) = plan {
+            plan = self.observe(work, hub, look);
+        }
+        if let Plan::Execute(action) = plan {
+            // The next pass makes up for a write that fails.
+            let _ = execute(work, hub, action);
+        }
+    }
+
+    fn watched(&self, key: &Key, hub: &Store) -> Option<Watched> {
+        let work = metadata(hub.get(&WORK.kind, key)?)?;
+        self.orphaned.observe(key, &work);
+        let registration = member_of(&key.namespace).and_then(|name| hub.get(&REGISTRATION.kind, &Key::new("", name)));
+        Some(Watched {
+            key: key.clone(),
+            work: WorkSummary::of(&work),
+            is_registered: registration.is_some(),
+            is_connected: registration.is_some_and(is_connected),
+            namespace_deleted: None,
+            crd_deleted: None,
+        })
+    }
+
+    fn observe(&self, key: &Key, hub: &Store, look: Look) -> Plan {
+        match look {
+            Look::Work(then) => then(hub.get(&WORK.kind, key).and_then(|work| self.live_work(work, hub))),
+            Look::Registration(name, then) => {
+                then(hub.get(&REGISTRATION.kind, &Key::new("", name)).and_then(Registration::of))
+            }
+            Look::Metadata(kind, _, then) if [&NAMESPACE, &CRD].contains(&kind) => then(Some(Metadata::default())),
+            Look::Metadata(kind, key, then) => then(hub.get(&kind.kind, &key).and_then(metadata)),
+        }
+    }
+
+    fn live_work(&self, object: &Value, hub: &Store) -> Option<LiveWork> {
+        let mut work = LiveWork::read(&item(object), &self.orphaned, hub.clock.utc).ok()?;
+        if object["status"].is_null() {
+            // The CRD's default.
+            work.status.observed_generation = -1;
+        }
+        Some(work)
+    }
+}
+
+fn metadata(object: &Value) -> Option<Metadata> {
+    Metadata::deserialize(&object["metadata"]).ok()
+}
+
+fn is_connected(registration: &Value) -> bool {
+    let mut conditions = registration["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == CONNECTED && condition["status"] == "True")
+}
+
+/// Nothing comes between a pass's reads and its write, so every precondition holds.
+fn execute(key: &Key, hub: &mut Store, action: Action) -> Result<()> {
+    if let Action::Delete { .. } = action {
+        return hub.delete(&WORK.kind, key);
+    }
+    let edit = |work: &mut Value| match action {
+        Action::AddFinalizer { .. } => match &mut work["metadata"]["finalizers"] {
+            Value::Array(finalizers) => finalizers.push(CLEANUP_FINALIZER.into()),
+            absent => *absent = json!([CLEANUP_FINALIZER]),
+        },
+        Action::ConfirmDeletion { uid, .. } => work["metadata"]["annotations"][CONFIRMED_ANNOTATION] = uid.into(),
+        Action::OrderRelease { cause, .. } => work["metadata"]["annotations"][RELEASE_ANNOTATION] = cause.into(),
+        Action::RemoveFinalizer { remaining, .. } => work["metadata"]["finalizers"] = remaining.into(),
+        Action::WriteStatus { after, .. } => work["status"] = json!(after),
+        Action::Delete { .. } => {}
+    };
+    hub.update(&WORK.kind, key, edit).map(drop)
+}

@@ -1,0 +1,127 @@
+//! The agent's connections and caches, and the changes that put a Work on its queue.
+
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use pennant_runtime::{
+    Cache, Cluster, Discovery, Key, KeyedState, Kind, Queue, SharedByKey, Watch,
+    kinds::{APPLIED_WORK, WORK},
+};
+
+use super::{
+    model::{
+        applied_work::AppliedWork,
+        work::{Spec, Work},
+    },
+    requests::Requests,
+    watches::KindWatch,
+};
+
+/// A Work or an AppliedWork can be over a megabyte.
+const PAGE_SIZE: u32 = 20;
+const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
+
+/// The Works that want an object which another Work holds, and so care about every other Work's spec.
+type InConflict = Arc<Mutex<HashSet<String>>>;
+
+pub struct Agent {
+    pub hub: Cluster,
+    /// The member's namespace on the hub.
+    pub hub_namespace: Arc<str>,
+    /// The member as the agent itself, for AppliedWorks.
+    pub member: Cluster,
+    /// The member as `pennant-work`, for everything that Works list.
+    pub as_work: Cluster,
+    pub discovery: Discovery,
+    pub requests: Requests,
+    pub works: Cache<Work>,
+    pub applied_works: Cache<AppliedWork>,
+    /// The names of the Works that are due for a pass.
+    pub queue: Queue<String>,
+    kind_watches: SharedByKey<Kind, KindWatch>,
+    in_conflict: InConflict,
+}
+
+impl Agent {
+    /// Returns once the caches are filled, since one Work's fate depends on what all the others list and own.
+    pub async fn start(hub: Cluster, hub_namespace: &str, member: Cluster, as_work: Cluster) -> Self {
+        let queue = Queue::default();
+        let in_conflict = InConflict::default();
+        let works = watch_works(&hub, hub_namespace, queue.clone(), in_conflict.clone());
+        let applied_works = watch_applied_works(&member, queue.clone());
+        tokio::join!(works.current(), applied_works.current());
+        Self {
+            discovery: Discovery::new(&member.with_deadline(DISCOVERY_DEADLINE)),
+            hub_namespace: hub_namespace.into(),
+            requests: Requests::default(),
+            kind_watches: SharedByKey::default(),
+            hub,
+            member,
+            as_work,
+            works,
+            applied_works,
+            queue,
+            in_conflict,
+        }
+    }
+
+    pub fn work_key(&self, name: &str) -> Key {
+        Key::new(&*self.hub_namespace, name)
+    }
+
+    pub fn work(&self, name: &str) -> Option<Arc<Work>> {
+        self.works.get(&self.work_key(name))
+    }
+
+    pub fn applied_work(&self, name: &str) -> Option<Arc<AppliedWork>> {
+        self.applied_works.get(&Key::new("", name))
+    }
+
+    /// The watch ends with the last Work that holds it.
+    pub fn watch_kind(&self, kind: &Kind) -> Arc<KindWatch> {
+        self.kind_watches.get_or_start(kind, || KindWatch::start(&self.as_work, kind, self.queue.clone()))
+    }
+
+    pub fn set_in_conflict(&self, name: &str, is_in_conflict: bool) {
+        if is_in_conflict {
+            self.in_conflict.lock().insert(name.into());
+        } else {
+            self.in_conflict.lock().remove(name);
+        }
+    }
+}
+
+fn watch_works(hub: &Cluster, namespace: &str, queue: Queue<String>, in_conflict: InConflict) -> Cache<Work> {
+    let specs = Arc::new(KeyedState::<String, Arc<Spec>>::default());
+    let earlier_specs = specs.clone();
+    Cache::start(
+        Watch::new(hub, WORK.within(namespace)).page_size(PAGE_SIZE),
+        move |item| Work::read(item, earlier_specs.get(&item.key.name), Instant::now()),
+        move |key, old, new| {
+            let version = |work: &Work| (work.generation, work.deletion);
+            if old.map(version) != new.map(version) {
+                let mut in_conflict = in_conflict.lock();
+                if new.is_none() {
+                    in_conflict.remove(&key.name);
+                }
+                for name in in_conflict.iter() {
+                    queue.add(name.clone());
+                }
+            }
+            match new {
+                Some(work) => specs.insert(key.name.clone(), work.spec.clone()),
+                None => specs.remove(&key.name),
+            };
+            queue.add(key.name.clone());
+        },
+    )
+}
+
+fn watch_applied_works(member: &Cluster, queue: Queue<String>) -> Cache<AppliedWork> {
+    let watch = Watch::new(member, APPLIED_WORK.all()).page_size(PAGE_SIZE);
+    Cache::start(watch, AppliedWork::read, move |key, _, _| queue.add(key.name.clone()))
+}

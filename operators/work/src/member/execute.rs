@@ -1,0 +1,23 @@
+//! Makes the changes that a plan orders on the member. It decides nothing.
+
+mod applied_work;
+mod notices;
+mod objects;
+
+pub use notices::{announce, register_metrics};
+
+use super::{
+    agent::Agent,
+    plan::{Action, Resume},
+    watches::WorkWatches,
+};
+
+/// Acts on behalf of the Work with this `name`.
+pub async fn execute(agent: &Agent, name: &str, watches: &WorkWatches, action: Action) -> Resume {
+    match action {
+        Action::Apply { owner, applies, then } => then.with(objects::apply(agent, watches, &owner, &applies).await),
+        Action::Remove(removes, then) => then.with(objects::remove(agent, &removes).await),
+        Action::WriteAppliedWork(write, then) => then.with(applied_work::write(agent, name, &write).await),
+        Action::DeleteAppliedWork(owner, then) => then.with(applied_work::delete(agent, &owner).await),
+    }
+}

@@ -1,0 +1,88 @@
+//! Applies, deletes and releases a Work's objects.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
+use pennant_runtime::{Cluster, Item, Path, Result};
+use serde_json::{Value, json};
+
+use crate::member::{
+    agent::Agent,
+    model::{
+        owners::Owner,
+        summary::Summary,
+        writes::{Apply, ApplyRequest, ApplyResponse, Remove, RemoveRequest, Written},
+    },
+    watches::WorkWatches,
+};
+
+pub async fn apply(agent: &Agent, watches: &WorkWatches, owner: &Owner, applies: &[Apply]) -> Vec<ApplyResponse> {
+    let requests = applies.iter().map(|apply| apply_while_owned(agent, watches, owner, apply)).collect();
+    let results = agent.requests.in_parallel(requests).await;
+    let respond = |(apply, result): (&Apply, _)| ApplyResponse { result, watched: watches.show(&apply.desired) };
+    applies.iter().zip(results).map(respond).collect()
+}
+
+async fn apply_while_owned(
+    agent: &Agent,
+    watches: &WorkWatches,
+    owner: &Owner,
+    apply: &Apply,
+) -> Option<Result<Written>> {
+    if !agent.applied_work(&owner.name)?.stands_behind(owner) {
+        return None;
+    }
+    let desired = &apply.desired;
+    let result = send(&agent.as_work, &desired.path(), apply.request()).await;
+    Some(result.and_then(|item| {
+        let summary = match watches.remember(desired, &item) {
+            Some(summary) => summary,
+            None => Arc::new(Summary::of(&item.typed(&desired.kind)?)),
+        };
+        Ok(Written { item, summary })
+    }))
+}
+
+async fn send(member: &Cluster, path: &Path, ApplyRequest { migration, mut object }: ApplyRequest) -> Result<Item> {
+    let Some(migration) = migration else { return member.apply(path, &object).await };
+    let read_version = object["metadata"]["resourceVersion"].take();
+    let version = set_managed_fields(member, path, &read_version, &migration.managed_fields).await?;
+    object["metadata"]["resourceVersion"] = version.clone();
+    let result = member.apply(path, &object).await;
+    if let Some(undo) = &migration.undo
+        && version != read_version
+        && result.as_ref().is_err_and(|error| !error.is_conflict())
+    {
+        // Should this fail too, a release hands the fields back.
+        let _ = set_managed_fields(member, path, &version, undo).await;
+    }
+    result
+}
+
+/// Takes and returns the object's `resourceVersion`.
+async fn set_managed_fields(member: &Cluster, path: &Path, version: &Value, managed_fields: &Value) -> Result<Value> {
+    let patch = json!({"metadata": {"resourceVersion": version, "managedFields": managed_fields}});
+    Ok(member.merge_patch(path, &patch).await?.resource_version.into())
+}
+
+pub async fn remove(agent: &Agent, removes: &[Remove]) -> Vec<Result<()>> {
+    agent.requests.in_parallel(removes.iter().map(|remove| remove_one(&agent.as_work, remove)).collect()).await
+}
+
+async fn remove_one(member: &Cluster, Remove { kind, key, request }: &Remove) -> Result<()> {
+    let path = kind.named(&key.namespace, &key.name);
+    match request {
+        RemoveRequest::MergePatch(patch) => member.merge_patch(&path, patch).await.map(drop),
+        RemoveRequest::Delete { uid, resource_version } => {
+            let options = json!(DeleteOptions {
+                preconditions: Some(Preconditions {
+                    uid: Some(uid.clone()),
+                    resource_version: Some(resource_version.clone()),
+                }),
+                propagation_policy: Some("Background".into()),
+                ..DeleteOptions::default()
+            });
+            member.delete_with(&path, &options).await
+        }
+    }
+}

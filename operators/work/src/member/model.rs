@@ -1,0 +1,17 @@
+//! The plain values that observe, plan, execute and report hand to each other.
+
+pub mod applied_work;
+pub mod apply_result;
+pub mod desired;
+pub mod field_managers;
+#[cfg(test)]
+pub mod fixtures;
+pub mod inventory;
+pub mod manifest;
+pub mod manifest_status;
+pub mod observed;
+pub mod owners;
+mod secrets;
+pub mod summary;
+pub mod work;
+pub mod writes;

@@ -1,0 +1,72 @@
+//! One manifest of a Work: checked once, cleaned, and held as compact text.
+
+use pennant_manifest::{Identity, digest::digest, identity::group_and_version, strip::strip};
+use pennant_runtime::text;
+use serde_json::Value;
+
+use super::secrets;
+
+const LONGEST_NAME: usize = 253;
+
+pub struct Manifest {
+    /// With the default namespace filled in, whether or not the kind has namespaces.
+    pub identity: Identity,
+    pub api_version: String,
+    /// Why it cannot be applied.
+    pub flaw: Option<String>,
+    pub digest: String,
+    /// It is a Job that its time to live removes.
+    pub expires: bool,
+    text: Box<str>,
+}
+
+impl Manifest {
+    /// Leaves `body` cleaned.
+    pub fn new(body: &mut Value, default_namespace: &str) -> Self {
+        let bounded = |value: &Value| text::bounded(value.as_str().unwrap_or_default(), LONGEST_NAME);
+        let (identity, flaw) = match Identity::of(body) {
+            Ok(identity) => {
+                (identity.scoped(true, default_namespace), secrets::flaw(body).or_else(|| metadata_flaw(body)))
+            }
+            Err(flaw) => {
+                let kind = bounded(&body["kind"]);
+                let name = bounded(&body["metadata"]["name"]);
+                (Identity { kind, name, ..Identity::default() }, Some(flaw.to_string()))
+            }
+        };
+        let api_version = bounded(&body["apiVersion"]);
+        strip(body);
+        // The identity has it, and a manifest is the same however it came by its namespace.
+        if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+            metadata.remove("namespace");
+        }
+        let expires = is_job(&identity) && !body["spec"]["ttlSecondsAfterFinished"].is_null();
+        Self { identity, api_version, flaw, digest: digest(body), expires, text: body.to_string().into() }
+    }
+
+    pub fn body(&self) -> Value {
+        serde_json::from_str(&self.text).unwrap_or_default()
+    }
+}
+
+fn metadata_flaw(body: &Value) -> Option<String> {
+    let is_no_map = |field: &&str| !body["metadata"][field].is_object() && !body["metadata"][field].is_null();
+    let field = ["labels", "annotations"].into_iter().find(is_no_map)?;
+    Some(format!("metadata.{field} must be a map"))
+}
+
+pub fn is_job(object: &Identity) -> bool {
+    object.is("batch", "Job")
+}
+
+pub fn is_crd(object: &Identity) -> bool {
+    object.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+/// The workload that a HorizontalPodAutoscaler scales.
+pub fn scale_target(namespace: &str, autoscaler: &Value) -> Identity {
+    let reference = &autoscaler["spec"]["scaleTargetRef"];
+    let text = |field: &str| reference[field].as_str().unwrap_or_default().to_owned();
+    let (group, _) = group_and_version(reference).unwrap_or_default();
+    Identity { group: group.into(), kind: text("kind"), namespace: namespace.into(), name: text("name") }
+}

@@ -1,0 +1,52 @@
+//! How each manifest of a Work stands at the end of a pass, and the Work as a whole.
+
+use pennant_api::{
+    Reason,
+    work::{Identifier, Origin},
+};
+use pennant_runtime::{Outcome, Verdict};
+
+use super::{applied_work::identity, apply_result::ApplyResult};
+
+pub struct ManifestStatus {
+    pub identifier: Identifier,
+    pub origin: Option<Origin>,
+    pub applied: ApplyResult,
+    pub available: Outcome,
+}
+
+pub struct PassResult {
+    pub applied: Outcome,
+    /// `None` if the manifests were not looked at.
+    pub manifests: Option<Vec<ManifestStatus>>,
+}
+
+impl PassResult {
+    pub fn without_manifests(applied: Outcome) -> Self {
+        Self { applied, manifests: None }
+    }
+
+    /// Whether the Work wants an object that another Work holds.
+    pub fn has_conflict(&self) -> bool {
+        self.manifests.iter().flatten().any(|manifest| manifest.applied.outcome.reason == Reason::Conflict)
+    }
+}
+
+/// The worst of the manifests' outcomes in one aspect, with the object that it is about. `None` if all are ready.
+pub fn worst(manifests: &[ManifestStatus], aspect: fn(&ManifestStatus) -> &Outcome) -> Option<Outcome> {
+    let not_ready = || manifests.iter().filter(|manifest| !aspect(manifest).is_ready());
+    let worst = not_ready().min_by_key(|manifest| match aspect(manifest).verdict {
+        Verdict::Stalled => 0,
+        Verdict::Reconciling => 1,
+        Verdict::Waiting | Verdict::Ready => 2,
+    })?;
+    let object = identity(&worst.identifier);
+    let is_named = !object.kind.is_empty() && !object.name.is_empty();
+    let subject = if is_named { object.to_string() } else { format!("manifest {}", worst.identifier.ordinal) };
+    let others = match not_ready().count() - 1 {
+        0 => String::new(),
+        more => format!(" (and {more} more in status.manifestConditions)"),
+    };
+    let Outcome { verdict, reason, message } = aspect(worst);
+    Some(Outcome::new(*verdict, *reason, format!("{subject}: {message}{others}")))
+}

@@ -1,0 +1,237 @@
+//! A Work as the agent keeps it, with a spec that is checked once for each generation.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Instant,
+};
+
+use pennant_api::{
+    Reason,
+    work::{Ignore, MAX_WEIGHT, Policy, Removal, WorkSpec, stored_size, weight},
+};
+use pennant_manifest::{
+    Identity,
+    pointer::{NotAPointer, Pointer},
+};
+use pennant_runtime::{Digest, Item, Metadata, Outcome};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+
+use super::manifest::{self, Manifest};
+use crate::work_deletion::WorkDeletion;
+
+pub struct Work {
+    pub name: String,
+    pub uid: String,
+    pub generation: i64,
+    pub deletion: Option<WorkDeletion>,
+    pub spec: Arc<Spec>,
+    pub status: Option<Box<RawValue>>,
+}
+
+pub struct Spec {
+    digest: Digest,
+    /// When the agent first saw this generation.
+    pub first_seen: Instant,
+    pub policy: Policy,
+    pub manifests: Vec<Arc<Manifest>>,
+    /// Why nothing may be applied.
+    pub flaw: Option<Outcome>,
+    /// The workloads that the Work's own autoscalers scale.
+    pub autoscaled: HashSet<Identity>,
+    ignore_rules: Vec<IgnoreRule>,
+    ordinals_by_name: HashMap<String, Vec<usize>>,
+}
+
+/// An entry of `policy.ignore`, with its paths parsed.
+struct IgnoreRule {
+    selector: Ignore,
+    paths: Vec<Pointer>,
+}
+
+impl Work {
+    /// Most changes are to the status, so an `earlier` spec is used again where it still holds.
+    pub fn read(item: &Item, earlier: Option<Arc<Spec>>, now: Instant) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Stored<'a> {
+            metadata: Metadata,
+            #[serde(borrow)]
+            spec: Option<&'a RawValue>,
+            status: Option<Box<RawValue>>,
+        }
+        let Stored { metadata, spec, status } = item.decode().ok()?;
+        let digest = Digest::of_json(&(&metadata.uid, metadata.generation, spec));
+        let spec = match earlier {
+            Some(earlier) if earlier.digest == digest => earlier,
+            _ => Arc::new(Spec::read(item, digest, now)),
+        };
+        let deletion = WorkDeletion::of(&metadata);
+        let Metadata { uid, generation, .. } = metadata;
+        Some(Self { name: item.key.name.clone(), uid, generation, deletion, spec, status })
+    }
+
+    /// The manifest of an object, unless the Work is on its way out.
+    pub fn wants(&self, object: &Identity) -> Option<&Manifest> {
+        if self.stays() { self.spec.manifest_of(object) } else { None }
+    }
+
+    pub fn stays(&self) -> bool {
+        matches!(self.deletion, None | Some(WorkDeletion::Unconfirmed))
+    }
+
+    /// Whether this is the Work with that UID, at that generation or a later one.
+    pub fn has_reached(&self, uid: &str, generation: i64) -> bool {
+        self.uid == uid && self.generation >= generation
+    }
+
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.spec, &other.spec) && self.deletion == other.deletion
+    }
+}
+
+impl Spec {
+    fn read(item: &Item, digest: Digest, now: Instant) -> Self {
+        #[derive(Deserialize)]
+        struct Stored {
+            #[serde(default)]
+            spec: WorkSpec,
+        }
+        match item.decode_noting_unknown::<Stored>() {
+            Ok((Stored { spec }, unknown)) => {
+                let flaw = unknown.first().map(|field| too_old(&format!("the agent does not know the field {field}")));
+                Self::new(spec, flaw, digest, now)
+            }
+            Err(error) => {
+                // What the Work lists must still be safe from other Works.
+                let work = item.decode::<Value>().unwrap_or_default();
+                let workload = serde_json::from_value(work["spec"]["workload"].clone()).unwrap_or_default();
+                let flaw = too_old(&format!("the agent cannot read the spec: {}", error.cause));
+                Self::new(WorkSpec { workload, policy: None }, Some(flaw), digest, now)
+            }
+        }
+    }
+
+    fn new(spec: WorkSpec, flaw: Option<Outcome>, digest: Digest, now: Instant) -> Self {
+        let mut flaw = flaw.or_else(|| flaw_of(&spec));
+        // Without a policy to go by, nothing is ever deleted.
+        let careful = || Policy { prune: Removal::None, deletion: Removal::None, ..Policy::default() };
+        let policy = spec.policy.unwrap_or_else(careful);
+        let ignore_rules = match policy.ignore.iter().map(IgnoreRule::parse).collect() {
+            Ok(rules) => rules,
+            Err(error) => {
+                flaw.get_or_insert(Outcome::stalled(Reason::InvalidSpec, format!("policy.ignore: {error}")));
+                Vec::new()
+            }
+        };
+        let default_namespace = spec.workload.default_namespace.as_deref().unwrap_or("default");
+        let mut manifests = Vec::with_capacity(spec.workload.manifests.len());
+        let mut autoscaled = HashSet::new();
+        let mut ordinals_by_name = HashMap::<_, Vec<_>>::new();
+        for (ordinal, mut body) in spec.workload.manifests.into_iter().enumerate() {
+            let manifest = Manifest::new(&mut body, default_namespace);
+            if manifest.identity.is("autoscaling", "HorizontalPodAutoscaler") {
+                autoscaled.insert(manifest::scale_target(&manifest.identity.namespace, &body));
+            }
+            ordinals_by_name.entry(manifest.identity.name.clone()).or_default().push(ordinal);
+            manifests.push(Arc::new(manifest));
+        }
+        Self { digest, first_seen: now, policy, manifests, flaw, autoscaled, ignore_rules, ordinals_by_name }
+    }
+
+    pub fn manifest_of(&self, object: &Identity) -> Option<&Manifest> {
+        let ordinals = self.ordinals_by_name.get(&object.name)?;
+        ordinals.iter().map(|ordinal| &*self.manifests[*ordinal]).find(|Manifest { identity, .. }| {
+            identity.is(&object.group, &object.kind)
+                && (object.namespace.is_empty() || identity.namespace == object.namespace)
+        })
+    }
+
+    pub fn lists_any(&self, matches: impl Fn(&Identity) -> bool) -> bool {
+        self.manifests.iter().any(|manifest| matches(&manifest.identity))
+    }
+
+    /// The fields of an object that `policy.ignore` names.
+    pub fn ignored_fields(&self, object: &Identity) -> Vec<Pointer> {
+        let rules = self.ignore_rules.iter().filter(|rule| rule.selects(object));
+        rules.flat_map(|rule| rule.paths.iter().cloned()).collect()
+    }
+}
+
+impl IgnoreRule {
+    fn parse(rule: &Ignore) -> Result<Self, NotAPointer> {
+        let paths = rule.paths.iter().map(|path| path.parse()).collect::<Result<_, _>>()?;
+        Ok(Self { selector: rule.clone(), paths })
+    }
+
+    fn selects(&self, object: &Identity) -> bool {
+        let fits = |pattern: &Option<String>, text: &str| {
+            pattern.as_ref().is_none_or(|pattern| pattern == "*" || pattern == text)
+        };
+        fits(&self.selector.group, &object.group)
+            && fits(&self.selector.kind, &object.kind)
+            && fits(&self.selector.namespace, &object.namespace)
+            && fits(&self.selector.name, &object.name)
+    }
+}
+
+fn too_old(cause: &str) -> Outcome {
+    Outcome::stalled(Reason::AgentTooOld, format!("{cause}; upgrade the member's agent"))
+}
+
+fn flaw_of(spec: &WorkSpec) -> Option<Outcome> {
+    if spec.policy.is_none() {
+        let message = "the hub's Work CRD is another project's, and drops spec.policy; install Pennant's CRDs over it";
+        return Some(Outcome::stalled(Reason::InvalidSpec, message));
+    }
+    let size = spec.workload.manifests.iter().map(weight).sum::<usize>() + stored_size(&json!(spec.policy));
+    if size > MAX_WEIGHT {
+        let message = format!(
+            "the manifests and their status take {size} bytes, and a Work holds {MAX_WEIGHT}; split them over several \
+             Works, or use a ClusterResourcePlacement, which does that"
+        );
+        return Some(Outcome::stalled(Reason::TooLarge, message));
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flaw(spec: Value) -> Option<Reason> {
+        let item = pennant_store::item(&json!({"metadata": {"name": "a"}, "spec": spec}));
+        Work::read(&item, None, Instant::now()).unwrap().spec.flaw.as_ref().map(|flaw| flaw.reason)
+    }
+
+    #[test]
+    fn an_empty_policy_is_sound() {
+        assert_eq!(flaw(json!({"policy": {}})), None);
+    }
+
+    #[test]
+    fn a_spec_without_a_policy_is_invalid() {
+        assert_eq!(flaw(json!({})), Some(Reason::InvalidSpec));
+    }
+
+    #[test]
+    fn an_ignored_path_must_be_a_pointer() {
+        assert_eq!(flaw(json!({"policy": {"ignore": [{"paths": ["/a~2"]}]}})), Some(Reason::InvalidSpec));
+    }
+
+    #[test]
+    fn an_unknown_field_means_that_the_agent_is_too_old() {
+        assert_eq!(flaw(json!({"policy": {"future": 1}})), Some(Reason::AgentTooOld));
+    }
+
+    #[test]
+    fn an_unknown_value_means_that_the_agent_is_too_old() {
+        assert_eq!(flaw(json!({"policy": {"drift": "Future"}})), Some(Reason::AgentTooOld));
+    }
+
+    #[test]
+    fn size_is_counted_as_it_is_stored() {
+        let spec = json!({"policy": {}, "workload": {"manifests": [{"a": "<".repeat(200_000)}]}});
+        assert_eq!(flaw(spec), Some(Reason::TooLarge));
+    }
+}

@@ -1,0 +1,73 @@
+//! Shows a plan what it asks to see of the member and the hub, as plain values. It changes nothing.
+
+mod autoscalers;
+mod hub_sync_check;
+mod objects;
+mod recorded_objects;
+mod storage_classes;
+
+use std::sync::{Arc, OnceLock};
+
+use pennant_runtime::{Kind, Metadata, Result, kinds::APPLIED_WORK};
+
+use self::{autoscalers::Autoscalers, hub_sync_check::HubSyncCheck};
+use super::{
+    agent::Agent,
+    model::observed::{HubSync, KindName},
+    plan::{Look, Resume},
+    requests::giving_way,
+    watches::WorkWatches,
+};
+
+pub struct Observer {
+    agent: Arc<Agent>,
+    /// Started by the first Work that has a workload.
+    autoscalers: OnceLock<Autoscalers>,
+    hub_sync_check: HubSyncCheck,
+}
+
+impl Observer {
+    pub fn new(agent: Arc<Agent>) -> Self {
+        Self { agent, autoscalers: OnceLock::new(), hub_sync_check: HubSyncCheck::default() }
+    }
+
+    /// Looks on behalf of the Work with this `name`.
+    pub async fn observe(&self, name: &str, watches: &mut WorkWatches, look: Look) -> Resume {
+        let agent = &*self.agent;
+        match look {
+            Look::Kinds(names, then) => then.with(giving_way(self.discover(&names), ()).await),
+            Look::Autoscaled(namespaces, then) => {
+                let autoscalers = self.autoscalers.get_or_init(|| Autoscalers::watch(agent));
+                then.with(giving_way(autoscalers.workloads(&namespaces), ()).await)
+            }
+            Look::Watches { objects, wait_for_lists, then } => {
+                *watches = WorkWatches::new(&objects, |kind| agent.watch_kind(kind));
+                if wait_for_lists {
+                    watches.wait_for_lists().await;
+                }
+                then.with(objects.iter().map(|desired| watches.show(desired)).collect())
+            }
+            Look::Objects(queries, then) => then.with(objects::read(agent, watches, &queries).await),
+            Look::DryRuns(dry_runs, then) => then.with(objects::dry_run(agent, &dry_runs).await),
+            Look::RecordedObjects(identifiers, then) => then.with(recorded_objects::read(agent, &identifiers).await),
+            Look::LateBindingClasses(classes, then) => then.with(storage_classes::late_binding(agent, classes).await),
+            Look::HubSync { since, then } => {
+                let knows_all_works = self.hub_sync_check.confirm(agent, since).await;
+                then.with(HubSync { knows_all_works, work: agent.work(name) })
+            }
+            Look::AppliedWork(then) => then.with(agent.applied_work(name)),
+            Look::AllAppliedWorks(then) => then.with(agent.applied_works.values()),
+            Look::LiveAppliedWork(then) => {
+                then.with(Metadata::read(&agent.member, &APPLIED_WORK.named("", name)).await)
+            }
+        }
+    }
+
+    async fn discover(&self, names: &[KindName]) -> Vec<Result<Option<Kind>>> {
+        let mut kinds = Vec::with_capacity(names.len());
+        for KindName { api_version, kind } in names {
+            kinds.push(self.agent.discovery.find(api_version, kind).await);
+        }
+        kinds
+    }
+}

@@ -1,0 +1,71 @@
+//! Reads the objects behind manifests, and tries writes to them as dry runs.
+
+use pennant_runtime::Result;
+use serde_json::Value;
+
+use crate::member::{
+    agent::Agent,
+    model::{
+        desired::DesiredObject,
+        observed::{DryRun, DryRunResult, Found, JobTraces, LiveObject, ObjectQuery, ObjectRead, OwningWork, merged},
+        summary::is_managed,
+    },
+    watches::WorkWatches,
+};
+
+pub async fn read(agent: &Agent, watches: &WorkWatches, queries: &[ObjectQuery]) -> Vec<ObjectRead> {
+    agent.requests.in_parallel(queries.iter().map(|query| read_one(agent, watches, query)).collect()).await
+}
+
+async fn read_one(agent: &Agent, watches: &WorkWatches, query: &ObjectQuery) -> ObjectRead {
+    let object = get(agent, watches, &query.desired).await;
+    // Before the traces: once the watch no longer shows a Job, it knows how that ended.
+    let watched = watches.show(&query.desired);
+    let found = object.map(|object| match object {
+        Some(object) => Found::Present(with_owning_works(agent, object)),
+        None => Found::Absent(job_traces(agent, watches, query)),
+    });
+    ObjectRead { found, watched }
+}
+
+async fn get(agent: &Agent, watches: &WorkWatches, desired: &DesiredObject) -> Result<Option<Value>> {
+    let Some(item) = agent.as_work.get(&desired.path()).await? else { return Ok(None) };
+    let object = item.typed(&desired.kind)?;
+    if is_managed(&object) {
+        watches.remember(desired, &item);
+    }
+    Ok(Some(object))
+}
+
+pub fn with_owning_works(agent: &Agent, object: Value) -> LiveObject {
+    LiveObject::new(object, |name| Some(OwningWork { applied_work: agent.applied_work(name)?, work: agent.work(name) }))
+}
+
+fn job_traces(agent: &Agent, watches: &WorkWatches, ObjectQuery { desired, recorded_uid }: &ObjectQuery) -> JobTraces {
+    if !desired.manifest.expires {
+        return JobTraces::default();
+    }
+    JobTraces {
+        last_health: recorded_uid.as_ref().and_then(|uid| watches.last_health(desired, uid)),
+        applied_works: agent.applied_works.values(),
+    }
+}
+
+pub async fn dry_run(agent: &Agent, dry_runs: &[DryRun]) -> Vec<DryRunResult> {
+    agent.requests.in_parallel(dry_runs.iter().map(|dry_run| dry_run_one(agent, dry_run)).collect()).await
+}
+
+async fn dry_run_one(agent: &Agent, dry_run: &DryRun) -> DryRunResult {
+    match dry_run {
+        DryRun::Create { desired } => {
+            let answer = agent.as_work.apply(&desired.path().dry_run(), &desired.body(None)).await;
+            DryRunResult { diff: Vec::new(), error: answer.err() }
+        }
+        DryRun::Update { desired, live, reach } => {
+            let merged = merged(desired, live, *reach);
+            let path = desired.path().param("fieldValidation", "Strict").dry_run();
+            let answer = agent.as_work.replace(&path, &merged).await.and_then(|item| item.typed(&desired.kind));
+            DryRunResult::of_update(live, &merged, answer)
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Decides what to do for one manifest, from its live object and its entry in the inventory.
+
+pub mod absent;
+pub mod decision;
+pub mod present;
+#[cfg(test)]
+mod tests;

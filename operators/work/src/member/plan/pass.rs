@@ -1,0 +1,108 @@
+//! The state of one pass over one Work.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, Utc};
+use pennant_api::work::{AppliedWorkSpec, AppliedWorkStatus, Policy};
+
+use super::memory::Memory;
+use crate::member::model::{
+    applied_work::AppliedWork, inventory::Inventory, owners::Owner, work::Work, writes::Notice,
+};
+
+/// One moment, on both clocks.
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub utc: DateTime<Utc>,
+}
+
+/// The delay after so many failures in a row, up to a longest one. It is passed in, since its jitter is random.
+pub type Backoff = fn(u32, Duration) -> Duration;
+
+pub struct PassInput {
+    pub work: Arc<Work>,
+    /// The member's namespace on the hub.
+    pub hub_namespace: Arc<str>,
+    pub applied_work: Option<Arc<AppliedWork>>,
+    pub memory: Memory,
+    pub now: Now,
+    pub backoff: Backoff,
+}
+
+/// When the Work needs another pass, even if nothing changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Requeue {
+    pub at: Option<Instant>,
+    pub with_backoff: bool,
+}
+
+pub struct Pass {
+    pub(super) work: Arc<Work>,
+    pub(super) now: Now,
+    pub(super) backoff: Backoff,
+    hub_namespace: Arc<str>,
+    /// The AppliedWork as it is stored.
+    pub(super) applied_work: Option<Arc<AppliedWork>>,
+    /// What it is to hold.
+    pub(super) inventory: Inventory,
+    /// The member has no trace of this Work.
+    pub(super) is_new: bool,
+    /// For the caller to drain, each time that it has planned.
+    pub notices: Vec<Notice>,
+    pub requeue: Requeue,
+    pub memory: Memory,
+}
+
+impl Pass {
+    pub fn new(PassInput { work, hub_namespace, applied_work, memory, now, backoff }: PassInput) -> Self {
+        let lost = memory.applied_work.as_ref().filter(|lost| lost.status.work_uid.as_ref() == Some(&work.uid));
+        let known = applied_work.as_ref().or(lost);
+        let status = match known {
+            Some(known) => known.status.clone(),
+            None => AppliedWorkStatus { work_uid: Some(work.uid.clone()), ..AppliedWorkStatus::default() },
+        };
+        Self {
+            is_new: known.is_none(),
+            inventory: Inventory::new(status),
+            notices: Vec::new(),
+            requeue: Requeue::default(),
+            work,
+            now,
+            backoff,
+            hub_namespace,
+            applied_work,
+            memory,
+        }
+    }
+
+    pub(super) fn policy(&self) -> &Policy {
+        &self.work.spec.policy
+    }
+
+    /// How long ago the agent first saw this generation of the Work.
+    pub(super) fn spec_age(&self) -> Duration {
+        self.now.instant.saturating_duration_since(self.work.spec.first_seen)
+    }
+
+    /// The AppliedWork, as its objects name it.
+    pub(super) fn owner(&self) -> Option<&Owner> {
+        self.applied_work.as_ref().map(|stored| &stored.owner)
+    }
+
+    pub(super) fn applied_work_generation(&self) -> i64 {
+        self.applied_work.as_ref().map_or(1, |stored| stored.generation)
+    }
+
+    pub(super) fn applied_work_spec(&self) -> AppliedWorkSpec {
+        AppliedWorkSpec { work_name: self.work.name.clone(), work_namespace: self.hub_namespace.to_string() }
+    }
+
+    /// Of several times, the earliest counts.
+    pub(super) fn requeue_at(&mut self, time: Instant) {
+        self.requeue.at = Some(self.requeue.at.map_or(time, |earlier| earlier.min(time)));
+    }
+}

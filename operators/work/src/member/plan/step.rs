@@ -1,0 +1,109 @@
+//! All that a plan can ask for: a look, an action, or the end of the pass.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Instant,
+};
+
+use pennant_api::work::Identifier;
+use pennant_manifest::Identity;
+use pennant_runtime::{Kind, Metadata, Result};
+
+use super::pass::{Now, Pass};
+use crate::member::model::{
+    applied_work::{AppliedWork, AppliedWorkWrite},
+    desired::DesiredObject,
+    manifest_status::PassResult,
+    observed::{DryRun, DryRunResult, HubSync, KindName, ObjectQuery, ObjectRead, RecordedObjects, Watched},
+    owners::Owner,
+    writes::{Apply, ApplyResponse, Remove},
+};
+
+pub enum Plan {
+    Observe(Look),
+    Execute(Action),
+    /// Only the last write of the AppliedWork and the report are left, and they can wait for other Works' deliveries.
+    Trail(Resume),
+    Report(PassResult),
+}
+
+/// A question that changes nothing. A list of questions gets a list of answers, in the same order.
+pub enum Look {
+    /// How the member serves each kind, if it does.
+    Kinds(Vec<KindName>, Then<Vec<Result<Option<Kind>>>>),
+    /// The workloads in these namespaces that have an autoscaler. `None` until the autoscalers have been listed.
+    Autoscaled(BTreeSet<String>, Then<Option<HashSet<Arc<Identity>>>>),
+    /// What the watches show of these objects. From now on the Work keeps just their kinds watched.
+    Watches {
+        objects: Vec<Arc<DesiredObject>>,
+        wait_for_lists: bool,
+        then: Then<Vec<Watched>>,
+    },
+    /// The objects behind manifests, read live.
+    Objects(Vec<ObjectQuery>, Then<Vec<ObjectRead>>),
+    DryRuns(Vec<DryRun>, Then<Vec<DryRunResult>>),
+    /// The objects behind entries of the inventory, read live.
+    RecordedObjects(Vec<Identifier>, Then<RecordedObjects>),
+    /// Which of these StorageClasses bind a claim only once a pod uses it.
+    LateBindingClasses(BTreeSet<String>, Then<BTreeSet<String>>),
+    /// Whether the agent has all that the hub had a moment ago, and no earlier than `since`.
+    HubSync {
+        since: Instant,
+        then: Then<HubSync>,
+    },
+    /// The Work's AppliedWork, as the watch shows it.
+    AppliedWork(Then<Option<Arc<AppliedWork>>>),
+    /// Every AppliedWork, as the watch shows it.
+    AllAppliedWorks(Then<Vec<Arc<AppliedWork>>>),
+    /// The metadata of the Work's AppliedWork, read live.
+    LiveAppliedWork(Then<Result<Option<Metadata>>>),
+}
+
+/// A change to the member. Those in one list are independent, and their results come in the same order.
+pub enum Action {
+    /// Each is sent only while the watch shows that `owner` is not going.
+    Apply {
+        owner: Owner,
+        applies: Vec<Apply>,
+        then: Then<Vec<ApplyResponse>>,
+    },
+    Remove(Vec<Remove>, Then<Vec<Result<()>>>),
+    /// Gives the AppliedWork as it was stored, unless that cannot be read.
+    WriteAppliedWork(AppliedWorkWrite, Then<Result<Option<Arc<AppliedWork>>>>),
+    /// Orphans its objects, so the garbage collector only removes whatever references to it are left.
+    DeleteAppliedWork(Owner, Then<Result<()>>),
+}
+
+/// The function that plans on from an answer of type `T`.
+pub struct Then<T>(Box<Planner<T>>);
+
+type Planner<T> = dyn FnOnce(&mut Pass, T) -> Plan + Send;
+
+impl<T: Send + 'static> Then<T> {
+    pub(super) fn new(planner: impl FnOnce(&mut Pass, T) -> Plan + Send + 'static) -> Self {
+        Self(Box::new(planner))
+    }
+
+    pub(super) fn plan(self, pass: &mut Pass, answer: T) -> Plan {
+        (self.0)(pass, answer)
+    }
+
+    pub fn with(self, answer: T) -> Resume {
+        Resume::new(|pass| self.plan(pass, answer))
+    }
+}
+
+/// A pass that has its answer, and can be planned on.
+pub struct Resume(Then<()>);
+
+impl Resume {
+    pub(super) fn new(planner: impl FnOnce(&mut Pass) -> Plan + Send + 'static) -> Self {
+        Self(Then::new(|pass, ()| planner(pass)))
+    }
+
+    pub fn plan(self, pass: &mut Pass, now: Now) -> Plan {
+        pass.now = now;
+        self.0.plan(pass, ())
+    }
+}

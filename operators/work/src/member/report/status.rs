@@ -1,0 +1,178 @@
+//! Sums up the result of a pass as a status that always fits beside the Work's spec.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use pennant_api::{
+    Condition, Reason,
+    work::{APPLIED, AVAILABLE, MAX_DETAIL_BYTES, ManifestCondition, SHORT_MESSAGE_BYTES, WorkStatus, stored_size},
+};
+use pennant_runtime::{Conditions, Outcome, text};
+use serde_json::json;
+
+use crate::member::model::{
+    applied_work::identity,
+    manifest_status::{ManifestStatus, PassResult, worst},
+    work::Work,
+};
+
+pub struct Report {
+    uid: String,
+    generation: i64,
+    applied: Outcome,
+    /// Unknown while the manifests are not looked at.
+    available: Option<Outcome>,
+    manifests: Vec<ManifestStatus>,
+}
+
+/// The part of a report whose change is published at once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Headline {
+    generation: i64,
+    applied: Reason,
+    available: Option<Reason>,
+}
+
+impl Report {
+    pub fn new(work: &Work, PassResult { applied, manifests }: PassResult) -> Self {
+        let available = manifests.as_deref().map(|manifests| {
+            worst(manifests, |manifest| &manifest.available)
+                .unwrap_or_else(|| Outcome::ready(Reason::Available, "every object is rolled out and healthy"))
+        });
+        let manifests = manifests.unwrap_or_default();
+        Self { uid: work.uid.clone(), generation: work.generation, applied, available, manifests }
+    }
+
+    pub fn headline(&self) -> Headline {
+        let available = self.available.as_ref().map(|available| available.reason);
+        Headline { generation: self.generation, applied: self.applied.reason, available }
+    }
+
+    pub fn is_about(&self, work: &Work) -> bool {
+        work.has_reached(&self.uid, self.generation)
+    }
+
+    /// The status to store, unless `before` says it all.
+    pub fn changed_status(&self, before: &WorkStatus, now: DateTime<Utc>) -> Option<WorkStatus> {
+        let after = WorkStatus {
+            observed_generation: self.generation,
+            conditions: self.conditions(before, now),
+            manifest_conditions: self.manifest_conditions(before, now),
+        };
+        // Another project's CRD drops observedGeneration, so the conditions' own must tell.
+        let is_stored = after.conditions == before.conditions
+            && after.manifest_conditions == before.manifest_conditions
+            && [0, after.observed_generation].contains(&before.observed_generation);
+        if is_stored { None } else { Some(after) }
+    }
+
+    fn conditions(&self, before: &WorkStatus, now: DateTime<Utc>) -> Vec<Condition> {
+        let mut conditions = Conditions::new(&before.conditions, self.generation, now);
+        conditions.record(APPLIED, &self.applied);
+        match &self.available {
+            Some(available) => conditions.record(AVAILABLE, available),
+            None => conditions.unknown(AVAILABLE, self.applied.reason, "the objects are not being judged"),
+        };
+        match &self.available {
+            Some(available) if self.applied.is_ready() => conditions.summarize(available),
+            _ => conditions.summarize(&self.applied),
+        }
+    }
+
+    fn manifest_conditions(&self, before: &WorkStatus, now: DateTime<Utc>) -> Vec<ManifestCondition> {
+        let earlier: HashMap<_, _> =
+            before.manifest_conditions.iter().map(|entry| (identity(&entry.identifier), entry)).collect();
+        // Failures get the room for details first.
+        let mut by_urgency: Vec<_> = self.manifests.iter().collect();
+        by_urgency.sort_by_key(|manifest| manifest.applied.is_ready());
+        let mut room = Room(MAX_DETAIL_BYTES);
+        let entry = |ManifestStatus { identifier, origin, applied, available }: &ManifestStatus| {
+            let earlier = earlier.get(&identity(identifier)).map_or(&[][..], |entry| &entry.conditions);
+            let conditions = Conditions::new(earlier, self.generation, now)
+                .record(APPLIED, &room.fit(&applied.outcome))
+                .record(AVAILABLE, &room.fit(available))
+                .finish();
+            let fitting = applied.diff.iter().take_while(|difference| room.take(stored_size(&json!(difference)) + 1));
+            let diff: Vec<_> = fitting.cloned().collect();
+            let omitted = applied.diff_omitted + applied.diff.len() - diff.len();
+            let diff_omitted = u32::try_from(omitted).ok().filter(|omitted| *omitted > 0);
+            ManifestCondition { identifier: identifier.clone(), origin: *origin, conditions, diff, diff_omitted }
+        };
+        let mut entries: Vec<_> = by_urgency.into_iter().map(entry).collect();
+        entries.sort_by_key(|entry| entry.identifier.ordinal);
+        entries
+    }
+}
+
+/// The bytes left for diffs and long messages.
+struct Room(usize);
+
+impl Room {
+    fn take(&mut self, bytes: usize) -> bool {
+        let Some(left) = self.0.checked_sub(bytes) else { return false };
+        self.0 = left;
+        true
+    }
+
+    /// The outcome, with its message cut short if there is no room for all of it.
+    fn fit(&mut self, outcome: &Outcome) -> Outcome {
+        let size = |text: &str| stored_size(&json!(text)) - 2;
+        let message = &outcome.message;
+        if message.is_empty() || self.take(size(message).saturating_sub(SHORT_MESSAGE_BYTES)) {
+            return outcome.clone();
+        }
+        let mut short = text::bounded(message, SHORT_MESSAGE_BYTES);
+        if size(&short) > SHORT_MESSAGE_BYTES {
+            // A character takes up to six bytes once it is escaped.
+            short = text::bounded(message, SHORT_MESSAGE_BYTES / 6);
+        }
+        Outcome::new(outcome.verdict, outcome.reason, short)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pennant_api::work::{Difference, Identifier, MAX_WEIGHT, Origin, weight};
+
+    use super::*;
+    use crate::member::model::apply_result::ApplyResult;
+
+    fn report(applied: Outcome, manifests: Vec<ManifestStatus>) -> Report {
+        Report { uid: String::new(), generation: 99_999, applied, available: None, manifests }
+    }
+
+    #[test]
+    fn the_worst_status_fits_beside_the_largest_spec() {
+        let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
+        let count = MAX_WEIGHT / weight(&manifest);
+        let diff = vec![Difference { path: "<".repeat(300), live: Some("<".repeat(300)), wanted: None }; 30];
+        let status_of = |ordinal| {
+            let identifier = Identifier {
+                ordinal,
+                group: String::new(),
+                version: "v1".into(),
+                kind: "ConfigMap".into(),
+                resource: "configmaps".into(),
+                namespace: "n".repeat(63),
+                name: "a".into(),
+            };
+            let failure = Outcome::stalled(Reason::ManagedElsewhere, if ordinal < 9 { "<" } else { "x" }.repeat(900));
+            let applied = ApplyResult::new(failure.clone()).with_diff(&diff);
+            ManifestStatus { identifier, origin: Some(Origin::Adopted), available: failure, applied }
+        };
+        let manifests: Vec<_> = (0..count as u32).map(status_of).collect();
+        let applied = worst(&manifests, |manifest| &manifest.applied.outcome).unwrap();
+        let status = report(applied, manifests).changed_status(&WorkStatus::default(), Utc::now()).unwrap();
+        assert_eq!(status.manifest_conditions[count - 1].diff_omitted, Some(30));
+        let annotations = 256 * 1024;
+        assert!(stored_size(&json!(status)) + count * (stored_size(&manifest) + 1) + annotations < 1536 * 1024);
+    }
+
+    #[test]
+    fn a_stored_status_is_not_written_again_even_if_the_crd_drops_its_generation() {
+        let report = report(Outcome::stalled(Reason::InvalidSpec, "…"), Vec::new());
+        let stored = report.changed_status(&WorkStatus::default(), Utc::now()).unwrap();
+        assert_eq!(report.changed_status(&stored, Utc::now()), None);
+        assert_eq!(report.changed_status(&WorkStatus { observed_generation: 0, ..stored }, Utc::now()), None);
+    }
+}

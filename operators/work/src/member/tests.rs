@@ -1,0 +1,5 @@
+//! Whole passes of the planner, against clusters in memory.
+
+mod applying;
+mod pruning;
+mod scene;

@@ -1,0 +1,140 @@
+use pennant_runtime::Key;
+use serde_json::{Value, json};
+
+use super::scene::{Scene, config_map, create_by_hand, edit_by_hand, work_key};
+
+/// The Work `w` had `a`, and has had these manifests for longer than the grace period.
+fn after_replacing_a_with(manifests: &[Value]) -> Scene {
+    let mut scene = Scene::with(&[config_map("a")]);
+    scene.set("w", manifests, json!({}));
+    scene.wait(3);
+    scene
+}
+
+fn message(scene: &Scene) -> &str {
+    scene.applied("w")["message"].as_str().unwrap()
+}
+
+#[test]
+fn pruning_waits_for_the_grace_period_and_then_asks_the_hub() {
+    let mut scene = Scene::with(&[config_map("a")]);
+    scene.set("w", &[], json!({}));
+    assert_eq!(scene.pass("w"), ["record"]);
+    assert_eq!(message(&scene), "removing ConfigMap default/a");
+    scene.wait(3);
+    assert_eq!(scene.pass("w"), ["check hub", "read", "remove", "record"]);
+    assert_eq!(scene.config_map("a"), None);
+}
+
+#[test]
+fn an_offline_agent_deletes_nothing() {
+    let mut scene = after_replacing_a_with(&[]);
+    scene.agent.reconcile("w", None, &mut scene.member);
+    assert!(scene.config_map("a").is_some());
+}
+
+#[test]
+fn an_agent_that_has_missed_a_work_deletes_nothing() {
+    let mut scene = after_replacing_a_with(&[]);
+    let metadata = json!({"namespace": work_key("unseen").namespace, "name": "unseen"});
+    scene.hub.create(json!({"kind": "Work", "metadata": metadata})).unwrap();
+    assert_eq!(scene.pass("w"), ["check hub", "record"]);
+}
+
+#[test]
+fn a_misspelt_kind_holds_pruning() {
+    let mut scene =
+        after_replacing_a_with(&[json!({"apiVersion": "v1", "kind": "ConfgMap", "metadata": {"name": "a"}})]);
+    scene.pass("w");
+    assert!(message(&scene).ends_with("; nothing is pruned until every manifest names an object of its own"));
+    assert!(scene.config_map("a").is_some());
+}
+
+#[test]
+fn a_failed_move_to_another_namespace_holds_pruning() {
+    let mut moved = config_map("a");
+    moved["metadata"]["namespace"] = json!("other");
+    moved["data"]["bad key"] = json!("1");
+    let mut scene = after_replacing_a_with(&[moved]);
+    scene.pass("w");
+    assert!(message(&scene).ends_with("; nothing is pruned until ConfigMap other/a exists"));
+    assert!(scene.config_map("a").is_some());
+}
+
+#[test]
+fn an_object_that_changes_before_its_deletion_is_judged_again() {
+    let mut scene = after_replacing_a_with(&[]);
+    let mut has_changed = false;
+    let steps = scene.pass_with("w", |step, member| {
+        if step == "remove" && !has_changed {
+            edit_by_hand(member, "a");
+            has_changed = true;
+        }
+    });
+    assert_eq!(steps, ["check hub", "read", "remove", "read", "remove", "record"]);
+}
+
+#[test]
+fn an_object_whose_removal_failed_stays_in_the_inventory() {
+    let mut scene = after_replacing_a_with(&[]);
+    scene.pass_with("w", |step, member| member.writes_left = if step == "remove" { Some(0) } else { None });
+    assert_eq!(scene.applied("w")["reason"], "RemovalFailed");
+    scene.pass("w");
+    assert_eq!(scene.config_map("a"), None);
+}
+
+#[test]
+fn an_object_that_moves_to_another_work_is_handed_over() {
+    let mut scene = after_replacing_a_with(&[]);
+    let uid = scene.config_map("a").unwrap()["metadata"]["uid"].clone();
+    scene.set("next", &[config_map("a")], json!({}));
+    scene.pass("w");
+    assert_eq!(message(&scene), "waiting for another Work to take ConfigMap default/a");
+    scene.pass("next");
+    scene.pass("w");
+    let metadata = &scene.config_map("a").unwrap()["metadata"];
+    assert_eq!(metadata["uid"], uid);
+    assert_eq!(metadata["ownerReferences"].as_array().unwrap().len(), 1);
+    assert_eq!(metadata["ownerReferences"][0]["name"], "next");
+}
+
+#[test]
+fn an_object_that_was_created_just_before_a_crash_is_still_pruned() {
+    let mut scene = Scene::new();
+    scene.set("w", &[config_map("a")], json!({}));
+    scene.member.writes_left = Some(2);
+    scene.pass("w");
+    assert!(scene.config_map("a").is_some());
+    scene.restart();
+    scene.set("w", &[], json!({}));
+    scene.wait(3);
+    scene.pass("w");
+    assert_eq!(scene.config_map("a"), None);
+}
+
+#[test]
+fn an_unconfirmed_deletion_does_nothing() {
+    let mut scene = Scene::with(&[config_map("a")]);
+    scene.hub.delete("Work", &work_key("w")).unwrap();
+    scene.agent.sync(&scene.hub);
+    scene.wait(3);
+    assert!(scene.pass("w").is_empty());
+}
+
+#[test]
+fn deleting_a_work_deletes_what_it_created_and_releases_what_it_adopted() {
+    let mut scene = Scene::new();
+    create_by_hand(&mut scene.member, "adopted");
+    scene.set("w", &[config_map("adopted"), config_map("created")], json!({}));
+    scene.pass("w");
+    scene.hub.delete("Work", &work_key("w")).unwrap();
+    scene.finalize("w");
+    scene.wait(3);
+    assert_eq!(scene.pass("w"), ["check hub", "read", "remove", "delete owner"]);
+    scene.finalize("w");
+
+    assert!(scene.agent.works().is_empty());
+    assert_eq!(scene.member.get("AppliedWork", &Key::new("", "w")), None);
+    assert_eq!(scene.config_map("created"), None);
+    assert!(scene.config_map("adopted").unwrap()["metadata"]["ownerReferences"].is_null());
+}
