@@ -4,8 +4,6 @@
 #[allow(dead_code)]
 #[path = "../../operators/registration/src/address.rs"]
 mod address;
-#[path = "../../operators/placement/src/content/substitute.rs"]
-mod substitute;
 
 pub struct Target {
     pub name: &'static str,

@@ -1,9 +1,8 @@
 //! The `$(cluster.…)` references in overrides.
 
 use pennant_api::Labels;
+use pennant_placement::fuzzing::{self as substitute, Facts};
 use serde_json::{Value, json};
-
-use crate::substitute::{self, Facts};
 
 pub const SEEDS: &[&str] =
     &["$(cluster.name)", "é-$(cluster.labels.a.io/b)-$(cluster.values.l.0.n)", "$(POD) $$(cluster.name) $$ $"];

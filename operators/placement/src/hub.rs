@@ -1,114 +1,135 @@
-//! The placement operator: its caches, and the loop that reconciles one placement at a time.
+//! The placement operator: wires the caches, the queue and the API server to `reconcile`.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Instant};
 
-use parking_lot::Mutex;
-use pennant_api::names::{ORPHAN_FINALIZER, PLACEMENT_LABEL, member_of};
+use chrono::Utc;
+use pennant_api::names::member_namespace;
 use pennant_runtime::{
-    Cache, Cluster, Key, Next, Result, Watch, backoff,
+    Cache, Cluster, Item, Key, Next, Queue, Result, Watch,
     fleet::{self, Member},
     kinds,
 };
 
 use crate::{
-    handover::Claim, inbox::Inbox, placement::Placement, reconcile::Session, retire, sources::Follower, works::Part,
+    clock::Now,
+    pending_changes::PendingChanges,
+    placement::Placement,
+    reconcile::{self, Environment, Memory},
+    source::{self, LiveReader, Reader},
+    status::{LivePublisher, Publisher},
+    work::WorkSummary,
+    write::{LiveWriter, Writer},
 };
 
 const CONCURRENCY: usize = 8;
-/// A page is in memory whole, and a Work or a placement may weigh a megabyte.
+/// A page is in memory whole, and a placement may weigh a megabyte.
 const PAGE_SIZE: u32 = 25;
 
-pub(crate) struct Hub {
-    pub cluster: Cluster,
-    /// The UID of the hub's `kube-system`, which a member that is the hub reports as its id.
-    pub id: String,
-    pub placements: Cache<Placement>,
-    pub works: Cache<Part>,
-    pub fleet: Cache<Member>,
-    pub inbox: Inbox,
-    pub follower: Follower,
-    pub claims: Mutex<HashMap<String, Arc<Claim>>>,
-    /// The UIDs of placements that were deleted with `--cascade=orphan`. The collector soon removes the only sign of it.
-    pub orphaning: Arc<Mutex<HashSet<String>>>,
-    sessions: Mutex<HashMap<String, Session>>,
-}
-
 pub async fn run(cluster: Cluster) {
-    let id = own_id(&cluster).await;
-    let hub = Arc::new(Hub::start(cluster, id));
-    hub.inbox.queue.run("placement", CONCURRENCY, |name| hub.clone().reconcile(name)).await;
+    let id = source::hub_id(&cluster).await;
+    let queue = Queue::default();
+    let hub = Arc::new(Hub::start(&cluster, id, queue.clone()));
+    queue.run("placement", CONCURRENCY, |key| hub.clone().reconcile(key)).await;
 }
 
-async fn own_id(cluster: &Cluster) -> String {
-    let mut failures = 0;
-    loop {
-        match cluster.get(&kinds::NAMESPACE.named("", "kube-system")).await {
-            Ok(Some(namespace)) => return namespace.uid,
-            other => tracing::warn!(error = ?other.err(), "placements wait for the hub's namespace kube-system"),
-        }
-        failures += 1;
-        tokio::time::sleep(backoff::after(failures, Duration::from_secs(15))).await;
-    }
+struct Hub {
+    id: String,
+    placements: Cache<Placement>,
+    works: Cache<WorkSummary>,
+    members: Cache<Member>,
+    memory: Arc<Memory>,
+    reader: LiveReader,
+    writer: LiveWriter,
+    publisher: LivePublisher,
 }
 
 impl Hub {
-    fn start(cluster: Cluster, id: String) -> Self {
-        let (inbox, orphaning) = (Inbox::default(), Arc::<Mutex<HashSet<_>>>::default());
-        let paged = |collection| Watch::new(&cluster, collection).page_size(PAGE_SIZE);
-
-        let (told, orphans) = (inbox.clone(), orphaning.clone());
-        let placements = Cache::start(paged(kinds::PLACEMENT.all()), Placement::of, move |key, old, new| {
-            match (old, new) {
-                (_, Some(new)) if new.deleted.is_some() && new.has_finalizer(ORPHAN_FINALIZER) => {
-                    orphans.lock().insert(new.uid.clone());
-                }
-                (Some(old), None) => drop(orphans.lock().remove(&old.uid)),
-                _ => {}
-            }
-            told.queue.add(key.name.clone());
-            told.wake_handovers();
+    fn start(cluster: &Cluster, id: String, queue: Queue<Key>) -> Self {
+        let pending_changes = PendingChanges::new(move |key, delay| {
+            if delay.is_zero() { queue.add(key.clone()) } else { queue.add_after(key.clone(), delay) }
         });
-        let told = inbox.clone();
-        let works = Cache::start(paged(kinds::WORK.all().labelled(PLACEMENT_LABEL)), Part::of, move |key, old, new| {
-            if let Some((part, cluster)) = new.or(old).zip(member_of(&key.namespace)) {
-                told.work_changed(&part.placement, cluster);
-            }
-        });
-        let told = inbox.clone();
-        let fleet =
-            fleet::watch(&cluster, move |old, new| new.or(old).iter().for_each(|it| told.member_changed(&it.name)));
+        let memory = Arc::new(Memory::new(pending_changes));
+        let placements = watch_placements(cluster, memory.clone());
+        let works = watch_works(cluster, memory.clone());
+        let members = watch_members(cluster, memory.clone());
 
-        let follower = Follower::new(&cluster, &inbox);
-        let (claims, sessions) = Default::default();
-        Self { cluster, id, placements, works, fleet, inbox, follower, claims, orphaning, sessions }
+        let pending_changes = memory.pending_changes.clone();
+        let reader = LiveReader::new(cluster, move |placement, query| pending_changes.source_changed(placement, query));
+        let writer = LiveWriter { cluster: cluster.clone(), placements: placements.clone(), works: works.clone() };
+        let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
+        Self { id, placements, works, members, memory, reader, writer, publisher }
     }
 
-    pub fn works_of(&self, placement: &str, member: &Member) -> Vec<Arc<Part>> {
-        let parts = self.works.within(&member.namespace()).into_iter().map(|(_, part)| part);
-        parts.filter(|part| *part.placement == *placement).collect()
-    }
-
-    async fn reconcile(self: Arc<Self>, name: String) -> Result<Next> {
+    async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
         // Nothing is decided on a partial or broken view of the hub.
-        while !(self.placements.is_current() && self.works.is_current() && self.fleet.is_current()) {
-            tokio::join!(self.placements.current(), self.works.current(), self.fleet.current());
+        while !(self.placements.is_current() && self.works.is_current() && self.members.is_current()) {
+            tokio::join!(self.placements.current(), self.works.current(), self.members.current());
         }
-        let session = self.sessions.lock().remove(&name);
-        let Some(placement) = self.placements.get(&Key::new("", &name)) else {
-            self.inbox.close(&name);
-            self.claims.lock().remove(&name);
-            return Ok(Next::AwaitChange);
-        };
-        let mut session = session.filter(|it| it.uid == placement.uid).unwrap_or_else(|| Session::new(&placement));
-        let next = match placement.deleted {
-            Some(deleted) => retire::step(&self, &mut session, &placement, deleted).await,
-            None => session.step(&self, &placement).await,
-        };
-        self.sessions.lock().insert(name, session);
-        next
+        reconcile::run(&*self, &key).await
+    }
+}
+
+fn watch_placements(cluster: &Cluster, memory: Arc<Memory>) -> Cache<Placement> {
+    let watch = Watch::new(cluster, kinds::PLACEMENT.all()).page_size(PAGE_SIZE);
+    let reduce = |item: &Item| Placement::of(&kinds::PLACEMENT, item);
+    Cache::start(watch, reduce, move |key, _, new| memory.placement_changed(key, new))
+}
+
+fn watch_works(cluster: &Cluster, memory: Arc<Memory>) -> Cache<WorkSummary> {
+    let reduce = |item: &Item| WorkSummary::of(item, Utc::now().timestamp_millis());
+    Cache::start(fleet::works(cluster), reduce, move |key, old, new| memory.work_changed(key, old, new))
+}
+
+fn watch_members(cluster: &Cluster, memory: Arc<Memory>) -> Cache<Member> {
+    fleet::watch(cluster, move |old, new| {
+        if let Some(member) = new.or(old) {
+            memory.pending_changes.member_changed(&member.name);
+        }
+    })
+}
+
+impl Environment for Hub {
+    fn reader(&self) -> &impl Reader {
+        &self.reader
+    }
+
+    fn writer(&self) -> &impl Writer {
+        &self.writer
+    }
+
+    fn publisher(&self) -> &impl Publisher {
+        &self.publisher
+    }
+
+    fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    fn now(&self) -> Now {
+        Now { utc: Utc::now(), instant: Instant::now() }
+    }
+
+    fn hub_id(&self) -> &str {
+        &self.id
+    }
+
+    fn placement(&self, key: &Key) -> Option<Arc<Placement>> {
+        self.placements.get(key)
+    }
+
+    fn placements(&self) -> Vec<Arc<Placement>> {
+        self.placements.values()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<Member>> {
+        self.members.get(&Key::new("", name))
+    }
+
+    fn members(&self) -> Vec<Arc<Member>> {
+        self.members.values()
+    }
+
+    fn works_for(&self, cluster: &str) -> Vec<Arc<WorkSummary>> {
+        self.works.within(&member_namespace(cluster)).into_iter().map(|(_, work)| work).collect()
     }
 }

@@ -1,27 +1,42 @@
 //! Turns placements into Works, a few clusters at a time.
 //!
-//! `sources` reads what a placement names, and `content` makes each cluster's objects of it. A `roster` sets that
-//! against the `works` that exist. `rollout` and `removal` decide what changes, `reconcile` and `retire` carry it out,
-//! and `report` says how things stand.
+//! One pass over a placement is a one-way pipeline, which `reconcile` runs:
+//!
+//! ```text
+//! source ──► revision ──► schedule ──► render ──► rollout ──► write ──► status
+//! ```
+//!
+//! A step imports only the steps to its left. Only `source`, `write` and `status` touch an API server, each through a
+//! trait of its own. The others are plain functions of their input.
 
-mod act;
-mod agenda;
-mod content;
-mod digest;
-mod handover;
-pub mod hub;
-mod inbox;
+// What the steps work on. These import no step.
+mod clock;
+mod object;
+mod overrides;
+mod pacing;
 mod placement;
-mod reconcile;
-mod removal;
-mod report;
-mod retire;
+mod spec;
+mod work;
+
+// The steps.
+mod render;
 mod revision;
 mod rollout;
-mod roster;
-mod row;
-mod sources;
-mod spec;
-mod throttle;
-mod trouble;
-mod works;
+mod schedule;
+mod source;
+mod status;
+mod write;
+
+// What runs them.
+pub mod hub;
+mod pending_changes;
+mod reconcile;
+
+#[cfg(test)]
+mod fixtures;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
+#[cfg(feature = "simulation")]
+#[doc(hidden)]
+pub mod simulation;

@@ -1,31 +1,21 @@
-//! A placement as the cache keeps it, and the writes to it.
+//! A placement of either scope, as the cache keeps it.
 
-use chrono::{DateTime, Utc};
-use pennant_api::{
-    Labels,
-    placement::{CONFIRM_REMOVAL_ANNOTATION, FINALIZER, PlacementStatus},
-};
-use pennant_runtime::{
-    Item, Key, Result, cache, events, kinds,
-    status::{self, Subject},
-};
+use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, PlacementStatus};
+use pennant_runtime::{Item, Key, Kind, Metadata, Path, cache};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
-
-use crate::hub::Hub;
+use serde_json::{Value, value::RawValue};
 
 pub struct Placement {
-    pub name: String,
-    pub uid: String,
-    pub generation: i64,
-    pub created: DateTime<Utc>,
-    pub deleted: Option<DateTime<Utc>>,
-    pub finalizers: Vec<String>,
+    pub kind: &'static Kind,
+    pub key: Key,
+    pub resource_version: String,
+    /// Without labels, annotations and managed fields, which may be large.
+    pub metadata: Metadata,
+    /// The value of the annotation that confirms a removal.
     pub confirmation: Option<String>,
     /// Left as text: it may be large, and most events change only the status.
     pub spec: Box<RawValue>,
     pub status: PlacementStatus,
-    resource_version: String,
 }
 
 #[derive(Deserialize)]
@@ -37,54 +27,39 @@ struct Stored {
     status: Value,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    generation: i64,
-    creation_timestamp: DateTime<Utc>,
-    deletion_timestamp: Option<DateTime<Utc>>,
-    finalizers: Vec<String>,
-    annotations: Labels,
-}
-
 impl Placement {
-    pub fn of(item: &Item) -> Option<Self> {
+    pub fn of(kind: &'static Kind, item: &Item) -> Option<Self> {
         let Stored { mut metadata, spec, status } = cache::decoded(item)?;
+        let confirmation = metadata.annotations.remove(CONFIRM_REMOVAL_ANNOTATION);
+        metadata.annotations.clear();
+        metadata.labels.clear();
+        metadata.managed_fields = Vec::new();
         Some(Self {
-            name: item.key.name.clone(),
-            uid: item.uid.clone(),
-            generation: metadata.generation,
-            created: metadata.creation_timestamp,
-            deleted: metadata.deletion_timestamp,
-            finalizers: metadata.finalizers,
-            confirmation: metadata.annotations.remove(CONFIRM_REMOVAL_ANNOTATION),
+            kind,
+            key: item.key.clone(),
+            resource_version: item.resource_version.clone(),
+            metadata,
+            confirmation,
             spec,
             status: serde_json::from_value(status).unwrap_or_default(),
-            resource_version: item.resource_version.clone(),
         })
     }
 
-    pub fn has_finalizer(&self, name: &str) -> bool {
-        self.finalizers.iter().any(|finalizer| finalizer == name)
+    pub fn path(&self) -> Path {
+        self.kind.named(&self.key.namespace, &self.key.name)
     }
 
-    /// Returns false if the placement has changed meanwhile, which brings it back to the queue.
-    pub async fn set_finalizer(&self, hub: &Hub, wanted: bool) -> Result<bool> {
-        let others = self.finalizers.iter().map(String::as_str).filter(|&finalizer| finalizer != FINALIZER);
-        let finalizers: Vec<_> = others.chain(wanted.then_some(FINALIZER)).collect();
-        let patch = json!({"metadata": {"resourceVersion": self.resource_version, "finalizers": finalizers}});
-        match hub.cluster.merge_patch(&kinds::PLACEMENT.named("", &self.name), &patch).await {
-            Err(error) if error.is_conflict() || error.is_not_found() => Ok(false),
-            written => written.map(|item| hub.placements.remember(&item)).map(|()| true),
-        }
+    pub fn is_deleted(&self) -> bool {
+        self.metadata.is_terminating()
     }
 
-    pub async fn write_status(&self, hub: &Hub, status: &PlacementStatus) -> Result<()> {
-        let subject = Subject { kind: &kinds::PLACEMENT, key: &Key::new("", &self.name), uid: &self.uid };
-        if let Some(written) = status::write(&hub.cluster, subject, status).await? {
-            hub.placements.remember(&written);
-            events::on_transition(&hub.cluster, subject, &self.status.conditions, &status.conditions);
-        }
-        Ok(())
+    /// Whether a person has confirmed the removal that has this token.
+    pub fn confirms(&self, token: &str) -> bool {
+        self.confirmation.as_deref().map(str::trim) == Some(token)
+    }
+
+    /// The command that confirms the removal that has this token.
+    pub fn confirm_command(&self, token: &str) -> String {
+        format!("kubectl annotate --overwrite crp {} {CONFIRM_REMOVAL_ANNOTATION}={token}", self.key.name)
     }
 }

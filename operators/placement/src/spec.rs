@@ -3,24 +3,21 @@
 use std::sync::Arc;
 
 use pennant_api::{
-    Duration, LabelSelector, Labels,
-    placement::PlacementSpec,
+    LabelSelector,
+    placement::{PlacementSpec, ResourceSelector},
     work::{Policy, Removal, stored_size},
 };
 use pennant_manifest::{export, read};
+use pennant_runtime::Digest;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use crate::{
-    content::{self, Object, split::POLICY_BYTES},
-    digest::Digest,
-    rollout::{Millis, Pace},
-};
+use crate::{object::Object, overrides, work::POLICY_BYTES};
 
 pub struct Spec {
     /// Without the manifests, which are in `inline`.
     pub fields: PlacementSpec,
-    pub inline: Vec<Arc<Object>>,
+    pub inline: Arc<[Arc<Object>]>,
     pub policy_digest: Digest,
 }
 
@@ -35,32 +32,16 @@ impl Spec {
             }
         }
         check(&fields)?;
-        Ok(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline })
+        Ok(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline: inline.into() })
     }
 
     pub fn removes_clusters(&self) -> bool {
         !self.fields.suspend && !self.fields.policy.preview
     }
-
-    pub fn stage_of(&self, labels: &Labels) -> usize {
-        let stages = &self.fields.rollout.stages;
-        stages.iter().position(|stage| stage.cluster_selector.matches(labels)).unwrap_or(stages.len())
-    }
-
-    pub fn pace(&self, selected: usize) -> Pace {
-        let millis = |duration: &Duration| Millis::try_from(duration.get().as_millis()).unwrap_or(Millis::MAX);
-        let rollout = &self.fields.rollout;
-        Pace {
-            budget: rollout.max_unavailable.of(selected).max(1),
-            min_ready: millis(&rollout.min_ready),
-            deadline: millis(&rollout.progress_deadline),
-            soaks: rollout.stages.iter().map(|stage| stage.soak.as_ref().map_or(0, millis)).chain([0]).collect(),
-        }
-    }
 }
 
 /// What becomes of the objects when the placement is deleted. It holds even if the rest of the spec is invalid.
-pub fn deletion(json: &RawValue) -> Removal {
+pub fn deletion_policy(json: &RawValue) -> Removal {
     #[derive(Deserialize)]
     struct Fields {
         #[serde(default)]
@@ -73,23 +54,17 @@ pub fn deletion(json: &RawValue) -> Removal {
 }
 
 fn check(spec: &PlacementSpec) -> Result<(), String> {
-    let selector = |place: String, selector: Option<&LabelSelector>| {
-        selector.map_or(Ok(()), LabelSelector::validate).map_err(|cause| format!("spec.{place}: {cause}"))
-    };
-    selector("clusterSelector".into(), Some(&spec.cluster_selector))?;
+    check_selector("clusterSelector", Some(&spec.cluster_selector))?;
     for (index, stage) in spec.rollout.stages.iter().enumerate() {
-        selector(format!("rollout.stages[{index}].clusterSelector"), Some(&stage.cluster_selector))?;
+        check_selector(&format!("rollout.stages[{index}].clusterSelector"), Some(&stage.cluster_selector))?;
     }
     for (index, change) in spec.overrides.iter().enumerate() {
-        selector(format!("overrides[{index}].clusterSelector"), change.cluster_selector.as_ref())?;
-        content::check_override(change).map_err(|cause| format!("spec.overrides[{index}].{cause}"))?;
+        check_selector(&format!("overrides[{index}].clusterSelector"), change.cluster_selector.as_ref())?;
+        overrides::check(change).map_err(|cause| format!("spec.overrides[{index}].{cause}"))?;
     }
-    for (index, wanted) in spec.resource_selectors.iter().enumerate() {
-        selector(format!("resourceSelectors[{index}].labelSelector"), wanted.label_selector.as_ref())?;
-        let namespace = if wanted.kind == "Namespace" { &wanted.name } else { &wanted.namespace };
-        if !export::kind_travels(&wanted.group, &wanted.kind)
-            || !namespace.iter().all(|it| export::namespace_travels(it))
-        {
+    for (index, selector) in spec.resource_selectors.iter().enumerate() {
+        check_selector(&format!("resourceSelectors[{index}].labelSelector"), selector.label_selector.as_ref())?;
+        if !may_be_copied(selector) {
             return Err(format!(
                 "spec.resourceSelectors[{index}]: Events, Leases, and Pennant's own kinds and namespaces are never \
                  copied; remove the selector"
@@ -102,4 +77,38 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+fn check_selector(field: &str, selector: Option<&LabelSelector>) -> Result<(), String> {
+    selector.map_or(Ok(()), LabelSelector::validate).map_err(|cause| format!("spec.{field}: {cause}"))
+}
+
+fn may_be_copied(selector: &ResourceSelector) -> bool {
+    let namespace = if selector.kind == "Namespace" { &selector.name } else { &selector.namespace };
+    export::kind_travels(&selector.group, &selector.kind) && namespace.as_deref().is_none_or(export::namespace_travels)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::value::to_raw_value;
+
+    use super::*;
+
+    #[test]
+    fn a_flawed_manifest_is_named_by_its_position() {
+        let spec = to_raw_value(&json!({"clusterSelector": {}, "manifests": [{"kind": "ConfigMap"}]})).unwrap();
+        assert!(Spec::read(&spec).err().unwrap().starts_with("spec.manifests[0]: "));
+    }
+
+    #[test]
+    fn the_deletion_policy_holds_in_a_spec_that_is_otherwise_invalid() {
+        let spec = to_raw_value(&json!({"clusterSelector": 1, "policy": {"deletion": "All"}})).unwrap();
+        assert_eq!(deletion_policy(&spec), Removal::All);
+    }
+
+    #[test]
+    fn a_placement_in_preview_deletes_no_object() {
+        let spec = to_raw_value(&json!({"policy": {"deletion": "All", "preview": true}})).unwrap();
+        assert_eq!(deletion_policy(&spec), Removal::None);
+    }
 }

@@ -1,0 +1,93 @@
+//! Placements, members and Works for the steps' unit tests.
+
+use std::{sync::Arc, time::Instant};
+
+use chrono::{DateTime, TimeDelta};
+use pennant_api::work::{Policy, Removal};
+use pennant_runtime::{Catalog, Digest, Item, Key, Kind, catalog::Resource, fleet::Member, kinds};
+use serde_json::{Value, json};
+
+use crate::{
+    clock::Now,
+    object::Object,
+    placement::Placement,
+    spec::Spec,
+    work::{Health, WorkSummary},
+};
+
+/// This many seconds after 1970, which is when the placements here were created.
+pub fn at(seconds: i64) -> Now {
+    Now { utc: DateTime::UNIX_EPOCH + TimeDelta::seconds(seconds), instant: Instant::now() }
+}
+
+/// The placement `shop`. It selects every cluster, unless the spec has a selector.
+pub fn placement(mut spec: Value) -> Placement {
+    if spec["clusterSelector"].is_null() {
+        spec["clusterSelector"] = json!({});
+    }
+    let json = json!({"metadata": {"uid": "shop-uid", "generation": 1}, "spec": spec}).to_string().into();
+    let item = Item { key: Key::new("", "shop"), uid: "shop-uid".into(), resource_version: "1".into(), json };
+    Placement::of(&kinds::PLACEMENT, &item).unwrap()
+}
+
+pub fn spec(spec: Value) -> Spec {
+    Spec::read(&placement(spec).spec).unwrap()
+}
+
+/// A connected member, with its name as the label `name`.
+pub fn member(name: &str) -> Arc<Member> {
+    let labels = [("name".into(), name.into())].into();
+    Arc::new(Member {
+        name: name.into(),
+        labels,
+        has_namespace: true,
+        joined: true,
+        connected: true,
+        ..Member::default()
+    })
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+}
+
+pub fn object(name: &str, data: Value, from_hub: bool) -> Arc<Object> {
+    let mut manifest = config_map(name);
+    manifest["data"] = data;
+    Arc::new(Object::new(&manifest, from_hub).unwrap())
+}
+
+/// A placement's first Work: available, with the default policy and no stamp.
+pub fn work(placement: &str) -> WorkSummary {
+    WorkSummary {
+        placement: Key::new("", placement),
+        number: 0,
+        uid: "work-uid".into(),
+        resource_version: "1".into(),
+        generation: 1,
+        terminating: false,
+        has_annotations: true,
+        revision: "".into(),
+        stamp: None,
+        edited: false,
+        policy: Some(Digest::of_json(&Policy::default())),
+        preview: false,
+        deletion: Removal::Created,
+        applied: true,
+        health: Health::Available { since: 1 },
+        streak: Digest::default(),
+        problem: None,
+    }
+}
+
+/// A hub that serves ConfigMaps and Namespaces.
+pub fn catalog() -> Catalog {
+    let resource = |kind: &Kind| Resource {
+        kind: kind.clone(),
+        singular: String::new(),
+        short_names: Vec::new(),
+        categories: Vec::new(),
+        verbs: Vec::new(),
+    };
+    Catalog { resources: vec![resource(&kinds::CONFIG_MAP), resource(&kinds::NAMESPACE)], broken: Vec::new() }
+}

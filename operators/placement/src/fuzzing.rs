@@ -1,0 +1,3 @@
+//! The parser of `$(cluster.…)` references, for the fuzzer.
+
+pub use crate::overrides::substitute::{Facts, check, substitute};

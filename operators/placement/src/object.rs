@@ -1,0 +1,67 @@
+//! One manifest, kept as JSON text with all that is asked of it worked out once.
+
+use std::collections::HashMap;
+
+use pennant_api::work;
+use pennant_manifest::Identity;
+use pennant_runtime::Digest;
+use serde_json::{Value, value::RawValue};
+
+#[derive(Debug)]
+pub struct Object {
+    /// As the manifest spells it, so perhaps without the default namespace.
+    pub identity: Identity,
+    pub json: Box<RawValue>,
+    pub digest: Digest,
+    pub weight: usize,
+    /// Found by a resource selector.
+    pub from_hub: bool,
+}
+
+impl Object {
+    pub fn new(manifest: &Value, from_hub: bool) -> Result<Self, String> {
+        let identity = Identity::of(manifest).map_err(|flaw| flaw.to_string())?;
+        let json = serde_json::value::to_raw_value(manifest).map_err(|error| error.to_string())?;
+        let digest = Digest::of_json(&(&json, from_hub));
+        Ok(Self { identity, digest, json, weight: work::weight(manifest), from_hub })
+    }
+
+    pub fn value(&self) -> Result<Value, String> {
+        serde_json::from_str(self.json.get()).map_err(|error| error.to_string())
+    }
+}
+
+/// Values by identity, where the hub cannot tell whether a kind has namespaces or which one a member will fill in.
+/// An identity without a namespace therefore stands for that name in any.
+pub struct ObjectMap<T>(HashMap<Identity, Vec<Entry<T>>>);
+
+struct Entry<T> {
+    namespace: String,
+    value: T,
+}
+
+impl<T> ObjectMap<T> {
+    /// The last value given for this object, preferring one with the very same namespace.
+    pub fn get(&self, identity: &Identity) -> Option<&T> {
+        let entries = self.0.get(&Identity { namespace: String::new(), ..identity.clone() })?;
+        let exact = entries.iter().rfind(|entry| entry.namespace == identity.namespace);
+        let in_any_namespace =
+            || entries.iter().rfind(|entry| entry.namespace.is_empty() || identity.namespace.is_empty());
+        exact.or_else(in_any_namespace).map(|entry| &entry.value)
+    }
+
+    pub fn contains(&self, identity: &Identity) -> bool {
+        self.get(identity).is_some()
+    }
+}
+
+impl<T> FromIterator<(Identity, T)> for ObjectMap<T> {
+    fn from_iter<I: IntoIterator<Item = (Identity, T)>>(entries: I) -> Self {
+        let mut map = Self(HashMap::new());
+        for (mut identity, value) in entries {
+            let namespace = std::mem::take(&mut identity.namespace);
+            map.0.entry(identity).or_default().push(Entry { namespace, value });
+        }
+        map
+    }
+}

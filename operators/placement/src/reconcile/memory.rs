@@ -1,0 +1,92 @@
+//! What the operator remembers between passes, and how changes in the caches reach that.
+
+use std::sync::Arc;
+
+use pennant_api::names::member_of;
+use pennant_runtime::{Key, KeyedState, Orphaned};
+
+use super::state::PlacementState;
+use crate::{
+    pending_changes::PendingChanges, placement::Placement, revision::Content, rollout::deletion::Intent, spec::Spec,
+    work::WorkSummary,
+};
+
+pub struct Memory {
+    pub pending_changes: Arc<PendingChanges>,
+    orphaned: Orphaned,
+    intents: KeyedState<Key, Arc<Intent>>,
+    states: KeyedState<Key, PlacementState>,
+}
+
+impl Memory {
+    pub fn new(pending_changes: PendingChanges) -> Self {
+        Self {
+            pending_changes: Arc::new(pending_changes),
+            orphaned: Orphaned::default(),
+            intents: KeyedState::default(),
+            states: KeyedState::default(),
+        }
+    }
+
+    /// `None` for a placement that is gone.
+    pub fn placement_changed(&self, key: &Key, placement: Option<&Placement>) {
+        match placement {
+            Some(placement) => self.orphaned.observe(key, &placement.metadata),
+            None => self.orphaned.forget(key),
+        }
+        self.pending_changes.placement_changed(key);
+    }
+
+    pub fn work_changed(&self, key: &Key, old: Option<&WorkSummary>, new: Option<&WorkSummary>) {
+        if let Some(work) = new.or(old)
+            && let Some(cluster) = member_of(&key.namespace)
+        {
+            self.pending_changes.work_changed(&work.placement, cluster);
+        }
+    }
+
+    /// Whether the placement was deleted with `--cascade=orphan`.
+    pub(super) fn is_orphaning(&self, placement: &Placement) -> bool {
+        self.orphaned.contains(&placement.key, &placement.metadata.uid)
+    }
+
+    pub(super) fn intent(&self, placement: &Key) -> Option<Arc<Intent>> {
+        self.intents.get(placement)
+    }
+
+    /// Lets the other placements see what this one means to deliver.
+    pub(super) fn announce(&self, placement: &Placement, spec: Option<&Spec>, content: Option<&Arc<Content>>) {
+        if let Some(known) = self.intent(&placement.key)
+            && known.is_of(placement)
+            && known.content.as_ref().map(Arc::as_ptr) == content.map(Arc::as_ptr)
+        {
+            return;
+        }
+        let intent = Intent {
+            uid: placement.metadata.uid.clone(),
+            generation: placement.metadata.generation,
+            selector: spec.map(|spec| spec.fields.cluster_selector.clone()),
+            content: content.cloned(),
+        };
+        self.intents.insert(placement.key.clone(), Arc::new(intent));
+        self.pending_changes.wake_handovers();
+    }
+
+    /// A pass owns the state until it gives it back. A placement that was made anew starts afresh.
+    pub(super) fn take_state(&self, placement: &Placement) -> PlacementState {
+        match self.states.remove(&placement.key) {
+            Some(state) if state.uid == placement.metadata.uid => state,
+            _ => PlacementState::new(placement),
+        }
+    }
+
+    pub(super) fn keep_state(&self, placement: &Key, state: PlacementState) {
+        self.states.insert(placement.clone(), state);
+    }
+
+    pub(super) fn forget(&self, placement: &Key) {
+        self.states.remove(placement);
+        self.intents.remove(placement);
+        self.pending_changes.forget(placement);
+    }
+}

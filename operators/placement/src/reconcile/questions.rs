@@ -1,0 +1,52 @@
+//! Looks up what the decision about a deletion asks for, until it has decided.
+
+use pennant_runtime::Result;
+
+use super::environment::Environment;
+use crate::{
+    rollout::{
+        PassInput,
+        deletion::{self, Answers, Candidate, Decision, Neighbours, OtherPlacement, Question},
+    },
+    source::{self, Reader},
+};
+
+pub async fn decide_deletion(
+    hub: &impl Environment,
+    candidate: Candidate<'_>,
+    input: &PassInput<'_>,
+    answers: &mut Answers,
+) -> Result<Decision> {
+    let reader = hub.reader();
+    loop {
+        let question = match deletion::decide(candidate, input, answers) {
+            Ok(decision) => return Ok(decision),
+            Err(question) => question,
+        };
+        match question {
+            Question::Neighbours { cluster } => {
+                // Asked for first, so that no change is missed while the others are looked at.
+                hub.memory().pending_changes.set_handing_over(&input.placement.key, true);
+                answers.set_neighbours(neighbours(hub, cluster));
+            }
+            Question::Catalog => answers.set_catalog(reader.catalog().await?),
+            Question::Listing { work, digest } => answers.add_listing(digest, source::listing(reader, &work).await?),
+            Question::Presence { kind, name } => {
+                let presence = source::presence(reader, &kind, &name).await?;
+                answers.add_presence(*kind, name, presence);
+            }
+            Question::Served(kind) => {
+                reader.probe(&kind).await?;
+                answers.add_served(*kind);
+            }
+        }
+    }
+}
+
+fn neighbours(hub: &impl Environment, cluster: String) -> Neighbours {
+    let mut placements = Vec::new();
+    for placement in hub.placements() {
+        placements.push(OtherPlacement { intent: hub.memory().intent(&placement.key), placement });
+    }
+    Neighbours { works: hub.works_for(&cluster), cluster, placements }
+}

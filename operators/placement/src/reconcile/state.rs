@@ -1,0 +1,72 @@
+//! What is kept of one placement between passes. All of it can be worked out again from the API server.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use pennant_runtime::Pacer;
+
+use crate::{
+    placement::Placement,
+    revision::Revision,
+    rollout::{
+        Targets,
+        deletion::{Answers, Gathering},
+    },
+    source::{Reads, Refresh},
+    spec::Spec,
+};
+
+pub struct PlacementState {
+    pub uid: String,
+    spec: Option<ParsedSpec>,
+
+    pub reads: Reads,
+    pub refresh: Refresh,
+
+    pub revision: Revision,
+
+    pub targets: Targets,
+    /// The generation that `targets` were last worked out for in full. Absent once the revision has changed.
+    pub targets_generation: Option<i64>,
+    /// The clusters that have changed since their targets were updated.
+    pub changed_clusters: BTreeSet<String>,
+
+    pub gathering: Gathering,
+    /// What the hand-overs that are under way have looked up.
+    pub answers: Answers,
+
+    pub status_pacer: Pacer,
+}
+
+struct ParsedSpec {
+    generation: i64,
+    spec: Result<Arc<Spec>, String>,
+}
+
+impl PlacementState {
+    pub fn new(placement: &Placement) -> Self {
+        Self {
+            uid: placement.metadata.uid.clone(),
+            spec: None,
+            reads: Reads::new(&placement.key),
+            refresh: Refresh::default(),
+            revision: Revision::default(),
+            targets: Targets::default(),
+            targets_generation: None,
+            changed_clusters: BTreeSet::new(),
+            gathering: Gathering::default(),
+            answers: Answers::default(),
+            status_pacer: Pacer::default(),
+        }
+    }
+
+    /// The spec, parsed once for each generation. A deleted placement has none, so it goes even if its spec is invalid.
+    pub fn spec(&mut self, placement: &Placement) -> Result<Option<Arc<Spec>>, String> {
+        if placement.is_deleted() {
+            return Ok(None);
+        }
+        let generation = placement.metadata.generation;
+        self.spec.take_if(|parsed| parsed.generation != generation);
+        let parse = || ParsedSpec { generation, spec: Spec::read(&placement.spec).map(Arc::new) };
+        self.spec.get_or_insert_with(parse).spec.clone().map(Some)
+    }
+}

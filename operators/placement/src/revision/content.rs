@@ -1,0 +1,131 @@
+//! A revision's objects and overrides, before they are rendered for any cluster.
+
+use std::{collections::HashMap, sync::Arc};
+
+use pennant_api::{
+    Reason,
+    placement::{Override, PlacementSpec},
+};
+use pennant_runtime::{Digest, Outcome};
+
+use crate::{
+    object::Object,
+    overrides,
+    source::{Origin, Source},
+};
+
+pub struct Content {
+    /// The hash of all the rest.
+    pub revision: String,
+    pub objects: Vec<Arc<Object>>,
+    pub default_namespace: Option<String>,
+    /// In the order of the spec.
+    pub overrides: Vec<AimedOverride>,
+}
+
+pub struct AimedOverride {
+    pub change: Override,
+    /// The positions of the objects that its `target` matches.
+    pub objects: Vec<usize>,
+}
+
+impl Content {
+    /// Fails if two sources disagree about an object.
+    pub fn new(spec: &PlacementSpec, sources: &[Source]) -> Result<Self, Outcome> {
+        let default_namespace = spec.default_namespace.as_deref().unwrap_or("default");
+        let objects = merge(sources, default_namespace).map_err(|message| {
+            let is_all_inline =
+                sources.iter().all(|source| source.origin == Origin::Manifests || source.objects.is_empty());
+            Outcome::stalled(if is_all_inline { Reason::InvalidSpec } else { Reason::SourceInvalid }, message)
+        })?;
+        let overrides = spec.overrides.iter().map(|change| aim(change, &objects, default_namespace)).collect();
+        let mut content =
+            Self { revision: String::new(), objects, default_namespace: spec.default_namespace.clone(), overrides };
+        content.revision = Digest::of_json(&(content.digest(&content.objects), &spec.overrides)).short();
+        Ok(content)
+    }
+
+    /// The content of a spec that has only `manifests`.
+    #[cfg(test)]
+    pub fn inline(spec: &crate::spec::Spec) -> Self {
+        Self::new(&spec.fields, &[Source { origin: Origin::Manifests, objects: spec.inline.clone() }]).unwrap()
+    }
+
+    /// Tells whether Works with these objects would differ from others.
+    pub fn digest(&self, objects: &[Arc<Object>]) -> Digest {
+        Digest::of_json(&(objects.iter().map(|object| object.digest).sum::<Digest>(), &self.default_namespace))
+    }
+
+    /// The positions in the spec of the overrides that aim at nothing.
+    pub fn idle_overrides(&self) -> impl Iterator<Item = usize> {
+        self.overrides.iter().enumerate().filter(|(_, aimed)| aimed.objects.is_empty()).map(|(index, _)| index)
+    }
+}
+
+/// Each object once, in the order of the sources.
+fn merge(sources: &[Source], default_namespace: &str) -> Result<Vec<Arc<Object>>, String> {
+    let mut merged = Vec::new();
+    let mut seen = HashMap::new();
+    for Source { origin, objects } in sources {
+        for object in objects.iter() {
+            match seen.insert(object.identity.clone().scoped(true, default_namespace), (origin, object)) {
+                None => merged.push(object.clone()),
+                Some((_, earlier)) if earlier.json.get() == object.json.get() => {}
+                Some((earlier, _)) => {
+                    let object = &object.identity;
+                    return Err(format!("{object} is in {earlier}, and differently in {origin}; keep one of them"));
+                }
+            }
+        }
+    }
+    Ok(merged)
+}
+
+fn aim(change: &Override, objects: &[Arc<Object>], default_namespace: &str) -> AimedOverride {
+    let is_aimed_at = |&at: &usize| overrides::aims_at(&change.target, &objects[at].identity, default_namespace);
+    AimedOverride { change: change.clone(), objects: (0..objects.len()).filter(is_aimed_at).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::object;
+
+    fn source(origin: Origin, objects: &[(&str, u8)]) -> Source {
+        Source { origin, objects: objects.iter().map(|(name, k)| object(name, json!({"k": k}), false)).collect() }
+    }
+
+    fn revision(objects: &[(&str, u8)]) -> Result<String, Outcome> {
+        Content::new(&PlacementSpec::default(), &[source(Origin::Manifests, objects)]).map(|content| content.revision)
+    }
+
+    #[test]
+    fn order_and_repetition_make_no_new_revision() {
+        assert_eq!(revision(&[("a", 1), ("b", 1)]), revision(&[("b", 1), ("a", 1), ("b", 1)]));
+    }
+
+    #[test]
+    fn a_revision_is_hashed_as_in_every_release() {
+        assert_eq!(revision(&[("a", 1)]).unwrap(), "35ddbf64");
+    }
+
+    #[test]
+    fn a_changed_object_makes_a_new_revision() {
+        assert_ne!(revision(&[("a", 1), ("b", 1)]), revision(&[("a", 2), ("b", 1)]));
+    }
+
+    #[test]
+    fn manifests_that_disagree_are_an_invalid_spec() {
+        let outcome = revision(&[("a", 1), ("a", 2)]).unwrap_err();
+        assert!(outcome.message.starts_with("ConfigMap a is in manifests, and differently"));
+        assert_eq!(outcome.reason, Reason::InvalidSpec);
+    }
+
+    #[test]
+    fn sources_that_disagree_are_an_invalid_source() {
+        let sources = [source(Origin::ResourceSelectors, &[("a", 1)]), source(Origin::Manifests, &[("a", 2)])];
+        assert_eq!(Content::new(&PlacementSpec::default(), &sources).err().unwrap().reason, Reason::SourceInvalid);
+    }
+}

@@ -1,0 +1,158 @@
+//! Decides whether a Work or a manifest may go. Everything on the hub that removes one asks [`decide`] first.
+
+mod answers;
+mod handover;
+mod lost_objects;
+mod mass_removal;
+mod removal_guard;
+
+pub use answers::{Answers, Intent, Neighbours, OtherPlacement, Question};
+use chrono::{DateTime, TimeDelta, Utc};
+pub use lost_objects::{LastDelivery, LostObjects};
+pub use mass_removal::Hold;
+use pennant_api::work::Removal;
+use pennant_runtime::{Key, Outcome, kinds};
+pub use removal_guard::{Gathering, RemovalGuard};
+
+use super::{input::PassInput, target::TargetCluster};
+use crate::{
+    clock::Millis,
+    source::Presence,
+    spec::{self, Spec},
+};
+
+/// The time for a renamed placement to arrive: 10 s, and the second that a deletion's timestamp may be rounded down by.
+const GRACE: TimeDelta = TimeDelta::seconds(11);
+
+/// Something that the placement no longer wants.
+#[derive(Clone, Copy)]
+pub enum Candidate<'a> {
+    /// All the Works of a cluster.
+    Cluster { target: &'a TargetCluster, cause: Unwanted<'a> },
+    /// A Work that a delivery has no objects left for.
+    SurplusWork { spec: &'a Spec },
+    /// Manifests that were copied from the hub, and are not in the new content.
+    LostObjects { spec: &'a Spec, lost: &'a LostObjects<'a> },
+}
+
+/// Why a cluster should have no Works.
+#[derive(Clone, Copy)]
+pub enum Unwanted<'a> {
+    StoppedMatching { spec: &'a Spec, guard: &'a RemovalGuard },
+    PlacementDeleted { at: DateTime<Utc>, policy: Removal, is_orphaning: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// It goes, and the policy says which of its objects go with it.
+    Delete(Removal),
+    /// The Works stay as they are, and the placement lets go of them.
+    Release,
+    Wait(Wait),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Suspended,
+    Preview,
+    /// More clusters may be about to stop matching.
+    Gathering,
+    /// So many clusters stopped matching that a person has to confirm it.
+    MassRemoval,
+    /// A cluster is removed only once the stored status counts it, so that no restart resets the count.
+    NotYetRecorded,
+    GracePeriod {
+        ends: Millis,
+    },
+    /// The Works are deleted already, and the member has yet to finish with them.
+    Terminating,
+    /// The last write failed.
+    Backoff,
+    /// Another placement may list the same objects, and has not reached the cluster.
+    Handover {
+        successor: Key,
+    },
+    /// The objects were not deleted one by one: they cannot be seen, or went down with their namespace or CRD.
+    SourceLost(Outcome),
+}
+
+impl<'a> Unwanted<'a> {
+    /// `is_orphaning` says that the placement was deleted with `--cascade=orphan`.
+    pub fn of(input: &PassInput<'a>, guard: &'a RemovalGuard, is_orphaning: bool) -> Self {
+        match input.spec {
+            Some(spec) => Self::StoppedMatching { spec, guard },
+            None => Self::PlacementDeleted {
+                at: input.placement.metadata.deletion_timestamp.unwrap_or(input.now.utc),
+                policy: spec::deletion_policy(&input.placement.spec),
+                is_orphaning,
+            },
+        }
+    }
+}
+
+/// If the decision depends on something that `answers` lacks, it asks. Add the answer, and call again.
+pub fn decide(candidate: Candidate, input: &PassInput, answers: &Answers) -> Result<Decision, Question> {
+    match candidate {
+        Candidate::Cluster { target, cause: Unwanted::StoppedMatching { spec, guard } } => {
+            if spec.fields.suspend {
+                return Ok(Decision::Wait(Wait::Suspended));
+            }
+            if spec.fields.policy.preview {
+                return Ok(Decision::Wait(Wait::Preview));
+            }
+            match guard.recorded_at(target.name()) {
+                Some(since) => after_handover(target, since, spec.fields.policy.deletion, input, answers),
+                None if guard.gathering_until.is_some() => Ok(Decision::Wait(Wait::Gathering)),
+                None if guard.hold.is_some() => Ok(Decision::Wait(Wait::MassRemoval)),
+                None => Ok(Decision::Wait(Wait::NotYetRecorded)),
+            }
+        }
+
+        Candidate::Cluster { target, cause: Unwanted::PlacementDeleted { at, policy, is_orphaning } } => {
+            if is_orphaning || (!target.works.is_empty() && is_crd_deleted(input, answers)?) {
+                return Ok(Decision::Release);
+            }
+            let grace_ends = at + GRACE;
+            if input.now.utc < grace_ends {
+                return Ok(Decision::Wait(Wait::GracePeriod { ends: grace_ends.timestamp_millis() }));
+            }
+            after_handover(target, at, policy, input, answers)
+        }
+
+        // A preview deletes no Work. An empty one reports what would be pruned.
+        Candidate::SurplusWork { spec } if spec.fields.policy.preview => Ok(Decision::Wait(Wait::Preview)),
+        // What no other Work lists has left the content, so it is a matter for `prune`.
+        Candidate::SurplusWork { spec } => Ok(Decision::Delete(spec.fields.policy.prune)),
+
+        Candidate::LostObjects { spec, lost } => Ok(match lost.hold(input.placement, answers)? {
+            Some(hold) => Decision::Wait(Wait::SourceLost(hold)),
+            None => Decision::Delete(spec.fields.policy.prune),
+        }),
+    }
+}
+
+/// Deleting the CRD deletes every placement, and says nothing about any of them.
+fn is_crd_deleted(input: &PassInput, answers: &Answers) -> Result<bool, Question> {
+    let presence = answers.presence(&kinds::CRD, &input.placement.kind.resource())?;
+    Ok(!matches!(presence, Presence::Present { .. }))
+}
+
+/// The last checks on a cluster's Works, which have been unwanted `since` then.
+fn after_handover(
+    target: &TargetCluster,
+    since: DateTime<Utc>,
+    policy: Removal,
+    input: &PassInput,
+    answers: &Answers,
+) -> Result<Decision, Question> {
+    if target.works.is_empty() {
+        return Ok(Decision::Wait(Wait::Terminating));
+    }
+    if !target.may_write(input.now.millis()) {
+        return Ok(Decision::Wait(Wait::Backoff));
+    }
+    Ok(match handover::successor(target, since, input, answers)? {
+        Some(successor) => Decision::Wait(Wait::Handover { successor }),
+        None => Decision::Delete(policy),
+    })
+}

@@ -1,0 +1,147 @@
+//! What a deletion may have to know beyond its candidate. It is looked up only when the decision asks for it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use pennant_api::LabelSelector;
+use pennant_manifest::Identity;
+use pennant_runtime::{Catalog, Digest, Key, Kind};
+
+use crate::{
+    object::ObjectMap,
+    placement::Placement,
+    revision::Content,
+    source::{Listing, Presence},
+    work::WorkSummary,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// What do the other placements mean to deliver, and what have they given this cluster?
+    Neighbours {
+        cluster: String,
+    },
+    Catalog,
+    /// What does this Work list? Works with the same digest list the same.
+    Listing {
+        work: Key,
+        digest: Digest,
+    },
+    /// Is this cluster-scoped object on the hub?
+    Presence {
+        kind: Box<Kind>,
+        name: String,
+    },
+    /// Can objects of this kind still be listed?
+    Served(Box<Kind>),
+}
+
+/// The other placements, as they concern one cluster.
+pub struct Neighbours {
+    pub cluster: String,
+    pub placements: Vec<OtherPlacement>,
+    /// The cluster's Works, of all placements.
+    pub works: Vec<Arc<WorkSummary>>,
+}
+
+pub struct OtherPlacement {
+    pub placement: Arc<Placement>,
+    /// Absent until it has had a pass.
+    pub intent: Option<Arc<Intent>>,
+}
+
+/// What a placement means to deliver, for the others to see.
+pub struct Intent {
+    pub uid: String,
+    pub generation: i64,
+    /// Absent if the spec is invalid.
+    pub selector: Option<LabelSelector>,
+    /// Absent if the spec or a source is at fault.
+    pub content: Option<Arc<Content>>,
+}
+
+impl Intent {
+    /// Whether it was worked out from this version of the placement's spec.
+    pub fn is_of(&self, placement: &Placement) -> bool {
+        self.uid == placement.metadata.uid && self.generation == placement.metadata.generation
+    }
+}
+
+#[derive(Default)]
+pub struct Answers {
+    neighbours: Option<Neighbours>,
+    catalog: Option<Catalog>,
+    /// By digest, since most clusters have the same.
+    listings: HashMap<Digest, ObjectMap<()>>,
+    presences: HashMap<(Kind, String), Presence>,
+    served: HashSet<Kind>,
+}
+
+impl Answers {
+    /// Keeps only the catalog and the listings, which serve for as long as a hand-over lasts.
+    pub fn for_next_pass(self) -> Self {
+        Self { catalog: self.catalog, listings: self.listings, ..Self::default() }
+    }
+
+    pub fn has_neighbours(&self) -> bool {
+        self.neighbours.is_some()
+    }
+
+    pub fn neighbours(&self, cluster: &str) -> Result<&Neighbours, Question> {
+        match &self.neighbours {
+            Some(neighbours) if neighbours.cluster == cluster => Ok(neighbours),
+            _ => Err(Question::Neighbours { cluster: cluster.into() }),
+        }
+    }
+
+    pub fn set_neighbours(&mut self, neighbours: Neighbours) {
+        self.neighbours = Some(neighbours);
+    }
+
+    pub fn catalog(&self) -> Result<&Catalog, Question> {
+        self.catalog.as_ref().ok_or(Question::Catalog)
+    }
+
+    pub fn set_catalog(&mut self, catalog: Catalog) {
+        self.catalog = Some(catalog);
+    }
+
+    /// The objects are as [`locate`] gives them, so ask for the catalog first.
+    pub fn listing(&self, work: Key, digest: Digest) -> Result<&ObjectMap<()>, Question> {
+        self.listings.get(&digest).ok_or(Question::Listing { work, digest })
+    }
+
+    pub fn add_listing(&mut self, digest: Digest, Listing { objects, default_namespace }: Listing) {
+        let no_catalog = Catalog::default();
+        let catalog = self.catalog.as_ref().unwrap_or(&no_catalog);
+        let located = objects.into_iter().map(|object| (locate(catalog, object, default_namespace.as_deref()), ()));
+        self.listings.insert(digest, located.collect());
+    }
+
+    pub fn presence(&self, kind: &Kind, name: &str) -> Result<Presence, Question> {
+        let known = self.presences.get(&(kind.clone(), name.into())).copied();
+        known.ok_or_else(|| Question::Presence { kind: Box::new(kind.clone()), name: name.into() })
+    }
+
+    pub fn add_presence(&mut self, kind: Kind, name: String, presence: Presence) {
+        self.presences.insert((kind, name), presence);
+    }
+
+    pub fn served(&self, kind: &Kind) -> Result<(), Question> {
+        if self.served.contains(kind) { Ok(()) } else { Err(Question::Served(Box::new(kind.clone()))) }
+    }
+
+    pub fn add_served(&mut self, kind: Kind) {
+        self.served.insert(kind);
+    }
+}
+
+/// Fills in the namespace, if the hub serves the kind and so knows whether it has one.
+pub fn locate(catalog: &Catalog, object: Identity, default_namespace: Option<&str>) -> Identity {
+    match catalog.of_kind(&object.group, &object.kind) {
+        Some(resource) => object.scoped(resource.kind.namespaced, default_namespace.unwrap_or("default")),
+        None => object,
+    }
+}

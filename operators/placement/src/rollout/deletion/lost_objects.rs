@@ -1,0 +1,149 @@
+//! Tells an object that was deleted from the hub on purpose from one that was lost.
+//!
+//! A lost one only cannot be seen, or went down with its namespace or its CRD.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use pennant_api::{Reason, placement::ResourceSelector};
+use pennant_manifest::Identity;
+use pennant_runtime::{Catalog, Digest, Outcome, fleet::Member, kinds, text};
+
+use super::answers::{Answers, Question};
+use crate::{
+    clock::Millis,
+    object::{Object, ObjectMap},
+    placement::Placement,
+    source::{Gap, Listing, Presence},
+    work::{ClusterWorks, WorkSummary},
+};
+
+/// The latest delivery of copies from the hub. The Works are its record, so it is known after a restart, and to a
+/// placement that was made anew.
+pub struct LastDelivery {
+    pub member: Arc<Member>,
+    pub works: ClusterWorks,
+    pub at: Millis,
+}
+
+impl LastDelivery {
+    /// `None` if the member has had no copies from the hub.
+    pub fn to(member: Arc<Member>, works: ClusterWorks, hub_id: &str) -> Option<Self> {
+        if member.leaving || member.id.as_deref() == Some(hub_id) {
+            return None;
+        }
+        Some(Self { at: works.delivered_at()?, member, works })
+    }
+
+    /// Those of a Work's objects that were copied from the hub.
+    pub fn copies_in(work: &WorkSummary, listing: Listing) -> impl Iterator<Item = Identity> {
+        listing.objects.into_iter().take(work.stamp.map_or(0, |stamp| stamp.from_hub))
+    }
+}
+
+pub struct LostObjects<'a> {
+    pub objects: BTreeSet<Identity>,
+    /// When they were last known to be on the hub.
+    pub seen_at: Millis,
+    /// As the collection that lacks them found these.
+    pub catalog: &'a Catalog,
+    pub gaps: &'a [Gap],
+}
+
+impl LostObjects<'_> {
+    /// The copies that new content lacks for any cause but a changed selector.
+    pub fn among(copies: Vec<Identity>, content: &[Arc<Object>], selectors: &[ResourceSelector]) -> BTreeSet<Identity> {
+        let kept: ObjectMap<()> = content.iter().map(|object| (object.identity.clone(), ())).collect();
+        let is_selected = |copy: &Identity| selectors.iter().any(|selector| may_select(selector, copy));
+        copies.into_iter().filter(|copy| !kept.contains(copy) && is_selected(copy)).collect()
+    }
+
+    /// What keeps the placement at its last revision, unless the objects were deleted on purpose.
+    pub(super) fn hold(&self, placement: &Placement, answers: &Answers) -> Result<Option<Outcome>, Question> {
+        let token = Digest::of(format!("{} {:?}", placement.metadata.uid, self.objects)).short();
+        if placement.confirms(&token) {
+            return Ok(None);
+        }
+        let cause = match self.cause_in_kinds(answers)? {
+            Some(cause) => Some(cause),
+            None => self.cause_in_namespaces(answers)?,
+        };
+        Ok(cause.map(|cause| {
+            let objects = text::list(&self.objects, 5);
+            let command = placement.confirm_command(&token);
+            let message = format!("{}. The clusters would lose {objects}. To let them, run: {command}", cause.message);
+            Outcome { message, ..cause }
+        }))
+    }
+
+    fn cause_in_kinds(&self, answers: &Answers) -> Result<Option<Outcome>, Question> {
+        let lost_kinds: BTreeSet<_> = self.objects.iter().map(|object| (&object.group, &object.kind)).collect();
+        for (group, kind) in lost_kinds {
+            let served = self.catalog.of_kind(group, kind).map(|resource| &resource.kind);
+            let hides_it =
+                |gap: &&Gap| gap.hides_group(group) || served.is_some_and(|served| gap.name == served.resource());
+            if let Some(gap) = self.gaps.iter().find(hides_it) {
+                return Ok(Some(gap.outcome()));
+            }
+            let Some(served) = served else {
+                return Ok(Some(Outcome::waiting(
+                    Reason::SourceMissing,
+                    format!("the hub no longer serves {kind}.{group}"),
+                )));
+            };
+            let crd = served.resource();
+            if let Some(cause) =
+                self.deleted_or_made_anew(&format!("the CRD {crd}"), answers.presence(&kinds::CRD, &crd)?)
+            {
+                return Ok(Some(cause));
+            }
+            // The catalog may be older than the end of that deletion, in which case this read fails and is tried again.
+            answers.served(served)?;
+        }
+        Ok(None)
+    }
+
+    fn cause_in_namespaces(&self, answers: &Answers) -> Result<Option<Outcome>, Question> {
+        let namespaces: BTreeSet<_> = self.objects.iter().map(namespace_of).filter(|name| !name.is_empty()).collect();
+        for name in namespaces {
+            let presence = answers.presence(&kinds::NAMESPACE, name)?;
+            if presence == Presence::Absent {
+                let message = format!("Namespace {name} no longer exists on the hub");
+                return Ok(Some(Outcome::waiting(Reason::SourceMissing, message)));
+            }
+            if let Some(cause) = self.deleted_or_made_anew(&format!("Namespace {name}"), presence) {
+                return Ok(Some(cause));
+            }
+        }
+        Ok(None)
+    }
+
+    fn deleted_or_made_anew(&self, what: &str, presence: Presence) -> Option<Outcome> {
+        match presence {
+            Presence::Terminating => {
+                Some(Outcome::waiting(Reason::SourceTerminating, format!("{what} is being deleted on the hub")))
+            }
+            Presence::Present { created } if created > self.seen_at => {
+                let message = format!("{what} was made anew on the hub, without all of its objects");
+                Some(Outcome::waiting(Reason::SourceMissing, message))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A Namespace counts as lying in itself.
+fn namespace_of(object: &Identity) -> &str {
+    if object.is("", "Namespace") { &object.name } else { &object.namespace }
+}
+
+/// Labels are left out: cleaning drops some, and an object that is gone has none.
+fn may_select(selector: &ResourceSelector, object: &Identity) -> bool {
+    let fits = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
+    let is_namespaced = !object.namespace.is_empty();
+    let selects_it = object.is(&selector.group, &selector.kind)
+        && fits(&selector.name, &object.name)
+        && (!is_namespaced || fits(&selector.namespace, &object.namespace));
+    let selects_its_namespace =
+        selector.kind == "Namespace" && is_namespaced && fits(&selector.name, &object.namespace);
+    selects_it || selects_its_namespace
+}

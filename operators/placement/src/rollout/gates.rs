@@ -1,0 +1,176 @@
+//! The rules that a change must pass on its way to a cluster, in the order in which they are asked.
+//!
+//! A new rule is one function, and one entry in one of the two lists: [`STAGE_GATES`] if it keeps the stages after one
+//! waiting, [`CLUSTER_GATES`] if it holds back single clusters. What it needs from the spec goes in `Rules`, and what
+//! it needs to know of a cluster in `ClusterState`.
+
+use super::{assessment::Assessment, progress::StageProgress, rules::Rules};
+use crate::clock::Millis;
+
+/// What a stage must pass before the next one begins. The first gate that names a wait decides.
+const STAGE_GATES: &[StageGate] = &[all_delivered, one_available, soak];
+
+/// What a cluster that needs a change must pass. The first gate that does not answer `Pass` decides.
+const CLUSTER_GATES: &[ClusterGate] = &[
+    held_revision,
+    suspend,
+    preview,
+    progress_deadline,
+    broken_by_unfinished_rollout,
+    stages,
+    // The budget comes last, so that a cluster which waits for anything else takes no slot.
+    budget,
+];
+
+type StageGate = fn(&StageProgress, Millis) -> Option<StageWait>;
+type ClusterGate = fn(&Assessment, &Rollout) -> Answer;
+
+/// What the later stages wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StageWait {
+    Clusters {
+        stage: usize,
+    },
+    /// None of the stage's clusters can show that the change is good.
+    NoneAvailable {
+        stage: usize,
+    },
+    Soak {
+        stage: usize,
+    },
+}
+
+enum Answer {
+    /// The gate has nothing against the cluster. Ask the next one.
+    Pass,
+    Wait,
+    /// The cluster gets the change now, whatever later gates would say.
+    Admit(Slot),
+}
+
+/// What a cluster that is admitted does to the budget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// It takes none.
+    Spared,
+    /// It keeps the one that it holds.
+    Kept,
+    /// It brings the one that it holds from an earlier revision to this one.
+    CarriedOver,
+    Taken,
+}
+
+/// The rollout as a whole, as the cluster gates see it.
+pub struct Rollout<'a> {
+    pub rules: &'a Rules,
+    pub is_stalled: bool,
+    /// Some cluster has been given this revision.
+    pub has_begun: bool,
+    /// The first stage that has not passed its gates. Absent if all have.
+    pub open_stage: Option<usize>,
+    /// The slots that no cluster held when the pass began.
+    pub free_slots: usize,
+    /// How many of those this pass has given out so far.
+    pub slots_taken: usize,
+    /// How many clusters hold a slot for this very revision.
+    pub exposed_holders: usize,
+}
+
+/// What keeps the stages after this one waiting, if anything.
+pub fn ask_for_stage(stage: &StageProgress, now: Millis) -> Option<StageWait> {
+    STAGE_GATES.iter().find_map(|gate| gate(stage, now))
+}
+
+/// `None` if the cluster has to wait.
+pub fn ask_for_cluster(cluster: &Assessment, rollout: &Rollout) -> Option<Slot> {
+    for gate in CLUSTER_GATES {
+        match gate(cluster, rollout) {
+            Answer::Pass => {}
+            Answer::Wait => return None,
+            Answer::Admit(slot) => return Some(slot),
+        }
+    }
+    None
+}
+
+/// Every connected cluster of the stage has the change, and none holds a slot.
+fn all_delivered(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
+    if stage.is_busy { Some(StageWait::Clusters { stage: stage.index }) } else { None }
+}
+
+/// At least one cluster of the stage has been available with the change for `minReady`.
+fn one_available(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
+    if stage.is_vouched_for {
+        None
+    } else if stage.last_proof.is_some() {
+        Some(StageWait::Clusters { stage: stage.index })
+    } else {
+        Some(StageWait::NoneAvailable { stage: stage.index })
+    }
+}
+
+/// The stage's `soak` has passed since its last cluster proved the change.
+fn soak(stage: &StageProgress, now: Millis) -> Option<StageWait> {
+    if stage.soak_ends().is_some_and(|end| now < end) { Some(StageWait::Soak { stage: stage.index }) } else { None }
+}
+
+/// While a source is at fault there is nothing to deliver.
+fn held_revision(_cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if rollout.rules.held { Answer::Wait } else { Answer::Pass }
+}
+
+fn suspend(_cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if rollout.rules.suspended { Answer::Wait } else { Answer::Pass }
+}
+
+/// A preview changes nothing, so it needs no pacing.
+fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if rollout.rules.preview { Answer::Admit(Slot::Spared) } else { Answer::Pass }
+}
+
+/// A stalled revision goes no further. Corrected values, or a revision that mends only some of the failing clusters,
+/// may still reach those.
+fn progress_deadline(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if !rollout.is_stalled {
+        Answer::Pass
+    } else if cluster.state.is_failing() && (!rollout.has_begun || cluster.state.got_this_revision()) {
+        admit_as_it_stands(cluster)
+    } else {
+        Answer::Wait
+    }
+}
+
+/// A cluster that the last rollout broke gets the next revision first, whatever its stage.
+fn broken_by_unfinished_rollout(cluster: &Assessment, _rollout: &Rollout) -> Answer {
+    if cluster.state.is_failing() && cluster.is_unsettled && cluster.took_slot() {
+        admit_as_it_stands(cluster)
+    } else {
+        Answer::Pass
+    }
+}
+
+/// A cluster waits until the stages before its own have passed [`STAGE_GATES`].
+fn stages(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if rollout.open_stage.is_some_and(|open| cluster.state.stage > open) { Answer::Wait } else { Answer::Pass }
+}
+
+/// At most `maxUnavailable` clusters have a change that they have not yet proved.
+fn budget(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if cluster.holds_slot && cluster.state.is_exposed() {
+        Answer::Admit(Slot::Kept)
+    } else if cluster.holds_slot {
+        // A cluster that returns with the slot of an earlier revision may be one holder too many.
+        if rollout.exposed_holders < rollout.rules.budget { Answer::Admit(Slot::CarriedOver) } else { Answer::Wait }
+    } else if cluster.state.is_failing() && rollout.free_slots > 0 {
+        // It was failing for reasons of its own, so the change risks nothing there.
+        Answer::Admit(Slot::Spared)
+    } else if rollout.slots_taken < rollout.free_slots {
+        Answer::Admit(Slot::Taken)
+    } else {
+        Answer::Wait
+    }
+}
+
+fn admit_as_it_stands(cluster: &Assessment) -> Answer {
+    Answer::Admit(if cluster.holds_slot { Slot::Kept } else { Slot::Spared })
+}

@@ -1,0 +1,94 @@
+//! Plans a pass's writes to the selected clusters: deliveries, previews and changes of policy.
+
+use pennant_api::{
+    Reason,
+    condition::{self, READY},
+    placement::RolloutRecord,
+};
+
+use super::{
+    admission::{self, Admissions},
+    input::PassInput,
+    rules::{Marks, Rules},
+    target::TargetCluster,
+    targets::Targets,
+    task::{Action, Task},
+};
+use crate::spec::Spec;
+
+const SOURCE_FAULTS: [Reason; 4] =
+    [Reason::SourceMissing, Reason::SourceTerminating, Reason::SourceUnreadable, Reason::SourceInvalid];
+
+#[derive(Default)]
+pub struct Plan {
+    /// Deliveries to failing clusters, which are written first.
+    pub fixes: Vec<Task>,
+    /// The other deliveries, and changes of policy.
+    pub updates: Vec<Task>,
+    /// About [`Targets::selected`], in that order.
+    pub admissions: Admissions,
+    /// The next `status.rollout`.
+    pub record: RolloutRecord,
+}
+
+pub fn plan(input: &PassInput, targets: &Targets) -> Plan {
+    let mut plan = Plan::default();
+    let Some(spec) = input.spec else { return plan };
+    plan.record = RolloutRecord { paced_policy: paced_policy(input, spec), ..input.placement.status.rollout.clone() };
+    plan.admit(input, targets);
+
+    // A delivery must date from after the last finished rollout, even if the clock was set back.
+    let at = input.now.millis().max(plan.admissions.marks.reached.saturating_add(1));
+    let mut grants = plan.admissions.grants.iter().peekable();
+    for (index, target) in targets.selected().into_iter().enumerate() {
+        let task = |action| Task { cluster: target.name().into(), action };
+        if let Some(grant) = grants.next_if(|grant| grant.cluster == index) {
+            let tasks = if grant.is_fix { &mut plan.fixes } else { &mut plan.updates };
+            tasks.push(task(Action::Deliver { at, took_slot: grant.takes_slot }));
+        } else if target.works.policy_differs(spec.policy_digest) && may_set_policy(input, target, &plan.record) {
+            plan.updates.push(task(Action::SetPolicy));
+        }
+    }
+    plan
+}
+
+impl Plan {
+    /// Works out `admissions`, and moves the record's marks along. Call it again once the targets have been written to.
+    pub fn admit(&mut self, input: &PassInput, targets: &Targets) {
+        let Some(spec) = input.spec else { return };
+        let states: Vec<_> = targets.selected().iter().map(|target| target.state).collect();
+        let rules = Rules::new(spec, input.content.is_some(), states.len());
+        self.admissions = admission::admit(&states, &rules, Marks::of(&self.record), input.now.millis());
+        // Without content nothing waits for a delivery, which must not pass for a finished rollout.
+        if !rules.held && !rules.preview {
+            self.admissions.marks.store_in(&mut self.record);
+        }
+    }
+}
+
+/// A policy that changes together with the content is meant for that content, and travels with it.
+fn paced_policy(input: &PassInput, spec: &Spec) -> Option<String> {
+    let before = &input.placement.status;
+    let policy = spec.policy_digest.short();
+    let was_held = condition::find(&before.conditions, READY)
+        .is_some_and(|ready| SOURCE_FAULTS.iter().any(|&reason| ready.has_reason(reason)));
+    let was_edited = before.observed_generation != input.placement.metadata.generation;
+    // The edit that begins a hold names content that has yet to arrive.
+    let awaits_content = input.content.is_none() && was_edited && !was_held;
+    let has_new_content = before.revision.as_deref().unwrap_or_default() != input.revision();
+    let is_still_paced = before.rollout.paced_policy.as_ref() == Some(&policy);
+    if awaits_content || has_new_content || is_still_paced { Some(policy) } else { None }
+}
+
+/// Whether a cluster gets the policy by itself, rather than with its next delivery.
+fn may_set_policy(input: &PassInput, target: &TargetCluster, record: &RolloutRecord) -> bool {
+    if input.is_preview() {
+        return true;
+    }
+    // Ending a preview applies the manifests, which is for the rollout to pace.
+    if target.works.in_preview() {
+        return false;
+    }
+    let has_the_content = input.content.is_some() && target.state.is_updated();
+    has_the_content || record.paced_policy.is_none()
+}

@@ -1,0 +1,56 @@
+//! Gathers what `deletion` decides about a pass's unselected clusters.
+
+use std::ops::ControlFlow;
+
+use super::{
+    deletion::{Decision, Wait},
+    targets::Targets,
+    task::{Action, Task},
+};
+use crate::{clock::Millis, pacing::BATCH, placement::Placement};
+
+#[derive(Default)]
+pub struct Removals {
+    pub deletions: Vec<Task>,
+    pub handovers: Vec<Handover>,
+    /// When the grace period of a deleted placement ends, if it is still running.
+    pub grace_ends: Option<Millis>,
+    /// A deleted placement leaves its Works as they are.
+    releases: bool,
+}
+
+/// A cluster whose Works wait for another placement.
+pub struct Handover {
+    pub cluster: String,
+    pub successor: String,
+}
+
+impl Removals {
+    /// Breaks when there is no use in deciding about more clusters in this pass.
+    pub fn add(&mut self, cluster: &str, decision: Decision) -> ControlFlow<()> {
+        match decision {
+            Decision::Delete(_) if self.deletions.len() == BATCH => return ControlFlow::Break(()),
+            Decision::Delete(policy) => {
+                self.deletions.push(Task { cluster: cluster.into(), action: Action::Delete(policy) });
+            }
+            Decision::Release => {
+                self.releases = true;
+                return ControlFlow::Break(());
+            }
+            Decision::Wait(Wait::Handover { successor }) => {
+                self.handovers.push(Handover { cluster: cluster.into(), successor: successor.to_string() });
+            }
+            Decision::Wait(Wait::GracePeriod { ends }) => self.grace_ends = Some(ends),
+            Decision::Wait(_) => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Whether the placement is deleted, and has nothing left to wait for.
+    pub fn finishes_placement(&self, placement: &Placement, targets: &Targets) -> bool {
+        if !placement.is_deleted() {
+            return false;
+        }
+        self.releases || (self.grace_ends.is_none() && targets.not_cleaned_up().is_empty())
+    }
+}

@@ -1,0 +1,152 @@
+//! One cluster as one placement sees it: what it should have, what its Works hold, and how the last write went.
+
+use std::mem::discriminant;
+
+use pennant_runtime::{Digest, Outcome, fleet::Member};
+
+use super::{
+    cluster_state::{ClusterState, Delivery, Need},
+    input::PassInput,
+    write_failure::WriteFailure,
+};
+use crate::{
+    clock::Millis,
+    render::Rendered,
+    schedule::Assignment,
+    work::{ClusterWorks, Health},
+};
+
+pub struct TargetCluster {
+    pub assignment: Assignment,
+    /// Absent until the placement has had content for it.
+    pub rendered: Option<Rendered>,
+    pub works: ClusterWorks,
+    pub write_failure: Option<Box<WriteFailure>>,
+    /// Worked out from the fields above by [`Self::assess`], as are those below.
+    pub state: ClusterState,
+    /// It has applied what it should have.
+    pub applied: bool,
+    /// Stays the same for as long as the health of no Work has been interrupted.
+    streak: Digest,
+}
+
+impl TargetCluster {
+    pub fn new(assignment: Assignment) -> Self {
+        Self {
+            assignment,
+            rendered: None,
+            works: ClusterWorks::default(),
+            write_failure: None,
+            state: ClusterState::default(),
+            applied: false,
+            streak: Digest::default(),
+        }
+    }
+
+    pub fn member(&self) -> &Member {
+        &self.assignment.member
+    }
+
+    pub fn name(&self) -> &str {
+        &self.member().name
+    }
+
+    /// It has Works, and should not.
+    pub fn is_leaving(&self) -> bool {
+        !self.assignment.selected && !self.works.is_empty()
+    }
+
+    pub fn may_write(&self, now: Millis) -> bool {
+        self.write_failure.as_ref().is_none_or(|failure| failure.retry_at <= now)
+    }
+
+    /// Why its Works cannot be written, if that is worth telling.
+    pub fn write_problem(&self) -> Option<&Outcome> {
+        self.write_failure.as_ref()?.outcome.as_ref()
+    }
+
+    /// When it must be assessed again although nothing has happened.
+    pub fn wake(&self, now: Millis) -> Option<Millis> {
+        self.write_failure.as_ref()?.wake(now)
+    }
+
+    /// Sets what it should have against what its Works hold.
+    pub fn assess(&mut self, input: &PassInput) {
+        let now = input.now.millis();
+        if let Some(failure) = &mut self.write_failure {
+            failure.review_doubt(&self.works, now);
+        }
+        // A preview has changed nothing, so the real delivery is still to come.
+        let is_left_in_preview = self.works.in_preview() && !input.is_preview();
+        let is_updated = !is_left_in_preview && self.has_its_objects(input.revision());
+        let need = if is_updated {
+            Need::Nothing
+        } else if self.is_blocked(now) {
+            Need::Blocked
+        } else {
+            Need::Delivery
+        };
+        let streak = self.works.iter().map(|work| work.streak).sum();
+        let delivery = if is_left_in_preview { None } else { self.last_delivery(input.revision(), streak, now) };
+        self.state = ClusterState {
+            stage: self.assignment.stage,
+            connected: self.member().connected && self.member().has_namespace,
+            need,
+            delivery,
+            in_doubt: !is_updated && self.write_failure.as_ref().is_some_and(|failure| failure.doubt.is_some()),
+        };
+        self.streak = streak;
+        self.applied = is_updated && self.works.iter().all(|work| work.applied);
+        if self.needs_no_write(input) {
+            self.write_failure = None;
+        }
+    }
+
+    fn has_its_objects(&self, revision: &str) -> bool {
+        let Some(held) = self.works.content() else { return false };
+        if self.works.iter().any(|work| work.edited) {
+            return false;
+        }
+        match &self.rendered {
+            Some(Ok(wanted)) => held == *wanted,
+            Some(Err(_)) => false,
+            None => self.works.iter().all(|work| *work.revision == *revision),
+        }
+    }
+
+    fn is_blocked(&self, now: Millis) -> bool {
+        let is_rendered = matches!(self.rendered, Some(Ok(_)));
+        let is_refused =
+            self.write_failure.as_ref().is_some_and(|failure| failure.is_refusal && now < failure.retry_at);
+        !is_rendered || is_refused || self.works.has_terminating() || self.member().read_only
+    }
+
+    fn last_delivery(&self, revision: &str, streak: Digest, now: Millis) -> Option<Delivery> {
+        let newest = self.works.newest()?;
+        let stamp = newest.stamp?;
+        let mut health = match self.works.content() {
+            Some(_) => self.works.iter().map(|work| work.health).max()?,
+            None => Health::Failing { since: now },
+        };
+        // A member may rewrite its status without any change in health, which must not restart the clocks.
+        if let Some(before) = self.state.delivery
+            && streak == self.streak
+            && discriminant(&before.health) == discriminant(&health)
+        {
+            health = before.health;
+        }
+        Some(Delivery {
+            at: stamp.at,
+            took_slot: stamp.took_slot,
+            of_this_revision: *newest.revision == *revision,
+            health,
+        })
+    }
+
+    fn needs_no_write(&self, input: &PassInput) -> bool {
+        if !self.assignment.selected {
+            return self.works.is_empty();
+        }
+        self.state.is_updated() && input.spec.is_some_and(|spec| !self.works.policy_differs(spec.policy_digest))
+    }
+}

@@ -1,0 +1,23 @@
+//! What is to be done to one cluster's Works.
+
+use pennant_api::work::Removal;
+
+use crate::clock::Millis;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub cluster: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Give it the present content and policy.
+    Deliver {
+        at: Millis,
+        took_slot: bool,
+    },
+    SetPolicy,
+    /// Delete its Works, under this policy for their objects.
+    Delete(Removal),
+}

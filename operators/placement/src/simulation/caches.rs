@@ -1,0 +1,130 @@
+//! Stands in for the operator's watches. An object is parsed again only when its version has changed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Weak},
+};
+
+use pennant_api::{
+    Condition, condition,
+    names::CLUSTER_LABEL,
+    registration::{CONNECTED, JOINED},
+};
+use pennant_runtime::{Item, Key, Metadata, fleet::Member, kinds};
+use pennant_store::{Store, item, key_of};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{clock::Millis, placement::Placement, reconcile::Memory, source::Query, work::WorkSummary};
+
+#[derive(Default)]
+pub struct Caches {
+    pub placements: BTreeMap<Key, Arc<Placement>>,
+    pub members: BTreeMap<Key, Arc<Member>>,
+    pub works: BTreeMap<Key, Arc<WorkSummary>>,
+    pub listeners: Vec<Weak<Listener>>,
+    /// The `resourceVersion` of every object, by its kind and key.
+    seen: BTreeMap<Place, Value>,
+    /// The version of the store at the last catching up.
+    caught_up_with: u64,
+}
+
+pub struct Listener {
+    pub placement: Key,
+    pub query: Query,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    kind: String,
+    key: Key,
+}
+
+impl Place {
+    fn of(object: &Value) -> Self {
+        Self { kind: object["kind"].as_str().unwrap_or_default().into(), key: key_of(object) }
+    }
+}
+
+impl Caches {
+    pub fn catch_up(&mut self, store: &Store, memory: &Memory) {
+        if self.caught_up_with == store.version() {
+            return;
+        }
+        self.caught_up_with = store.version();
+        let now = store.clock.utc.timestamp_millis();
+        let mut count = 0;
+        for object in store.all() {
+            self.observe(object, memory, now);
+            count += 1;
+        }
+        if count < self.seen.len() {
+            let present: BTreeSet<_> = store.all().map(Place::of).collect();
+            let gone: Vec<_> = self.seen.keys().filter(|place| !present.contains(place)).cloned().collect();
+            for place in gone {
+                self.seen.remove(&place);
+                self.change(&place, None, memory, now);
+            }
+        }
+    }
+
+    pub fn observe(&mut self, object: &Value, memory: &Memory, now: Millis) {
+        let place = Place::of(object);
+        let version = &object["metadata"]["resourceVersion"];
+        if self.seen.get(&place) != Some(version) {
+            self.change(&place, Some(object), memory, now);
+            self.seen.insert(place, version.clone());
+        }
+    }
+
+    fn change(&mut self, Place { kind, key }: &Place, object: Option<&Value>, memory: &Memory, now: Millis) {
+        if *kind == kinds::PLACEMENT.kind {
+            let new = object.and_then(|object| Placement::of(&kinds::PLACEMENT, &item(object)));
+            memory.placement_changed(key, new.as_ref());
+            put(&mut self.placements, key, new);
+        } else if *kind == kinds::WORK.kind {
+            let new = object.and_then(|object| WorkSummary::of(&item(object), now));
+            memory.work_changed(key, self.works.get(key).map(Arc::as_ref), new.as_ref());
+            put(&mut self.works, key, new);
+        } else if *kind == kinds::REGISTRATION.kind {
+            memory.pending_changes.member_changed(&key.name);
+            put(&mut self.members, key, object.and_then(|object| member(&item(object), object)));
+        }
+        self.listeners.retain(|listener| listener.strong_count() > 0);
+        for listener in self.listeners.iter().filter_map(Weak::upgrade) {
+            let Listener { placement, query } = &*listener;
+            if query.kind.kind == *kind && query.namespace == key.namespace && query.name == key.name {
+                memory.pending_changes.source_changed(placement, query);
+            }
+        }
+    }
+}
+
+fn put<T>(cache: &mut BTreeMap<Key, Arc<T>>, key: &Key, value: Option<T>) {
+    match value {
+        Some(value) => cache.insert(key.clone(), Arc::new(value)),
+        None => cache.remove(key),
+    };
+}
+
+/// As `fleet::watch` makes one of a registration.
+fn member(item: &Item, registration: &Value) -> Option<Member> {
+    let mut metadata = Metadata::of(item).ok()?;
+    let spec = &registration["spec"];
+    let status = &registration["status"];
+    let conditions = Vec::<Condition>::deserialize(&status["conditions"]).unwrap_or_default();
+    metadata.labels.insert(CLUSTER_LABEL.into(), item.key.name.clone());
+    Some(Member {
+        name: item.key.name.clone(),
+        uid: item.uid.clone(),
+        leaving: metadata.is_terminating(),
+        labels: metadata.labels,
+        values: spec["values"].clone(),
+        id: status["member"]["id"].as_str().map(str::to_owned),
+        has_namespace: status["namespace"].as_str().is_some_and(|namespace| !namespace.is_empty()),
+        joined: condition::is_true(&conditions, JOINED),
+        connected: condition::is_true(&conditions, CONNECTED),
+        since: condition::find(&conditions, CONNECTED).map(|connected| connected.last_transition_time),
+        read_only: spec["agent"]["access"] == "ReadOnly",
+    })
+}

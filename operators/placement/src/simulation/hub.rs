@@ -1,0 +1,175 @@
+//! Answers a pass's reads and writes from the store.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pennant_api::{names::member_namespace, placement::PlacementStatus};
+use pennant_runtime::{Catalog, Item, Key, Kind, Metadata, Result, fleet::Member, kinds};
+use pennant_store::{Store, item, refusal};
+use serde_json::{Value, json};
+
+use super::caches::{Caches, Listener};
+use crate::{
+    clock::Now,
+    placement::Placement,
+    reconcile::{Environment, Memory},
+    source::{Found, Query, Reader, Subscription},
+    status::Publisher,
+    work::WorkSummary,
+    write::{NewWork, Operation, Writer},
+};
+
+pub struct SimulatedHub<'a> {
+    store: Mutex<&'a mut Store>,
+    caches: &'a Mutex<Caches>,
+    memory: &'a Memory,
+    now: Now,
+}
+
+impl<'a> SimulatedHub<'a> {
+    pub fn new(store: &'a mut Store, caches: &'a Mutex<Caches>, memory: &'a Memory) -> Self {
+        let now = Now { utc: store.clock.utc, instant: store.clock.instant };
+        Self { store: Mutex::new(store), caches, memory, now }
+    }
+
+    fn get(&self, kind: &Kind, key: &Key) -> Option<Item> {
+        self.store.lock().get(&kind.kind, key).map(item)
+    }
+
+    fn update(&self, kind: &Kind, key: &Key, edit: impl FnOnce(&mut Value)) -> Result<()> {
+        let written = self.store.lock().update(&kind.kind, key, edit)?;
+        self.remember(&written);
+        Ok(())
+    }
+
+    fn remember(&self, object: &Value) {
+        self.caches.lock().observe(object, self.memory, self.now.millis());
+    }
+}
+
+impl Environment for SimulatedHub<'_> {
+    fn reader(&self) -> &impl Reader {
+        self
+    }
+
+    fn writer(&self) -> &impl Writer {
+        self
+    }
+
+    fn publisher(&self) -> &impl Publisher {
+        self
+    }
+
+    fn memory(&self) -> &Memory {
+        self.memory
+    }
+
+    fn now(&self) -> Now {
+        self.now
+    }
+
+    fn hub_id(&self) -> &str {
+        "simulated-hub"
+    }
+
+    fn placement(&self, key: &Key) -> Option<Arc<Placement>> {
+        self.caches.lock().placements.get(key).cloned()
+    }
+
+    fn placements(&self) -> Vec<Arc<Placement>> {
+        self.caches.lock().placements.values().cloned().collect()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<Member>> {
+        self.caches.lock().members.get(&Key::new("", name)).cloned()
+    }
+
+    fn members(&self) -> Vec<Arc<Member>> {
+        self.caches.lock().members.values().cloned().collect()
+    }
+
+    fn works_for(&self, cluster: &str) -> Vec<Arc<WorkSummary>> {
+        let namespace = member_namespace(cluster);
+        let caches = self.caches.lock();
+        caches.works.iter().filter(|(key, _)| key.namespace == namespace).map(|(_, work)| work.clone()).collect()
+    }
+}
+
+impl Reader for SimulatedHub<'_> {
+    fn subscribe(&self, placement: &Key, query: &Query) -> Subscription {
+        let listener = Arc::new(Listener { placement: placement.clone(), query: query.clone() });
+        self.caches.lock().listeners.push(Arc::downgrade(&listener));
+        Box::new(listener)
+    }
+
+    /// Finds objects only by their name, which is enough for `manifestsFrom`.
+    async fn list(&self, query: &Query) -> Result<Found> {
+        let mut found = Found::default();
+        if let Some(item) = self.get(&query.kind, &Key::new(&query.namespace, &query.name)) {
+            found.add(&item, query)?;
+        }
+        Ok(found)
+    }
+
+    async fn catalog(&self) -> Result<Catalog> {
+        Ok(Catalog::default())
+    }
+
+    /// A CRD is there without being in the store. Put it there to have it deleted.
+    async fn metadata(&self, kind: &Kind, name: &str) -> Result<Option<Metadata>> {
+        match self.get(kind, &Key::new("", name)) {
+            Some(item) => Metadata::of(&item).map(Some),
+            None if *kind == kinds::CRD => Ok(Some(Metadata::default())),
+            None => Ok(None),
+        }
+    }
+
+    async fn probe(&self, _kind: &Kind) -> Result<()> {
+        Ok(())
+    }
+
+    async fn work(&self, key: &Key) -> Result<Option<Item>> {
+        Ok(self.get(&kinds::WORK, key))
+    }
+}
+
+impl Writer for SimulatedHub<'_> {
+    async fn create_work(&self, key: &Key, work: &NewWork<'_>) -> Result<()> {
+        let mut work = json!(work);
+        work["metadata"]["namespace"] = json!(key.namespace);
+        let created = self.store.lock().create(work)?;
+        self.remember(&created);
+        Ok(())
+    }
+
+    async fn patch_work(&self, key: &Key, json_patch: &[Operation<'_>]) -> Result<()> {
+        let patch: json_patch::Patch =
+            serde_json::from_value(json!(json_patch)).map_err(|error| refusal(400, &error.to_string()))?;
+        let mut patched = Ok(());
+        self.update(&kinds::WORK, key, |work| patched = json_patch::patch(work, &patch))?;
+        patched.map_err(|error| refusal(422, &error.to_string()))
+    }
+
+    async fn delete_work(&self, key: &Key, uid: &str) -> Result<()> {
+        let mut store = self.store.lock();
+        if store.get(&kinds::WORK.kind, key).is_some_and(|work| work["metadata"]["uid"] != uid) {
+            return Err(refusal(409, "it has another UID"));
+        }
+        store.delete(&kinds::WORK.kind, key)
+    }
+
+    async fn refresh_work(&self, key: &Key) -> Result<Option<Item>> {
+        // The caches have caught up, and nobody else writes during a pass.
+        Ok(self.get(&kinds::WORK, key))
+    }
+
+    async fn patch_placement(&self, placement: &Placement, merge_patch: &Value) -> Result<()> {
+        self.update(placement.kind, &placement.key, |stored| json_patch::merge(stored, merge_patch))
+    }
+}
+
+impl Publisher for SimulatedHub<'_> {
+    async fn write_status(&self, placement: &Placement, status: &PlacementStatus) -> Result<()> {
+        self.update(placement.kind, &placement.key, |stored| stored["status"] = json!(status))
+    }
+}

@@ -1,0 +1,47 @@
+//! Step 1: reads the objects and files that a placement names on the hub.
+//!
+//! Objects are listed live, one kind and namespace at a time, and listed again when a watch says that something there
+//! has changed. So no read comes from a cache that is still filling, and only selected objects take memory.
+
+mod collected;
+mod files;
+mod found;
+mod live;
+mod lookups;
+mod manifests_from;
+mod query;
+mod reader;
+mod reads;
+mod refresh;
+mod resource_selectors;
+mod watches;
+
+pub use collected::{Collected, Gap, Interrupted, Origin, Source};
+#[cfg(feature = "simulation")]
+pub use found::Found;
+pub use live::{LiveReader, hub_id};
+pub use lookups::{Listing, Presence, listing, presence};
+pub use query::Query;
+pub use reader::Reader;
+#[cfg(feature = "simulation")]
+pub use reader::Subscription;
+pub use reads::Reads;
+pub use refresh::Refresh;
+
+use crate::spec::Spec;
+
+/// Reads every kind of source that a spec can name. Each kind is one module, and adds its [`Source`]s here.
+pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Result<Collected, Interrupted> {
+    let mut sources = Vec::new();
+
+    let selected = resource_selectors::read(reader, reads, &spec.fields.resource_selectors).await?;
+    sources.push(Source { origin: Origin::ResourceSelectors, objects: selected.objects.into() });
+
+    sources.push(Source { origin: Origin::Manifests, objects: spec.inline.clone() });
+
+    for entry in &spec.fields.manifests_from {
+        sources.extend(manifests_from::read(reader, reads, entry).await?);
+    }
+
+    Ok(Collected { sources, gaps: selected.gaps, catalog: selected.catalog })
+}

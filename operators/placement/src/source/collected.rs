@@ -1,0 +1,94 @@
+//! What reading a placement's sources gives: objects, or the reason that there are none.
+
+use std::{fmt, sync::Arc};
+
+use pennant_api::Reason;
+use pennant_runtime::{Catalog, Error, Outcome};
+
+use crate::object::Object;
+
+pub struct Collected {
+    pub sources: Vec<Source>,
+    /// What could not be read in the selected Namespaces.
+    pub gaps: Vec<Gap>,
+    /// What the hub served when the resource selectors were resolved. Absent if there are none.
+    pub catalog: Option<Arc<Catalog>>,
+}
+
+/// The objects that came from one place.
+pub struct Source {
+    pub origin: Origin,
+    pub objects: Arc<[Arc<Object>]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    ResourceSelectors,
+    Manifests,
+    /// One key of a ConfigMap or Secret in `manifestsFrom`.
+    File {
+        holder: String,
+        key: String,
+    },
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ResourceSelectors => f.write_str("what resourceSelectors found"),
+            Self::Manifests => f.write_str("manifests"),
+            Self::File { holder, key } => write!(f, "{holder}, key {key}"),
+        }
+    }
+}
+
+/// Why there is no content.
+pub enum Interrupted {
+    /// The placement keeps its last revision. It waits if a source is missing, since that may be the next object of the
+    /// same `kubectl apply`, and is stalled if one is invalid.
+    Held(Outcome),
+    /// Too early to say: try again.
+    Failed(Error),
+}
+
+impl From<Outcome> for Interrupted {
+    fn from(outcome: Outcome) -> Self {
+        Self::Held(outcome)
+    }
+}
+
+impl From<Error> for Interrupted {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// A resource, such as `deployments.apps`, or a whole group version that cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Gap {
+    pub name: String,
+    cause: String,
+}
+
+impl Gap {
+    pub fn of_resource(resource: &str, error: &Error) -> Self {
+        let cause = if error.is_forbidden() {
+            "it is forbidden; add it to the chart's placement.readRules".into()
+        } else {
+            error.cause.to_string()
+        };
+        Self { name: resource.into(), cause }
+    }
+
+    pub fn of_group_version(group_version: &str) -> Self {
+        Self { name: group_version.into(), cause: "the API does not answer; see `kubectl get apiservices`".into() }
+    }
+
+    pub fn hides_group(&self, group: &str) -> bool {
+        self.name.split_once('/').is_some_and(|(broken, _)| broken == group)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        Outcome::waiting(Reason::SourceUnreadable, format!("the hub cannot read {}: {}", self.name, self.cause))
+    }
+}

@@ -1,0 +1,40 @@
+//! What is kept of the answer to one query.
+
+use std::sync::Arc;
+
+use pennant_manifest::export;
+use pennant_runtime::{Error, Item, Result, error::Cause};
+
+use super::{
+    files::{self, File},
+    query::Query,
+};
+use crate::object::Object;
+
+#[derive(Default)]
+pub struct Found {
+    /// How many objects there were, including those that do not travel.
+    pub count: usize,
+    pub objects: Vec<Arc<Object>>,
+    pub files: Vec<File>,
+    /// The names of the objects that are being deleted.
+    pub terminating: Vec<String>,
+}
+
+impl Found {
+    pub fn add(&mut self, item: &Item, query: &Query) -> Result<()> {
+        let mut object = item.typed(&query.kind)?;
+        self.count += 1;
+        if query.as_files {
+            self.files = files::of(&object);
+        } else if export::travels(&object) {
+            if object["metadata"]["deletionTimestamp"].is_string() {
+                self.terminating.push(item.key.name.clone());
+            }
+            export::clean(&mut object);
+            let unusable = |cause| Error::new(format!("read {}", item.key), Cause::Malformed(cause));
+            self.objects.push(Arc::new(Object::new(&object, true).map_err(unusable)?));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads from the hub's API server.
+
+use std::time::Duration;
+
+use pennant_runtime::{
+    Catalog, Cluster, Error, Item, Key, Kind, Metadata, Rendering, Result, backoff, error::Cause, kinds,
+};
+
+use super::{
+    found::Found,
+    query::Query,
+    reader::{Reader, Subscription},
+    watches::Watches,
+};
+
+const LIST_DEADLINE: Duration = Duration::from_secs(15);
+/// The most that one list may bring into memory.
+const MAX_LIST_BYTES: usize = 32 << 20;
+
+pub struct LiveReader {
+    cluster: Cluster,
+    watches: Watches,
+}
+
+impl LiveReader {
+    /// `outdated` is told of each placement and query whose answer may have changed.
+    pub fn new(cluster: &Cluster, outdated: impl Fn(&Key, &Query) + Send + Sync + 'static) -> Self {
+        Self { cluster: cluster.clone(), watches: Watches::new(cluster, outdated) }
+    }
+}
+
+impl Reader for LiveReader {
+    fn subscribe(&self, placement: &Key, query: &Query) -> Subscription {
+        self.watches.subscribe(placement, query)
+    }
+
+    async fn list(&self, query: &Query) -> Result<Found> {
+        let cluster = self.cluster.with_deadline(LIST_DEADLINE);
+        let mut path = query.path().param("limit", 50);
+        let mut found = Found::default();
+        loop {
+            let page = cluster.page(&path, Rendering::Objects).await?;
+            for item in &page.items {
+                found.add(item, query)?;
+            }
+            if found.objects.iter().map(|object| object.weight).sum::<usize>() > MAX_LIST_BYTES {
+                let cause = format!("the objects take more than {} MiB; select fewer", MAX_LIST_BYTES >> 20);
+                return Err(Error::new(format!("GET {path}"), Cause::Malformed(cause)));
+            }
+            if page.next.is_empty() {
+                return Ok(found);
+            }
+            path = path.param("continue", page.next);
+        }
+    }
+
+    async fn catalog(&self) -> Result<Catalog> {
+        Catalog::read(&self.cluster).await
+    }
+
+    async fn metadata(&self, kind: &Kind, name: &str) -> Result<Option<Metadata>> {
+        let items = self.cluster.list(&kind.all().only(name), Rendering::Metadata).await?;
+        items.last().map(Metadata::of).transpose()
+    }
+
+    async fn probe(&self, kind: &Kind) -> Result<()> {
+        self.cluster.page(&kind.all().param("limit", 1), Rendering::Metadata).await?;
+        Ok(())
+    }
+
+    async fn work(&self, key: &Key) -> Result<Option<Item>> {
+        self.cluster.get(&kinds::WORK.named(&key.namespace, &key.name)).await
+    }
+}
+
+/// Waits for the UID of the hub's `kube-system`, which a member that is the hub reports as its id.
+pub async fn hub_id(cluster: &Cluster) -> String {
+    let mut failures = 0;
+    loop {
+        match cluster.get(&kinds::NAMESPACE.named("", "kube-system")).await {
+            Ok(Some(namespace)) => return namespace.uid,
+            other => tracing::warn!(error = ?other.err(), "placements wait for the hub's namespace kube-system"),
+        }
+        failures += 1;
+        tokio::time::sleep(backoff::after(failures, Duration::from_secs(15))).await;
+    }
+}

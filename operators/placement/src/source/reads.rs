@@ -1,0 +1,130 @@
+//! One placement's reads of the hub, each kept until its watch says that it is out of date.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use pennant_runtime::{Catalog, Key, Kind, Result, kinds};
+
+use super::{
+    collected::{Gap, Interrupted},
+    found::Found,
+    query::Query,
+    reader::{Reader, Subscription},
+};
+
+const CONCURRENCY: usize = 8;
+/// How often a read fails before that counts as the kind's state rather than a hiccup.
+const ATTEMPTS: u32 = 3;
+/// Discovery shows a change to a CRD a little after the watch does.
+const DISCOVERY_LAG: Duration = Duration::from_secs(3);
+
+static API_SERVICE: Kind = Kind::cluster_scoped("apiregistration.k8s.io", "v1", "APIService", "apiservices");
+
+pub struct Reads {
+    placement: Key,
+    reads: HashMap<Query, Read>,
+    catalog: Option<Arc<Catalog>>,
+    catalog_expires: Option<Instant>,
+}
+
+struct Read {
+    answer: Option<Result<Arc<Found>>>,
+    failures: u32,
+    used: bool,
+    _subscription: Subscription,
+}
+
+impl Reads {
+    pub fn new(placement: &Key) -> Self {
+        Self { placement: placement.clone(), reads: HashMap::new(), catalog: None, catalog_expires: None }
+    }
+
+    /// Begins a collection, in which the outdated reads are made again, and on a retry the failed ones too.
+    pub fn begin(&mut self, outdated: &HashSet<Query>, is_retry: bool, now: Instant) {
+        if outdated.iter().any(|query| query.kind == kinds::CRD || query.kind == API_SERVICE) {
+            self.catalog = None;
+            self.catalog_expires = Some(now + DISCOVERY_LAG);
+        } else if self.catalog_expires.is_some_and(|expires| expires <= now) {
+            self.catalog = None;
+            self.catalog_expires = None;
+        } else if is_retry {
+            self.catalog = None;
+        }
+        for (query, read) in &mut self.reads {
+            let has_failed = matches!(read.answer, Some(Err(_)));
+            if outdated.contains(query) || (is_retry && has_failed) {
+                read.answer = None;
+            }
+            read.used = false;
+        }
+    }
+
+    /// Ends a collection that was accepted: what it did not read is no longer watched.
+    pub fn drop_unused(&mut self) {
+        self.reads.retain(|_, read| read.used);
+    }
+
+    pub fn catalog_expires(&self) -> Option<Instant> {
+        self.catalog_expires
+    }
+
+    pub async fn catalog(&mut self, reader: &impl Reader) -> Result<Arc<Catalog>> {
+        self.watch(reader, &Query::of(&kinds::CRD, "", ""));
+        self.watch(reader, &Query::of(&API_SERVICE, "", ""));
+        if let Some(catalog) = &self.catalog {
+            return Ok(catalog.clone());
+        }
+        let catalog = Arc::new(reader.catalog().await?);
+        self.catalog = Some(catalog.clone());
+        Ok(catalog)
+    }
+
+    /// The answer to each query, in order. An inner error is a lasting one.
+    pub async fn all(&mut self, reader: &impl Reader, queries: &[Query]) -> Result<Vec<Result<Arc<Found>>>> {
+        let mut unanswered = HashSet::new();
+        for query in queries {
+            if self.watch(reader, query).answer.is_none() {
+                unanswered.insert(query.clone());
+            }
+        }
+        let lists = unanswered.into_iter().map(|query| async move { (reader.list(&query).await, query) });
+        let answers: Vec<_> = futures::stream::iter(lists).buffer_unordered(CONCURRENCY).collect().await;
+
+        let mut hiccup = None;
+        for (answer, query) in answers {
+            let read = self.watch(reader, &query);
+            read.failures = if answer.is_ok() { 0 } else { read.failures.saturating_add(1) };
+            match answer {
+                Err(error) if !error.is_forbidden() && read.failures < ATTEMPTS => hiccup = Some(error),
+                answer => read.answer = Some(answer.map(Arc::new)),
+            }
+        }
+        match hiccup {
+            Some(error) => Err(error),
+            None => Ok(queries.iter().filter_map(|query| self.reads.get(query)?.answer.clone()).collect()),
+        }
+    }
+
+    /// The answer to a query that the placement cannot do without.
+    pub async fn one(&mut self, reader: &impl Reader, query: &Query) -> Result<Arc<Found>, Interrupted> {
+        let mut answers = self.all(reader, std::slice::from_ref(query)).await?;
+        match answers.pop() {
+            Some(Ok(found)) => Ok(found),
+            Some(Err(error)) => Err(Gap::of_resource(&query.kind.resource(), &error).outcome().into()),
+            None => Ok(Arc::default()),
+        }
+    }
+
+    fn watch(&mut self, reader: &impl Reader, query: &Query) -> &mut Read {
+        let read = self.reads.entry(query.clone()).or_insert_with(|| {
+            let subscription = reader.subscribe(&self.placement, query);
+            Read { answer: None, failures: 0, used: true, _subscription: subscription }
+        });
+        read.used = true;
+        read
+    }
+}

@@ -1,0 +1,15 @@
+//! Step 7: sums a placement's clusters up in its status, and stores that.
+
+mod counts;
+mod input;
+mod problems;
+mod publish;
+mod ready;
+mod report;
+
+pub use input::StatusInput;
+pub use publish::{LivePublisher, Publisher, publish};
+pub use report::{Report, of_invalid_spec, report};
+
+#[cfg(test)]
+mod tests;

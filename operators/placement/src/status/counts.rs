@@ -1,0 +1,41 @@
+//! Counts how many of the selected clusters are how far.
+
+use pennant_api::placement::ClusterCounts;
+
+use crate::rollout::{Need, TargetCluster};
+
+#[derive(Default)]
+pub struct Counts {
+    /// As in `status.clusters`.
+    pub shown: ClusterCounts,
+    /// The counts from here on are of connected clusters only.
+    pub connected: usize,
+    pub applied: usize,
+    /// Available at this revision.
+    pub done: usize,
+    pub blocked: usize,
+}
+
+impl Counts {
+    pub fn of(selected: &[&TargetCluster]) -> Self {
+        let mut counts = Self::default();
+        for TargetCluster { state, applied, .. } in selected {
+            counts.shown.selected += 1;
+            counts.shown.updated += u32::from(state.is_updated());
+            counts.shown.applied += u32::from(*applied);
+            counts.shown.available += u32::from(state.is_available());
+            if state.connected {
+                counts.connected += 1;
+                counts.applied += usize::from(*applied);
+                counts.done += usize::from(state.is_updated() && state.is_available());
+                counts.blocked += usize::from(state.need == Need::Blocked);
+            }
+        }
+        counts
+    }
+}
+
+/// How many entries a list has no room for, if any.
+pub fn omitted(all: usize, room: usize) -> Option<u32> {
+    if all > room { u32::try_from(all - room).ok() } else { None }
+}

@@ -1,0 +1,185 @@
+//! Names the clusters that something is wrong with.
+
+use pennant_api::{Reason, placement::Problem};
+use pennant_runtime::{Outcome, text};
+
+use super::{counts::omitted, input::StatusInput};
+use crate::{
+    rollout::{Handover, Need, TargetCluster},
+    work::MemberProblem,
+};
+
+const MAX_PROBLEMS: usize = 50;
+const MESSAGE_BYTES: usize = 600;
+
+pub struct Problems {
+    pub listed: Vec<Problem>,
+    pub omitted: Option<u32>,
+}
+
+/// How much a cluster holds the rollout up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    None,
+    Held,
+    /// It holds a slot, and the rollout has stalled.
+    Overdue,
+}
+
+/// What is wrong with a cluster. It is cheap to find, so that only the problems that are shown get words.
+pub enum Cause<'a> {
+    NotJoined,
+    Disconnected {
+        holds_slot: bool,
+    },
+    ReadOnly,
+    Terminating,
+    Silent,
+    /// The placement has left preview, and the cluster has not.
+    Previewing,
+    /// Its objects cannot be rendered, or its Works cannot be written.
+    OnHub(&'a Outcome),
+    OnMember(&'a MemberProblem),
+}
+
+/// A cause in words.
+pub enum Description<'a> {
+    OfHub(Outcome),
+    OfMember(&'a MemberProblem),
+}
+
+/// Held removals come first, then the selected clusters, then hand-overs.
+pub fn of(input: &StatusInput) -> Problems {
+    let held = input.guard.hold.as_ref().map_or(&[][..], |hold| &hold.clusters);
+    let troubled = troubled_clusters(input);
+    let handovers = &input.removals.handovers;
+    let count = held.len() + troubled.len() + handovers.len();
+
+    let held = held.iter().map(|cluster| held_removal(cluster));
+    let troubled = troubled.iter().map(|troubled| {
+        let description = troubled.cause.describe(troubled.target.name());
+        problem(troubled.target.name(), description.reason(), description.message())
+    });
+    let all = held.chain(troubled).chain(handovers.iter().map(handover));
+    Problems { listed: all.take(MAX_PROBLEMS).collect(), omitted: omitted(count, MAX_PROBLEMS) }
+}
+
+struct Troubled<'a> {
+    target: &'a TargetCluster,
+    slot: Slot,
+    cause: Cause<'a>,
+}
+
+/// Those that hold a slot come first. Offline clusters that hold nothing up come last, since they may be many.
+fn troubled_clusters<'a>(input: &StatusInput<'a>) -> Vec<Troubled<'a>> {
+    let admissions = &input.plan.admissions;
+    let mut troubled = Vec::new();
+    for (index, &target) in input.selected.iter().enumerate() {
+        if target.applied && target.state.is_available() && target.write_failure.is_none() {
+            continue;
+        }
+        let slot = match admissions.holders.binary_search(&index) {
+            Ok(_) if admissions.stalled => Slot::Overdue,
+            Ok(_) => Slot::Held,
+            Err(_) => Slot::None,
+        };
+        if let Some(cause) = Cause::of(target, slot) {
+            troubled.push(Troubled { target, slot, cause });
+        }
+    }
+    troubled.sort_by_key(|troubled| (troubled.slot == Slot::None, !troubled.target.state.connected));
+    troubled
+}
+
+fn held_removal(cluster: &str) -> Problem {
+    let message = "no longer matches, and keeps its Work until the removal is confirmed";
+    problem(cluster, Reason::RemovalHeld.as_str(), message)
+}
+
+fn handover(Handover { cluster, successor }: &Handover) -> Problem {
+    let message =
+        format!("keeps its Work until placement {successor}, which may list the same objects, has reached it");
+    problem(cluster, Reason::HandingOver.as_str(), &message)
+}
+
+fn problem(cluster: &str, reason: &str, message: &str) -> Problem {
+    Problem { cluster: cluster.into(), reason: reason.into(), message: text::bounded(message, MESSAGE_BYTES) }
+}
+
+impl<'a> Cause<'a> {
+    pub fn of(target: &'a TargetCluster, slot: Slot) -> Option<Self> {
+        let is_blocked = target.state.need == Need::Blocked;
+        if !target.member().joined {
+            return Some(Self::NotJoined);
+        }
+        if !target.state.connected {
+            return Some(Self::Disconnected { holds_slot: slot != Slot::None });
+        }
+        if is_blocked && target.member().read_only {
+            return Some(Self::ReadOnly);
+        }
+        if let Some(Err(outcome)) = &target.rendered {
+            return Some(Self::OnHub(outcome));
+        }
+        if is_blocked && target.works.has_terminating() {
+            return Some(Self::Terminating);
+        }
+        if slot == Slot::Overdue && target.state.is_unreported() {
+            return Some(Self::Silent);
+        }
+        if let Some(outcome) = target.write_problem() {
+            return Some(Self::OnHub(outcome));
+        }
+        let reported = target.works.iter().find_map(|work| work.problem.as_deref())?;
+        if target.state.delivery.is_none() && Reason::parse(&reported.reason) == Some(Reason::Preview) {
+            return Some(Self::Previewing);
+        }
+        Some(Self::OnMember(reported))
+    }
+
+    pub fn describe(&self, cluster: &str) -> Description<'a> {
+        let see = format!("see `kubectl describe creg {cluster}`");
+        Description::OfHub(match *self {
+            Self::NotJoined => Outcome::stalled(Reason::NotJoined, format!("has not joined; {see}")),
+            Self::Disconnected { holds_slot: true } => Outcome::waiting(
+                Reason::Disconnected,
+                format!("went offline after it got this revision, and keeps its slot; {see}"),
+            ),
+            Self::Disconnected { holds_slot: false } => {
+                Outcome::waiting(Reason::Disconnected, format!("is offline, and catches up when it returns; {see}"))
+            }
+            Self::ReadOnly => Outcome::stalled(
+                Reason::ReadOnly,
+                "its agent may not apply Works; deselect it, or change its spec.agent.access",
+            ),
+            Self::Terminating => {
+                Outcome::reconciling(Reason::WorkTerminating, "waits for the member to finish with a deleted Work")
+            }
+            Self::Silent => {
+                Outcome::stalled(Reason::NoReport, "the agent has not reported on its Work; see the agent's log")
+            }
+            Self::Previewing => Outcome::reconciling(
+                Reason::Preview,
+                "stays in preview, with no repair of drift, until the rollout reaches it",
+            ),
+            Self::OnHub(outcome) => outcome.clone(),
+            Self::OnMember(reported) => return Description::OfMember(reported),
+        })
+    }
+}
+
+impl Description<'_> {
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::OfHub(outcome) => outcome.reason.as_str(),
+            Self::OfMember(reported) => &reported.reason,
+        }
+    }
+
+    pub fn message(&self) -> &str {
+        match self {
+            Self::OfHub(outcome) => &outcome.message,
+            Self::OfMember(reported) => &reported.message,
+        }
+    }
+}

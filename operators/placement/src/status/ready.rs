@@ -1,0 +1,214 @@
+//! Says in one reason and one message how a live placement stands.
+
+use pennant_api::{
+    Condition, Reason,
+    condition::{self, READY, RECONCILING},
+};
+use pennant_runtime::{Outcome, Verdict, text};
+
+use super::{
+    counts::Counts,
+    input::StatusInput,
+    problems::{Cause, Description, Slot},
+};
+use crate::{
+    clock::{Millis, millis},
+    rollout::{Need, StageWait, TargetCluster, deletion::Hold},
+    spec::Spec,
+};
+
+const NAMES_SHOWN: usize = 5;
+
+pub struct Readiness {
+    pub outcome: Outcome,
+    /// When it changes although nothing else does.
+    pub wake: Option<Millis>,
+}
+
+impl From<Outcome> for Readiness {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, wake: None }
+    }
+}
+
+/// The first state that applies is the one that `Ready` shows.
+pub fn of(input: &StatusInput, spec: &Spec, counts: &Counts) -> Readiness {
+    let admissions = &input.plan.admissions;
+    let outcome = if let Some(hold) = &input.guard.hold {
+        removal_held(input, hold)
+    } else if let Some(hold) = &input.revision.hold {
+        Outcome { message: format!("holding the last revision: {}", hold.message), ..*hold }
+    } else if input.selected.is_empty() {
+        no_clusters(spec)
+    } else if spec.fields.policy.preview {
+        let message =
+            "nothing is applied; each cluster's Work says what would happen. Unset policy.preview to roll out";
+        Outcome::waiting(Reason::Preview, message)
+    } else if counts.connected > 0 && counts.done == counts.connected {
+        available(input, counts)
+    } else if admissions.stalled {
+        deadline_exceeded(input, spec)
+    } else if counts.connected == 0 {
+        let clusters = names_with_cause(&input.selected, Slot::None);
+        Outcome::waiting(Reason::NoClusterConnected, format!("none of the selected clusters is connected: {clusters}"))
+    } else if let Some(wait) = admissions.wait {
+        return rolling_out(input, spec, wait, &progress(counts));
+    } else {
+        nothing_to_deliver(input, counts)
+    };
+    outcome.into()
+}
+
+fn removal_held(input: &StatusInput, Hold { token, clusters, gone, total }: &Hold) -> Outcome {
+    let clusters = text::list(clusters, NAMES_SHOWN);
+    let command = input.placement.confirm_command(token);
+    let message = format!(
+        "{gone} of {total} clusters stopped matching, so the Works of {clusters} are kept. Restore the labels or the \
+         selector, or remove them with: {command}"
+    );
+    Outcome::stalled(Reason::RemovalHeld, message)
+}
+
+fn no_clusters(spec: &Spec) -> Outcome {
+    let message = match spec.fields.cluster_selector.to_string().as_str() {
+        "" => "no cluster is registered; add one with `pennant join`".into(),
+        selector => format!("no cluster matches {selector}; see `kubectl get creg --show-labels`"),
+    };
+    Outcome::waiting(Reason::NoClusters, message)
+}
+
+fn available(input: &StatusInput, counts: &Counts) -> Outcome {
+    let revision = input.revision;
+    let mut message = format!("available on {}", text::count(counts.done, "cluster"));
+    if input.selected.len() > counts.connected {
+        message += &format!("; {} more offline, see problems", input.selected.len() - counts.connected);
+    }
+    if revision.content.as_ref().is_some_and(|content| content.objects.is_empty()) {
+        message += "; the placement has no objects to deliver";
+    }
+    if !revision.gaps.is_empty() {
+        let unreadable = text::list(revision.gaps.iter().map(|gap| &gap.name), 3);
+        message += &format!("; not copied, since unreadable: {unreadable}");
+    }
+    for index in revision.content.iter().flat_map(|content| content.idle_overrides()).take(NAMES_SHOWN) {
+        message += &format!("; the target of overrides[{index}] matches no object");
+    }
+    Outcome::ready(Reason::Available, message)
+}
+
+fn deadline_exceeded(input: &StatusInput, spec: &Spec) -> Outcome {
+    let culprits = if input.plan.admissions.holders.is_empty() {
+        input.selected.iter().copied().filter(|target| is_updated_but_unavailable(target)).collect()
+    } else {
+        holders(input).filter(|target| !target.state.is_available()).collect::<Vec<_>>()
+    };
+    let message = format!(
+        "the rollout has stopped, since for {} the revision has not become available on {}. Fix or revert it",
+        spec.fields.rollout.progress_deadline,
+        names_with_cause(&culprits, Slot::Overdue)
+    );
+    Outcome::stalled(Reason::ProgressDeadlineExceeded, message)
+}
+
+/// Some cluster waits for the change.
+fn rolling_out(input: &StatusInput, spec: &Spec, wait: StageWait, progress: &str) -> Readiness {
+    if spec.fields.suspend {
+        return Outcome::waiting(Reason::Suspended, format!("{progress}; unset spec.suspend to go on")).into();
+    }
+    let stages = &spec.fields.rollout.stages;
+    let name =
+        |stage: usize| stages.get(stage).map_or("the last stage".into(), |stage| format!("stage {}", stage.name));
+    match wait {
+        StageWait::Clusters { .. } if stages.is_empty() => Outcome::reconciling(Reason::RollingOut, progress).into(),
+        StageWait::Clusters { stage } => {
+            Outcome::reconciling(Reason::RollingOut, format!("{progress}; at {}", name(stage))).into()
+        }
+        StageWait::Soak { stage } => {
+            Outcome::reconciling(Reason::Soaking, format!("{progress}; {} is soaking", name(stage))).into()
+        }
+        StageWait::NoneAvailable { stage } => {
+            let message =
+                format!("{progress}; no cluster of {} is available to try the revision; see problems", name(stage));
+            let wake = stage_unavailable_until(input, spec);
+            let verdict = if wake.is_some() { Verdict::Reconciling } else { Verdict::Stalled };
+            Readiness { outcome: Outcome::new(verdict, Reason::StageUnavailable, message), wake }
+        }
+    }
+}
+
+/// When waiting for an unavailable stage is overdue, unless it is already. No delivery dates this wait, so the
+/// status does.
+fn stage_unavailable_until(input: &StatusInput, spec: &Spec) -> Option<Millis> {
+    let now = input.now.millis();
+    let stored = |type_| condition::find(&input.placement.status.conditions, type_);
+    let is_of_this_wait = |condition: &Condition| {
+        condition.has_reason(Reason::StageUnavailable)
+            && condition.observed_generation == Some(input.placement.metadata.generation)
+    };
+    let since = match stored(RECONCILING) {
+        Some(reconciling) if is_of_this_wait(reconciling) && stored(READY).is_some_and(is_of_this_wait) => {
+            if !reconciling.is_true() {
+                return None;
+            }
+            reconciling.last_transition_time.timestamp_millis()
+        }
+        _ => now,
+    };
+    let overdue_at = since.saturating_add(millis(spec.fields.rollout.progress_deadline.get()));
+    if now < overdue_at { Some(overdue_at) } else { None }
+}
+
+/// Every cluster has the change or cannot be given it, and some are not available.
+fn nothing_to_deliver(input: &StatusInput, counts: &Counts) -> Outcome {
+    let progress = progress(counts);
+    let unavailable: Vec<_> =
+        input.selected.iter().copied().filter(|target| is_updated_but_unavailable(target)).collect();
+    let names = names_with_cause(&unavailable, Slot::None);
+    let is_on_its_way =
+        holders(input).any(is_updated_but_unavailable) || unavailable.iter().any(|target| target.state.is_unreported());
+    if is_on_its_way {
+        Outcome::reconciling(Reason::RollingOut, format!("{progress}; waiting for {names}"))
+    } else if counts.blocked > 0 {
+        blocked(input)
+    } else {
+        Outcome::reconciling(Reason::Unavailable, format!("{progress}, but not on {names}"))
+    }
+}
+
+/// The first cluster that cannot be given the revision lends its reason and its verdict.
+fn blocked(input: &StatusInput) -> Outcome {
+    let is_blocked = |target: &&TargetCluster| target.state.connected && target.state.need == Need::Blocked;
+    let blocked: Vec<_> = input.selected.iter().copied().filter(is_blocked).collect();
+    let message = format!("the revision cannot be given to {}", names_with_cause(&blocked, Slot::None));
+    match blocked.iter().find_map(|target| describe(target, Slot::None)) {
+        Some(Description::OfHub(cause)) => Outcome { message, ..cause },
+        _ => Outcome::reconciling(Reason::RollingOut, message),
+    }
+}
+
+fn progress(counts: &Counts) -> String {
+    format!("available on {} of {}", counts.done, text::count(counts.connected, "connected cluster"))
+}
+
+fn holders<'a>(input: &StatusInput<'a>) -> impl Iterator<Item = &'a TargetCluster> {
+    input.plan.admissions.holders.iter().filter_map(|&index| input.selected.get(index).copied())
+}
+
+fn is_updated_but_unavailable(target: &TargetCluster) -> bool {
+    target.state.connected && target.state.is_updated() && !target.state.is_available()
+}
+
+fn describe(target: &TargetCluster, slot: Slot) -> Option<Description<'_>> {
+    Cause::of(target, slot).map(|cause| cause.describe(target.name()))
+}
+
+/// `a, b and 7 more (a: the cause)`.
+fn names_with_cause(targets: &[&TargetCluster], slot: Slot) -> String {
+    let names = text::list(targets.iter().map(|target| target.name()), NAMES_SHOWN);
+    for target in targets {
+        if let Some(description) = describe(target, slot) {
+            return format!("{names} ({}: {})", target.name(), description.message());
+        }
+    }
+    names
+}

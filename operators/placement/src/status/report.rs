@@ -1,0 +1,116 @@
+//! Builds the status of a placement that is live, deleted or invalid.
+
+use pennant_api::{
+    Reason,
+    placement::PlacementStatus,
+    work::{APPLIED, AVAILABLE},
+};
+use pennant_runtime::{Conditions, Outcome, text};
+
+use super::{
+    counts::{Counts, omitted},
+    input::StatusInput,
+    problems,
+    ready::{self, Readiness},
+};
+use crate::{
+    clock::{Millis, Now},
+    placement::Placement,
+    rollout::Handover,
+    spec::Spec,
+};
+
+const MAX_UNREADABLE: usize = 100;
+
+pub struct Report {
+    pub status: PlacementStatus,
+    /// When the next pass is due although nothing has changed.
+    pub wake: Option<Millis>,
+}
+
+impl Report {
+    pub fn wake_by(&mut self, at: Option<Millis>) {
+        self.wake = [self.wake, at].into_iter().flatten().min();
+    }
+}
+
+pub fn report(input: &StatusInput) -> Report {
+    match input.spec {
+        Some(spec) => of_live(input, spec),
+        None => of_deleted(input),
+    }
+}
+
+pub fn of_invalid_spec(placement: &Placement, cause: &str, now: Now) -> Report {
+    Report { status: without_clusters(placement, &Outcome::stalled(Reason::InvalidSpec, cause), now), wake: None }
+}
+
+fn of_live(input: &StatusInput, spec: &Spec) -> Report {
+    let before = &input.placement.status;
+    let generation = input.placement.metadata.generation;
+    let counts = Counts::of(&input.selected);
+    let Readiness { outcome, wake } = ready::of(input, spec, &counts);
+
+    let mut conditions = Conditions::new(&before.conditions, generation, input.now.utc);
+    let on_all_connected = |count: usize, reason: Reason, adjective: &str| {
+        let connected = text::count(counts.connected, "connected cluster");
+        let message = format!("the revision is {adjective} on {count} of {connected}");
+        let holds = count > 0 && count == counts.connected;
+        if holds { Outcome::ready(reason, message) } else { Outcome::waiting(outcome.reason, message) }
+    };
+    conditions.record(APPLIED, &on_all_connected(counts.applied, Reason::Applied, "applied"));
+    conditions.record(AVAILABLE, &on_all_connected(counts.done, Reason::Available, "available"));
+
+    let problems = problems::of(input);
+    let gaps = &input.revision.gaps;
+    let status = PlacementStatus {
+        observed_generation: generation,
+        conditions: conditions.summarize(&outcome),
+        revision: input.revision.hash().or(before.revision.as_deref()).map(str::to_owned),
+        clusters: Some(counts.shown),
+        problems: problems.listed,
+        problems_omitted: problems.omitted,
+        unreadable_kinds: gaps.iter().take(MAX_UNREADABLE).map(|gap| gap.name.clone()).collect(),
+        unreadable_kinds_omitted: omitted(gaps.len(), MAX_UNREADABLE),
+        rollout: input.plan.record.clone(),
+        removal: input.guard.record.clone(),
+    };
+    let timers = [wake, input.plan.admissions.wake, input.guard.gathering_until];
+    Report { status, wake: timers.into_iter().flatten().min() }
+}
+
+fn of_deleted(input: &StatusInput) -> Report {
+    let outcome = Outcome::reconciling(Reason::Deleting, deletion_message(input));
+    let problems = problems::of(input);
+    let status = PlacementStatus {
+        problems: problems.listed,
+        problems_omitted: problems.omitted,
+        ..without_clusters(input.placement, &outcome, input.now)
+    };
+    Report { status, wake: input.removals.grace_ends }
+}
+
+fn deletion_message(input: &StatusInput) -> String {
+    if input.removals.grace_ends.is_some() {
+        return "waiting 10 s for a placement that takes the objects over".into();
+    }
+    let left = input.targets.not_cleaned_up();
+    let clusters = text::list(left.iter().map(|target| target.name()), 5);
+    if let Some(refusal) = left.iter().find_map(|target| target.write_problem()) {
+        format!("removing the Works of {clusters}: {}", refusal.message)
+    } else if let Some(Handover { cluster, successor }) = input.removals.handovers.first() {
+        format!("keeping Works until placement {successor} has reached {cluster}")
+    } else {
+        format!("removing the Works of {clusters}")
+    }
+}
+
+/// The status of a placement that does not look at how its clusters fare.
+fn without_clusters(placement: &Placement, outcome: &Outcome, now: Now) -> PlacementStatus {
+    let generation = placement.metadata.generation;
+    let mut conditions = Conditions::new(&placement.status.conditions, generation, now.utc);
+    conditions.unknown(APPLIED, outcome.reason, "");
+    conditions.unknown(AVAILABLE, outcome.reason, "");
+    let conditions = conditions.summarize(outcome);
+    PlacementStatus { observed_generation: generation, conditions, ..placement.status.clone() }
+}

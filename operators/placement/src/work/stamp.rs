@@ -1,0 +1,27 @@
+//! What a placement records on each of its Works.
+
+use pennant_runtime::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Millis;
+
+/// A [`Stamp`] as JSON.
+pub const STAMP_ANNOTATION: &str = "pennant.dev/delivery";
+/// The generation that the placement left the Work at. A higher one means that someone else has edited it.
+pub const GENERATION_ANNOTATION: &str = "pennant.dev/generation";
+
+/// One delivery to one cluster. It is on each of the Works, so that the hub keeps no other record of a rollout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stamp {
+    /// Of all the cluster's objects.
+    pub content: Digest,
+    /// Of this Work's objects.
+    pub part: Digest,
+    /// How many Works the objects are in.
+    pub parts: usize,
+    /// How many of this Work's manifests, from the first, were found by resource selectors.
+    pub from_hub: usize,
+    pub at: Millis,
+    pub took_slot: bool,
+}

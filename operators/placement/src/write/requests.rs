@@ -1,0 +1,218 @@
+//! Builds the requests that change one cluster's Works. Each is conditional on the version that the decision saw.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use pennant_api::{
+    Labels,
+    placement::REVISION_ANNOTATION,
+    work::{CLEANUP_FINALIZER, Policy, Removal},
+};
+use pennant_runtime::{Digest, Key, kinds};
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+use crate::{
+    clock::Millis,
+    revision::Content,
+    rollout::{DeliveryPlan, Part, WorkDeletion},
+    spec::Spec,
+    work::{self, ClusterWorks, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
+};
+
+pub struct Request<'a> {
+    /// Of the Work.
+    pub number: u32,
+    pub verb: Verb<'a>,
+}
+
+pub enum Verb<'a> {
+    Create(Box<NewWork<'a>>),
+    Patch(Vec<Operation<'a>>),
+    Delete { uid: &'a str },
+}
+
+/// What all the Works of one delivery have in common.
+pub struct Delivery<'a> {
+    pub placement: &'a Key,
+    pub cluster: &'a str,
+    pub spec: &'a Spec,
+    pub content: &'a Content,
+    /// Of all the cluster's objects.
+    pub digest: Digest,
+    pub at: Millis,
+    pub took_slot: bool,
+}
+
+/// A Work whose manifests are borrowed as text, where the API's type would need them parsed.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NewWork<'a> {
+    api_version: String,
+    kind: &'static str,
+    metadata: ObjectMeta,
+    spec: NewSpec<'a>,
+}
+
+#[derive(Serialize)]
+struct NewSpec<'a> {
+    workload: Workload<'a>,
+    policy: &'a Policy,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Workload<'a> {
+    manifests: Vec<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default_namespace: Option<&'a str>,
+}
+
+/// One step of a JSON Patch.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Operation<'a> {
+    Plain(Value),
+    Workload { op: &'static str, path: &'static str, value: Workload<'a> },
+}
+
+pub fn deliver<'a>(delivery: &Delivery<'a>, plan: &'a DeliveryPlan<'a>, works: &ClusterWorks) -> Vec<Request<'a>> {
+    let mut requests = Vec::new();
+    for part in &plan.parts {
+        let stamp = Stamp {
+            content: delivery.digest,
+            part: delivery.content.digest(&part.objects),
+            parts: plan.parts.len(),
+            from_hub: part.objects.iter().filter(|object| object.from_hub).count(),
+            at: delivery.at,
+            took_slot: delivery.took_slot,
+        };
+        requests.push(match works.get(part.number) {
+            Some(old) => update(delivery, part, stamp, old),
+            None => create(delivery, part, stamp),
+        });
+    }
+    requests.extend(delete(&plan.surplus));
+    requests
+}
+
+pub fn set_policy(works: &ClusterWorks, spec: &Spec) -> Vec<Request<'static>> {
+    let mut requests = Vec::new();
+    for work in works.iter().filter(|work| work.policy.is_some_and(|policy| policy != spec.policy_digest)) {
+        let mut changes = Vec::new();
+        // An edit must still show afterwards, so that the next delivery undoes it.
+        if !work.edited {
+            changes.push(annotate(GENERATION_ANNOTATION, work.generation + 1));
+        }
+        changes.push(set("/spec/policy", &spec.fields.policy));
+        requests.push(patch(work, changes));
+    }
+    requests
+}
+
+/// Gives each Work the policy that it is to go under, and then deletes them, the last one first.
+pub fn delete<'a>(deletions: &[WorkDeletion<'a>]) -> Vec<Request<'a>> {
+    let mut requests = Vec::new();
+    for &WorkDeletion { work, policy } in deletions.iter().filter(|deletion| deletion.work.policy.is_some()) {
+        if work.preview && policy != Removal::None {
+            // In preview it would release everything. Its manifests go too, since they were never meant to be applied.
+            let spec = json!({"workload": {}, "policy": {"prune": policy, "deletion": policy}});
+            requests.push(patch(work, vec![set("/spec", spec)]));
+        } else if policy != work.deletion {
+            requests.push(patch(work, vec![set("/spec/policy/deletion", policy)]));
+        }
+    }
+    for WorkDeletion { work, .. } in deletions.iter().rev() {
+        requests.push(Request { number: work.number, verb: Verb::Delete { uid: &work.uid } });
+    }
+    requests
+}
+
+fn create<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp) -> Request<'a> {
+    let metadata = ObjectMeta {
+        name: Some(work::key(delivery.placement, delivery.cluster, part.number).name),
+        labels: Some(work::labels(delivery.placement)),
+        annotations: Some(Labels::from([
+            (REVISION_ANNOTATION.into(), delivery.content.revision.clone()),
+            (STAMP_ANNOTATION.into(), json!(stamp).to_string()),
+            (GENERATION_ANNOTATION.into(), "1".into()),
+        ])),
+        finalizers: Some(vec![CLEANUP_FINALIZER.into()]),
+        ..ObjectMeta::default()
+    };
+    let spec = NewSpec { workload: workload(delivery, part), policy: &delivery.spec.fields.policy };
+    let work = NewWork { api_version: kinds::WORK.api_version(), kind: "Work", metadata, spec };
+    Request { number: part.number, verb: Verb::Create(Box::new(work)) }
+}
+
+fn update<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp, old: &WorkSummary) -> Request<'a> {
+    let has_same_objects = !old.edited && old.stamp.is_some_and(|old| old.part == stamp.part);
+    let has_same_spec = has_same_objects && old.policy == Some(delivery.spec.policy_digest);
+    let generation = if has_same_spec { old.generation } else { old.generation + 1 };
+    let mut changes = vec![
+        annotate(REVISION_ANNOTATION, &delivery.content.revision),
+        annotate(STAMP_ANNOTATION, json!(stamp)),
+        annotate(GENERATION_ANNOTATION, generation),
+        set("/spec/policy", &delivery.spec.fields.policy),
+    ];
+    if !has_same_objects {
+        changes.push(Operation::Workload { op: "add", path: "/spec/workload", value: workload(delivery, part) });
+    }
+    patch(old, changes)
+}
+
+/// The copies from the hub come first, so that the stamp can name them by their count.
+fn workload<'a>(delivery: &Delivery<'a>, part: &'a Part) -> Workload<'a> {
+    let copies = part.objects.iter().filter(|object| object.from_hub);
+    let others = part.objects.iter().filter(|object| !object.from_hub);
+    Workload {
+        manifests: copies.chain(others).map(|object| &*object.json).collect(),
+        default_namespace: delivery.content.default_namespace.as_deref(),
+    }
+}
+
+fn patch<'a>(work: &WorkSummary, changes: Vec<Operation<'a>>) -> Request<'a> {
+    let mut operations = vec![set("/metadata/resourceVersion", &work.resource_version)];
+    if !work.has_annotations {
+        operations.push(set("/metadata/annotations", json!({})));
+    }
+    operations.extend(changes);
+    Request { number: work.number, verb: Verb::Patch(operations) }
+}
+
+fn set<'a>(path: &str, value: impl Serialize) -> Operation<'a> {
+    Operation::Plain(json!({"op": "add", "path": path, "value": value}))
+}
+
+fn annotate<'a>(key: &str, value: impl ToString) -> Operation<'a> {
+    set(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::work;
+
+    /// The path of the last step of each patch, and `DELETE` for each deletion.
+    fn deleting(work: &WorkSummary, policy: Removal) -> Vec<Value> {
+        let outline = |request: &Request| match &request.verb {
+            Verb::Patch(operations) => json!(operations.last())["path"].clone(),
+            Verb::Delete { .. } => json!("DELETE"),
+            Verb::Create(_) => json!("POST"),
+        };
+        delete(&[WorkDeletion { work, policy }]).iter().map(outline).collect()
+    }
+
+    #[test]
+    fn a_work_that_has_the_policy_is_deleted_with_one_request() {
+        assert_eq!(deleting(&work("shop"), Removal::Created), ["DELETE"]);
+    }
+
+    #[test]
+    fn a_work_gets_the_policy_before_it_is_deleted() {
+        assert_eq!(deleting(&work("shop"), Removal::None), ["/spec/policy/deletion", "DELETE"]);
+    }
+
+    #[test]
+    fn a_work_in_preview_loses_its_manifests_before_it_is_deleted() {
+        assert_eq!(deleting(&WorkSummary { preview: true, ..work("shop") }, Removal::Created), ["/spec", "DELETE"]);
+    }
+}

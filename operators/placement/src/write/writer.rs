@@ -1,0 +1,21 @@
+//! Every write to the hub that a pass can make, apart from the status.
+
+use pennant_runtime::{Item, Key, Result};
+use serde_json::Value;
+
+use super::requests::{NewWork, Operation};
+use crate::placement::Placement;
+
+/// The caches show what a create or a patch has written as soon as it returns. A deletion shows later.
+pub trait Writer: Sync {
+    fn create_work(&self, key: &Key, work: &NewWork<'_>) -> impl Future<Output = Result<()>> + Send;
+
+    fn patch_work(&self, key: &Key, json_patch: &[Operation<'_>]) -> impl Future<Output = Result<()>> + Send;
+
+    fn delete_work(&self, key: &Key, uid: &str) -> impl Future<Output = Result<()>> + Send;
+
+    /// Brings the cache up to date with the Work that is really there, and returns that.
+    fn refresh_work(&self, key: &Key) -> impl Future<Output = Result<Option<Item>>> + Send;
+
+    fn patch_placement(&self, placement: &Placement, merge_patch: &Value) -> impl Future<Output = Result<()>> + Send;
+}
