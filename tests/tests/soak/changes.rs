@@ -57,7 +57,8 @@ impl<'a> Changes<'a> {
     pub fn make_some(&mut self) {
         eventually("brief Works to be deleted", || self.delete_brief_works());
         for _ in 0..3 {
-            let (work, object) = (self.random.usize(..WORKS), self.random.usize(..3));
+            let work = self.random.usize(..WORKS);
+            let object = self.random.usize(..3);
             match self.random.u8(..8) {
                 0 => self.toggle(ADOPTED[object], work),
                 1 => self.toggle(PASSING[object], work),
@@ -132,8 +133,8 @@ impl<'a> Changes<'a> {
     fn write<'n>(&self, work: &str, names: impl Iterator<Item = &'n str>) {
         let manifests: Vec<_> = names.map(|name| config_map(name, self.content)).collect();
         for member in &self.world.fleet.members {
-            let (metadata, spec) =
-                (json!({"name": work, "namespace": member.namespace}), json!({"workload": {"manifests": manifests}}));
+            let metadata = json!({"name": work, "namespace": member.namespace});
+            let spec = json!({"workload": {"manifests": manifests}});
             let work = json!({"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "Work", "metadata": metadata, "spec": spec});
             apply(&self.world.fleet.hub, &work);
         }
@@ -176,7 +177,8 @@ impl<'a> Changes<'a> {
         let hub = &self.world.fleet.hub;
         for (resource, type_) in [("creg", "Ready"), ("work", "Ready"), ("crp", "Ready"), ("mcq", "Complete")] {
             for object in hub.try_list(resource, "", "")? {
-                let (state, metadata) = (condition(&object, type_), &object["metadata"]);
+                let state = condition(&object, type_);
+                let metadata = &object["metadata"];
                 let is_settled = state["status"] == "True" && state["observedGeneration"] == metadata["generation"];
                 holds(
                     is_settled && metadata["deletionTimestamp"].is_null(),

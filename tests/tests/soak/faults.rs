@@ -50,9 +50,11 @@ impl Fault {
         let operator =
             if matches!(self, KillHub | PauseHub) { operators[0] } else { operators[random.usize(1..operators.len())] };
         let which = random.usize(..clusters.len());
-        let (cluster, proxy) = (clusters[which], &world.proxies[which]);
+        let cluster = clusters[which];
+        let proxy = &world.proxies[which];
         let server = if matches!(self, KillEtcd | PauseEtcd) { cluster.etcd() } else { cluster.api_server() };
-        let (lead, length) = (Duration::from_millis(random.u64(0..300)), Duration::from_millis(random.u64(500..2500)));
+        let lead = Duration::from_millis(random.u64(0..300));
+        let length = Duration::from_millis(random.u64(500..2500));
 
         change();
         sleep(lead);

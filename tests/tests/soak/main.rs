@@ -20,7 +20,8 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn promises_hold_through_faults_and_everything_converges() {
-    let (seed, rounds) = (setting("PENNANT_SOAK_SEED", 1), setting("PENNANT_SOAK_ROUNDS", 1));
+    let seed = setting("PENNANT_SOAK_SEED", 1);
+    let rounds = setting("PENNANT_SOAK_ROUNDS", 1);
     let mut random = Rng::with_seed(seed);
     let world = World::start(seed);
     let mut changes = Changes::begin(&world, random.fork());
@@ -43,9 +44,11 @@ fn promises_hold_through_faults_and_everything_converges() {
             println!("memory after round {number} without kills: {}", world.memory());
         }
     };
-    thread::scope(|scope| {
+    let checks = thread::scope(|scope| {
         let story = scope.spawn(&mut all_rounds);
-        promises.watch_until(|| story.is_finished());
+        promises.watch_until(|| story.is_finished())
     });
+    println!("seed {seed}: {checks:?}");
+    checks.assert_each_ran();
     world.assert_no_panic();
 }

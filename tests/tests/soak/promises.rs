@@ -13,6 +13,21 @@ use crate::{
 pub struct Promises<'a> {
     world: &'a World,
     uids: Vec<Vec<Value>>,
+    checks: Checks,
+}
+
+/// How often each check had something to judge while the faults went on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checks {
+    objects: usize,
+    rollouts: usize,
+    answers: usize,
+}
+
+impl Checks {
+    pub fn assert_each_ran(self) {
+        assert!(self.objects > 0 && self.rollouts > 0 && self.answers > 0, "a check never ran: {self:?}");
+    }
 }
 
 impl<'a> Promises<'a> {
@@ -20,32 +35,43 @@ impl<'a> Promises<'a> {
         let uids: Vec<_> =
             world.fleet.members.iter().map(|member| protected_uids(member).expect("a running member")).collect();
         assert!(uids.iter().flatten().all(Value::is_string));
-        Self { world, uids }
+        Self { world, uids, checks: Checks::default() }
     }
 
-    pub fn watch_until(&self, done: impl Fn() -> bool) {
-        let mut is_last = false;
-        while !is_last {
-            is_last = done();
-            self.nothing_adopted_or_listed_is_deleted();
-            self.no_rollout_exceeds_its_budget();
-            self.no_answer_is_falsely_complete();
+    pub fn watch_until(mut self, done: impl Fn() -> bool) -> Checks {
+        while !done() {
+            self.check();
             sleep(Duration::from_millis(200));
         }
+        // The last look is at a fleet that has settled, so it does not count.
+        let under_faults = self.checks;
+        self.check();
+        under_faults
     }
 
-    fn nothing_adopted_or_listed_is_deleted(&self) {
+    fn check(&mut self) {
+        self.nothing_adopted_or_listed_is_deleted();
+        self.no_rollout_exceeds_its_budget();
+        self.no_answer_is_falsely_complete();
+    }
+
+    fn nothing_adopted_or_listed_is_deleted(&mut self) {
         for (member, before) in self.world.fleet.members.iter().zip(&self.uids) {
             if let Some(now) = protected_uids(member) {
                 assert_eq!(&now, before, "the UIDs of {ADOPTED:?} and {KEPT:?} on {}", member.name);
+                self.checks.objects += 1;
             }
         }
     }
 
-    fn no_rollout_exceeds_its_budget(&self) {
+    fn no_rollout_exceeds_its_budget(&mut self) {
         let Ok(mut works) = self.world.fleet.hub.try_list("work", "", "pennant.dev/placement=simulated") else {
             return;
         };
+        if works.is_empty() {
+            return;
+        }
+        self.checks.rollouts += 1;
         works.retain(|work| {
             let available = condition(work, "Available");
             available["status"] != "True" || available["observedGeneration"] != work["metadata"]["generation"]
@@ -53,7 +79,7 @@ impl<'a> Promises<'a> {
         assert!(works.len() <= MAX_UNAVAILABLE, "unavailable at once: {works:#?}");
     }
 
-    fn no_answer_is_falsely_complete(&self) {
+    fn no_answer_is_falsely_complete(&mut self) {
         let Ok(query) = self.world.fleet.hub.try_get("mcq", "pennant-fleet", "marks") else { return };
         let complete = condition(&query, "Complete");
         if complete["status"] != "True" || complete["observedGeneration"] != query["metadata"]["generation"] {
@@ -66,16 +92,15 @@ impl<'a> Promises<'a> {
         let expected: Vec<_> =
             self.world.fleet.members.iter().map(|member| (Some(&*member.name), Some(&*mark))).collect();
         assert_eq!(rows, expected, "{query}");
+        self.checks.answers += 1;
     }
 }
 
 fn protected_uids(member: &Member) -> Option<Vec<Value>> {
     let objects = member.try_list("configmaps", NAMESPACE, "").ok()?;
     let uid = |name: &&str| {
-        objects
-            .iter()
-            .find(|it| it["metadata"]["name"] == *name)
-            .map_or(Value::Null, |it| it["metadata"]["uid"].clone())
+        let object = objects.iter().find(|object| object["metadata"]["name"] == *name);
+        object.map_or(Value::Null, |object| object["metadata"]["uid"].clone())
     };
     Some(ADOPTED.iter().chain(&KEPT).map(uid).collect())
 }

@@ -44,7 +44,8 @@ struct Shared {
 
 impl Proxy {
     pub fn start(cluster: &Cluster, seed: u64) -> Self {
-        let (authority, port) = (Authority::new("proxy"), free_port());
+        let authority = Authority::new("proxy");
+        let port = free_port();
         let shared = Arc::new(Shared {
             upstream: cluster.anonymous().client(),
             acceptor: authority.acceptor("127.0.0.1"),
@@ -54,7 +55,8 @@ impl Proxy {
             expired: Notify::new(),
         });
         let listener = block_on(TcpListener::bind(("127.0.0.1", port))).expect("a free port");
-        let (serving, _context) = (shared.clone(), runtime().enter());
+        let serving = shared.clone();
+        let _context = runtime().enter();
         let _task = Task::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
@@ -89,8 +91,8 @@ impl Proxy {
 impl Shared {
     async fn serve(self: Arc<Self>, client: TcpStream) -> anyhow::Result<()> {
         client.set_nodelay(true)?;
-        let (client, service) =
-            (TokioIo::new(self.acceptor.accept(client).await?), service_fn(|it| self.clone().answer(it)));
+        let client = TokioIo::new(self.acceptor.accept(client).await?);
+        let service = service_fn(|request| self.clone().answer(request));
         let mut connection = std::pin::pin!(http1::Builder::new().serve_connection(client, service));
         tokio::select! {
             served = &mut connection => Ok(served?),

@@ -21,7 +21,7 @@ impl World {
         let fleet = ["eu-1", "us-1"]
             .map(member)
             .into_iter()
-            .fold(options, |fleet, (it, cluster)| fleet.member_with(it, cluster))
+            .fold(options, |fleet, (registration, cluster)| fleet.member_with(registration, cluster))
             .start();
         let _simulation = Simulation::start(&fleet.hub);
         _simulation.join_many("edge", SIMULATED, &[("kind", "simulated")]);
