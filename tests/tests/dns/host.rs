@@ -32,7 +32,8 @@ pub fn with_namespace(namespace: &str) -> &'static Host {
 
 /// The host, with a new namespace that has the bridge `pods` and the Service `web`.
 pub fn bridged(namespace: &str) -> (&'static Host, Tenant<'_>) {
-    let (host, tenant) = (with_namespace(namespace), Tenant::of(namespace));
+    let host = with_namespace(namespace);
+    let tenant = Tenant::of(namespace);
     host.cluster.create(&bridge(namespace, "pods", ""));
     host.cluster.create(&tenant.service("web", "web"));
     (host, tenant)

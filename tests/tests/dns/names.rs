@@ -10,7 +10,8 @@ use crate::host::{bridged, with_namespace};
 fn a_bridge_makes_both_names_of_each_replica_resolve_and_leaves_the_service_as_it_was() {
     let host = with_namespace("vcluster-team-a");
     let tenant = Tenant { vcluster: "team-a", ..Tenant::of("vcluster-team-a") };
-    let (service, addresses) = ("nginx-headless", ["10.0.0.1", "10.0.0.2", "10.0.0.3"]);
+    let service = "nginx-headless";
+    let addresses = ["10.0.0.1", "10.0.0.2", "10.0.0.3"];
     let domain = "nginx-headless-x-default-x-team-a.vcluster-team-a.svc.cluster.local";
     host.cluster.create(&tenant.service(service, "nginx"));
     for (ordinal, address) in addresses.iter().enumerate() {
@@ -76,7 +77,8 @@ fn a_dual_stack_pod_gets_both_kinds_of_address() {
 #[test]
 fn long_names_resolve_in_their_hashed_form() {
     let (host, tenant) = bridged("long-names");
-    let (set, service) = ("s".repeat(52), "h".repeat(60));
+    let set = "s".repeat(52);
+    let service = "h".repeat(60);
     host.cluster.create(&tenant.service(&service, &set));
     host.run_pod(&tenant.replica(&set, 0, Some(&service)), "10.3.0.1");
     assert!(!tenant.host_name(&format!("{set}-0")).contains("-x-"));

@@ -19,7 +19,9 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn start(cluster: &Cluster) -> Self {
-        let (port, kubeconfig, context) = (free_port(), cluster.kubeconfig(), cluster.name());
+        let port = free_port();
+        let kubeconfig = cluster.kubeconfig();
+        let context = cluster.name();
         let corefile = format!(
             ".:{port} {{\n bind {ADDRESS}\n kubernetes cluster.local {{\n  kubeconfig {kubeconfig} {context}\n }}\n}}\n"
         );

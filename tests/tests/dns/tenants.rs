@@ -9,7 +9,8 @@ use crate::host::bridged;
 #[test]
 fn the_same_names_in_two_vclusters_and_two_namespaces_stay_apart() {
     let (host, first) = bridged("apart");
-    let (second, shop) = (Tenant { vcluster: "other", ..first }, Tenant { namespace: "shop", ..first });
+    let second = Tenant { vcluster: "other", ..first };
+    let shop = Tenant { namespace: "shop", ..first };
     let tenants = [(first, "10.11.0.1"), (second, "10.11.0.2"), (shop, "10.11.0.3")];
     for (tenant, address) in tenants {
         host.cluster.apply(&tenant.service("web", "web"));
@@ -36,8 +37,12 @@ fn an_invalid_or_contested_name_is_listed_and_the_others_go_on() {
     host.run_pod(&tenant.pod("b", "web", "twin", Some("web")), "10.12.0.3");
 
     let status = host.wait_published("problems", 3);
-    let problems: Vec<_> =
-        status["problems"].as_array().unwrap().iter().map(|it| json!([it["object"], it["reason"]])).collect();
+    let problems: Vec<_> = status["problems"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|problem| json!([problem["object"], problem["reason"]]))
+        .collect();
     let expected = json!([
         ["pod/a-x-default-x-vc", "NameConflict"],
         ["pod/b-x-default-x-vc", "NameConflict"],

@@ -7,7 +7,8 @@ use pennant_testbed::*;
 use crate::{FLEET, MEMBER, gitops::web_placement};
 
 static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (dist, prefix) = (scratch("dist").display().to_string(), scratch("prefix"));
+    let dist = scratch("dist").display().to_string();
+    let prefix = scratch("prefix");
     Cmd::new(repo("hack/release")).args(["--binary", &pennant_binary().to_string_lossy(), "--output", &dist]).ok();
     let unpack = r#"cd "$1" && sha256sum --check ./*.sha256 && tar -xzf ./*.tar.gz -C "$2" --strip-components=1"#;
     Cmd::new("sh").args(["-c", unpack, "sh", &dist, &prefix.to_string_lossy()]).ok();
@@ -43,10 +44,14 @@ fn the_archive_can_install_a_hub() {
 }
 
 #[test]
-fn bash_and_kubectl_complete_commands_flags_and_values() {
+fn bash_completes_commands() {
     let bash = "source share/bash-completion/completions/pennant; COMP_WORDS=(pennant hu); COMP_CWORD=1
         _pennant pennant hu pennant || true; echo ${COMPREPLY[*]}";
     assert_eq!(shell(bash).ok(), "hub\n");
+}
+
+#[test]
+fn kubectl_completes_commands_flags_and_values() {
     for (typed, offered) in [("hu", "hub"), ("hub --http", "--http-addr"), ("hub --log-format j", "json")] {
         let offers = shell(&format!("kubectl __complete pennant {typed}")).ok();
         assert_eq!(offers.lines().filter(|line| !line.starts_with(':')).collect::<Vec<_>>(), [offered]);

@@ -42,8 +42,10 @@ fn release_server() -> String {
     };
     let sum = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
     let kubernetes = format!("/v{kubernetes}/bin/{}", platform.replace('-', "/"));
-    let (etcd_name, helm_name) = (format!("etcd-v{etcd}-{platform}"), format!("helm-v{helm}-{platform}.tar.gz"));
-    let (etcd_archive, helm_archive) = (archive(&etcd_name, "etcd"), archive(platform, "helm"));
+    let etcd_name = format!("etcd-v{etcd}-{platform}");
+    let helm_name = format!("helm-v{helm}-{platform}.tar.gz");
+    let etcd_archive = archive(&etcd_name, "etcd");
+    let helm_archive = archive(platform, "helm");
     let etcd_sums = format!("{}  another.zip\n{}  {etcd_name}.tar.gz\n", sum(b"another"), sum(&etcd_archive));
     let coredns = format!("/v{coredns}/coredns_{coredns}_{}.tgz", platform.replace('-', "_"));
     let coredns_archive = archive("", "coredns");
@@ -67,7 +69,7 @@ fn release_server() -> String {
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<_> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let file = head.first().and_then(|line| files.get(line.split(' ').nth(1)?));
             let status = if file.is_some() { "200 OK" } else { "404 Not Found" };
             let head = format!("HTTP/1.0 {status}\r\n\r\n");
@@ -79,7 +81,9 @@ fn release_server() -> String {
 
 /// Runs scripts on a machine that has only the basics, and returns the folder that it installs into.
 fn bare_machine() -> (impl Fn(&str) -> Cmd, PathBuf) {
-    let (path, cache, url) = (scratch("path"), scratch("cache"), release_server());
+    let path = scratch("path");
+    let cache = scratch("cache");
+    let url = release_server();
     for name in BASICS.split(' ') {
         symlink(tool(name), path.join(name)).unwrap();
     }

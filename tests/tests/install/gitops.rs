@@ -5,7 +5,7 @@ use std::fs;
 use pennant_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{FLEET, MEMBER, argocd::assert_health};
+use crate::{FLEET, MEMBER, argocd_health::assert_health};
 
 /// The sample placement under another name, in a namespace of that name.
 pub fn web_placement(name: &str, image: &str) -> Value {
@@ -98,8 +98,10 @@ fn an_installed_hub_and_agent_do_not_differ_from_their_manifests() {
 
 #[test]
 fn the_argo_cd_and_flux_samples_install_the_same_things() {
-    let (argo, flux) = (documents(&read("config/gitops/argocd.yaml")), documents(&read("config/gitops/flux.yaml")));
-    let (source, release) = (&argo[0]["spec"]["source"], &flux[1]["spec"]);
+    let argo = documents(&read("config/gitops/argocd.yaml"));
+    let flux = documents(&read("config/gitops/flux.yaml"));
+    let source = &argo[0]["spec"]["source"];
+    let release = &flux[1]["spec"];
     assert_eq!(source["path"], release["chart"]["spec"]["chart"]);
     assert_eq!(source["helm"]["valuesObject"], release["values"]);
     assert_eq!(argo[0]["spec"]["destination"]["namespace"], release["targetNamespace"]);

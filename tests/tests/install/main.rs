@@ -3,6 +3,7 @@
 mod agent_chart;
 mod archive;
 mod argocd;
+mod argocd_health;
 mod charts;
 mod downloads;
 mod gitops;

@@ -40,7 +40,10 @@ fn an_unreachable_cluster_is_named_and_waited_for() {
 
 #[track_caller]
 fn wait_readyz(operator: &Operator, code: u16, text: &str) {
-    eventually("/readyz", || operator.http("/readyz").and_then(|it| holds(it.0 == code && it.1.contains(text), it.1)));
+    eventually("/readyz", || {
+        let (status, body) = operator.http("/readyz")?;
+        holds(status == code && body.contains(text), body)
+    });
 }
 
 fn leads(operator: &Operator) -> bool {

@@ -2,18 +2,23 @@
 
 use std::time::Duration;
 
-use pennant_testbed::{Fleet, condition, consistently, demo, eventually, holds};
+use pennant_testbed::{Fleet, InTurns, condition, consistently, demo, eventually, holds};
 use serde_json::json;
 
+/// The fleet as the demo leaves it.
+static FLEET: InTurns<Fleet> = InTurns::new(demo::tell);
+
+/// The demo checks each of its own steps.
 #[test]
 fn clusters_join_workloads_are_taken_over_and_pods_show_in_one_place() {
-    let fleet = demo::tell();
-    mistakes_are_named_and_harm_nothing_else(&fleet);
-    an_idle_fleet_writes_only_leases(&fleet);
+    assert_eq!(FLEET.take().members.len(), 2);
 }
 
-fn mistakes_are_named_and_harm_nothing_else(fleet: &Fleet) {
-    let (hub, member) = (&fleet.hub, fleet.member("eu-1"));
+#[test]
+fn mistakes_are_named_and_harm_nothing_else() {
+    let fleet = FLEET.take();
+    let hub = &fleet.hub;
+    let member = fleet.member("eu-1");
     hub.apply_yaml(
         "{apiVersion: pennant.dev/v1alpha1, kind: MultiClusterQuery, metadata: {name: typo, namespace: default},
           spec: {resources: [{resource: deploymnets}]}}
@@ -40,13 +45,15 @@ spec:
     hub.wait_gone("work", &member.namespace, "broken");
 }
 
-fn an_idle_fleet_writes_only_leases(fleet: &Fleet) {
+#[test]
+fn an_idle_fleet_writes_only_leases() {
+    let fleet = FLEET.take();
     let clusters = [&fleet.hub, &fleet.members[0].cluster, &fleet.members[1].cluster];
     // The last changes may still be on their way into a status, so the quiet may begin at any of them. It outlasts a heartbeat.
     eventually("a fleet that writes only Leases", || {
         let marks = clusters.map(|cluster| cluster.audit_mark());
         consistently(Duration::from_secs(12), "the agents run", || {
-            holds(fleet.members.iter().all(|it| it.agent.is_running()), "one ended")
+            holds(fleet.members.iter().all(|member| member.agent.is_running()), "one ended")
         });
         let writes: Vec<_> =
             clusters.iter().zip(marks).flat_map(|(cluster, mark)| cluster.pennant_writes_since(mark)).collect();

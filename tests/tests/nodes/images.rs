@@ -19,7 +19,8 @@ pub fn pennant_image(tag: &str) -> String {
 /// The archive of `hack/image` for the binary under test, tagged `one`.
 pub fn pack_pennant() -> String {
     let folder = scratch("image").display().to_string();
-    let (binary, archive) = (format!("{folder}/pennant"), format!("{folder}/image.tar"));
+    let binary = format!("{folder}/pennant");
+    let archive = format!("{folder}/image.tar");
     // A debug binary's symbols only make packing slow.
     Cmd::new(tool("strip")).args(["-o", &binary, &pennant_binary().to_string_lossy()]).ok();
     Cmd::new(repo("hack/image")).args(["--binary", &binary, "--tag", &pennant_image("one"), "--output", &archive]).ok();
@@ -36,7 +37,8 @@ pub fn pack_busybox() -> String {
 
 /// `helm install --wait` of an operator's chart with the image `one`.
 pub fn helm_install(cluster: &Api, role: Role) -> Cmd {
-    let (name, image) = (role.name(), format!("--set=image.repository={REPOSITORY},image.tag=one"));
+    let name = role.name();
+    let image = format!("--set=image.repository={REPOSITORY},image.tag=one");
     cluster.helm([
         "install",
         &name,

@@ -62,5 +62,5 @@ pub fn cni_plugins() -> Option<PathBuf> {
     beside_tool
         .into_iter()
         .chain(["/opt/cni/bin", "/usr/lib/cni"].map(PathBuf::from))
-        .find(|it| it.join("bridge").exists())
+        .find(|folder| folder.join("bridge").exists())
 }

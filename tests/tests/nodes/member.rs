@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 
 use crate::{
     images::{helm_install, pennant_image},
-    shop::Shop,
+    shop::{NAMESPACE, Shop},
     whole::{HUB_HOST, WholeCluster},
 };
 
 const NAME: &str = "eu-1";
-pub const NAMESPACE: &str = "pennant-member-eu-1";
 
 fn register(hub: &Api) -> Value {
     hub.apply(&registration(NAME, &[]));

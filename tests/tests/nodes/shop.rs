@@ -3,7 +3,10 @@
 use pennant_testbed::*;
 use serde_json::{Value, json};
 
-use crate::{images::BUSYBOX, member::NAMESPACE};
+use crate::images::BUSYBOX;
+
+/// The member's namespace on the hub.
+pub const NAMESPACE: &str = "pennant-member-eu-1";
 
 pub struct Shop<'a> {
     member: &'a Cluster,
@@ -27,7 +30,8 @@ fn deployment() -> Value {
 /// Each pod with its container's id, start time and restart count.
 fn containers(member: &Api) -> Vec<Value> {
     let of = |pod: &Value| {
-        let (metadata, container) = (&pod["metadata"], &pod["status"]["containerStatuses"][0]);
+        let metadata = &pod["metadata"];
+        let container = &pod["status"]["containerStatuses"][0];
         json!([
             metadata["name"],
             metadata["deletionTimestamp"],

@@ -47,7 +47,8 @@ pub struct WholeCluster {
 impl WholeCluster {
     /// Returns when its node is ready.
     pub fn start(name: &str, number: u8) -> Self {
-        let (api, address) = (format!("10.200.{number}.1"), format!("10.200.{number}.2"));
+        let api = format!("10.200.{number}.1");
+        let address = format!("10.200.{number}.2");
         let namespaces = Cmd::new(tool("unshare")).args(["--net", "--mount", "sh", "-c", NAMESPACES]).spawn("node");
         namespaces.wait_log("ready");
         Cmd::new("sh").args(["-c", CONNECT, "sh", &number.to_string(), &namespaces.pid().to_string()]).ok();

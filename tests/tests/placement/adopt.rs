@@ -34,11 +34,13 @@ fn a_live_namespace_gives_a_placement_that_takes_it_over_with_no_diff() {
     member.wait_condition("pod", "legacy", "bare", "Ready");
     let state = || {
         let objects = ["deploy", "svc", "pod", "cm", "secret", "job", "cronjob", "sts"]
-            .map(|it| member.list(it, "legacy"))
+            .map(|resource| member.list(resource, "legacy"))
             .concat();
         objects
             .iter()
-            .map(|it| json!([it["metadata"]["uid"], it["metadata"]["generation"], it["spec"], it["data"]]))
+            .map(|object| {
+                json!([object["metadata"]["uid"], object["metadata"]["generation"], object["spec"], object["data"]])
+            })
             .collect::<Vec<_>>()
     };
     let before = state();

@@ -1,34 +1,46 @@
-//! What is done to a hub of its own, one thing after the other: restarts, failing writes, lost rights, lost CRDs.
+//! What is done to a hub that these tests use in turns: restarts, failing writes, lost rights, lost CRDs.
 
 use pennant_testbed::{
-    Fleet, consistently, eventually, free_port, holds, registration,
+    Fleet, InTurns, consistently, eventually, free_port, holds, registration,
     simulated::{BROKEN, Simulation, State},
 };
 use serde_json::{Value, json};
 
 use crate::scene::*;
 
-#[test]
-fn nothing_that_happens_to_the_hub_breaks_the_budget_or_deletes_a_workload() {
-    let fleet = Fleet::with().hub_member_with(registration("home", &[("real", "yes")])).start();
-    let members = Simulation::start(&fleet.hub);
-    members.join_many("edge", 6, &[("group", "edge")]);
-    let edge = Placed::on(&fleet.hub, "edge", for_group("edge", "1", json!({"maxUnavailable": 2})));
-    edge.ready();
+const READ_ROLE: &str = "pennant:hub";
 
-    a_restart_in_mid_rollout_changes_nothing(&fleet, &members, edge);
-    writes_that_fail_keep_their_slots(&fleet, &members, edge);
-    assert_eq!(members.history("edge").most_unavailable(), 2);
-    an_unreadable_kind_is_named_and_never_removed(&fleet);
-    a_leaving_cluster_and_a_deleted_crd_leave_everything_running(&fleet, edge);
+struct DisruptedHub {
+    fleet: Fleet,
+    members: Simulation,
 }
 
-fn a_restart_in_mid_rollout_changes_nothing(fleet: &Fleet, members: &Simulation, edge: Placed) {
+static DISRUPTED: InTurns<DisruptedHub> = InTurns::new(|| {
+    let fleet = Fleet::with().hub_member_with(registration("home", &[("real", "yes")])).start();
+    let members = Simulation::start(&fleet.hub);
+    DisruptedHub { fleet, members }
+});
+
+impl DisruptedHub {
+    /// Joins `NAME-0` to `NAME-5`, and returns once a placement with a budget of two is ready on them.
+    fn place_on_six<'a>(&'a self, name: &'a str) -> Placed<'a> {
+        self.members.join_many(name, 6, &[("group", name)]);
+        let placed = Placed::on(&self.fleet.hub, name, for_group(name, "1", json!({"maxUnavailable": 2})));
+        placed.ready();
+        placed
+    }
+}
+
+#[test]
+fn a_restart_in_mid_rollout_changes_nothing() {
+    let turn = DISRUPTED.take();
+    let DisruptedHub { fleet, members } = &*turn;
+    let edge = turn.place_on_six("edge");
     members.set("edge-2", State::Mute);
     members.set("edge-3", State::Mute);
     let halfway = edge.release("2");
     let counts = json!({"selected": 6, "updated": 4, "applied": 2, "available": 4});
-    let before = edge.wait(|it| it["status"]["clusters"] == counts)["status"].take();
+    let before = edge.wait(|placement| placement["status"]["clusters"] == counts)["status"].take();
 
     let mark = fleet.hub.audit_mark();
     fleet.operator.restart();
@@ -43,12 +55,17 @@ fn a_restart_in_mid_rollout_changes_nothing(fleet: &Fleet, members: &Simulation,
     members.set("edge-2", State::Healthy);
     members.set("edge-3", State::Healthy);
     assert_eq!(revision(&edge.ready()), halfway);
+    assert_eq!(members.history("edge").most_unavailable(), 2);
 }
 
 /// A webhook that nothing serves makes the API server answer 500, which leaves open whether a write happened.
-fn writes_that_fail_keep_their_slots(fleet: &Fleet, members: &Simulation, edge: Placed) {
+#[test]
+fn writes_that_fail_keep_their_slots() {
+    let turn = DISRUPTED.take();
+    let DisruptedHub { fleet, members } = &*turn;
+    let placed = turn.place_on_six("failing");
     let victims =
-        json!([{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["pennant-member-edge-0"]}]);
+        json!([{"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["pennant-member-failing-0"]}]);
     fleet.hub.create(&json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "down"},
         "webhooks": [{
@@ -58,22 +75,27 @@ fn writes_that_fail_keep_their_slots(fleet: &Fleet, members: &Simulation, edge: 
             "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["works"], "operations": ["UPDATE"]}],
         }],
     }));
-    let touch = || fleet.hub.try_patch("work", "pennant-member-edge-0", "edge", &json!({}));
+    let touch = || fleet.hub.try_patch("work", "pennant-member-failing-0", "failing", &json!({}));
     eventually("the webhook is in force", || holds(touch().is_err_and(|error| error.code == 500), "it is not"));
 
-    let bad = edge.release(BROKEN);
-    edge.has_problems(&[("edge-0", "WriteFailed"), ("edge-1", "Unavailable")]);
-    assert_eq!(members.history("edge").reached(&bad), ["edge-1"]);
+    let bad = placed.release(BROKEN);
+    placed.has_problems(&[("failing-0", "WriteFailed"), ("failing-1", "Unavailable")]);
+    assert_eq!(members.history("failing").reached(&bad), ["failing-1"]);
     fleet.hub.delete("validatingwebhookconfiguration", "", "down");
-    edge.has_problems(&[("edge-0", "Unavailable"), ("edge-1", "Unavailable")]);
-    edge.release("3");
-    edge.ready();
+    placed.has_problems(&[("failing-0", "Unavailable"), ("failing-1", "Unavailable")]);
+    placed.release("3");
+    placed.ready();
+    assert_eq!(members.history("failing").most_unavailable(), 2);
 }
 
-fn an_unreadable_kind_is_named_and_never_removed(fleet: &Fleet) {
+#[test]
+fn an_unreadable_kind_is_named_and_never_removed() {
+    let turn = DISRUPTED.take();
+    let DisruptedHub { fleet, members } = &*turn;
+    members.join_many("reader", 1, &[]);
     let hub = &fleet.hub;
     hub.kubectl(["apply", "-f", "-"]).stdin(shop("shop")).ok();
-    let spec = json!({"clusterSelector": labelled("pennant.dev/cluster", "edge-0"), "resourceSelectors": namespace_selector("shop")});
+    let spec = json!({"clusterSelector": labelled("pennant.dev/cluster", "reader-0"), "resourceSelectors": namespace_selector("shop")});
     let placed = Placed::on(hub, "shop", spec);
     placed.ready();
     let is_named = |placement: &Value, name: &str| {
@@ -82,11 +104,12 @@ fn an_unreadable_kind_is_named_and_never_removed(fleet: &Fleet) {
 
     // A broken API group that has nothing in the Works delays nothing.
     hub.add_broken_api("down.example.com");
-    placed.wait(|it| is_named(it, "down.example.com/v1"));
+    placed.wait(|placement| is_named(placement, "down.example.com/v1"));
     hub.create(&config_map("shop", "late", "1"));
-    let work = hub.wait_for("work", "pennant-member-edge-0", "shop", |work| contents(work).len() == 4);
+    let work = hub.wait_for("work", "pennant-member-reader-0", "shop", |work| contents(work).len() == 4);
     hub.delete("apiservice", "", "v1.down.example.com");
 
+    let all_rules = hub.get("clusterrole", "", READ_ROLE)["rules"].take();
     let readable = |groups: Value| {
         let mut role = hub.get("clusterrole", "", READ_ROLE);
         let rules = role["rules"].as_array_mut().unwrap();
@@ -97,17 +120,21 @@ fn an_unreadable_kind_is_named_and_never_removed(fleet: &Fleet) {
     readable(json!([""]));
     let held = placed.says("SourceUnreadable", "cannot read deployments.apps: it is forbidden");
     assert!(is_named(&held, "jobs.batch") && message(&held).contains("would lose Deployment shop/web"), "{held}");
-    assert_eq!(placed.work("edge-0")["spec"], work["spec"]);
+    assert_eq!(placed.work("reader-0")["spec"], work["spec"]);
 
     readable(json!(["", "apps"]));
     assert!(is_named(&placed.says("Available", "not copied, since unreadable"), "jobs.batch"));
-    assert_eq!(placed.work("edge-0")["spec"], work["spec"]);
+    assert_eq!(placed.work("reader-0")["spec"], work["spec"]);
+
+    hub.patch("clusterrole", "", READ_ROLE, &json!({"rules": all_rules}));
+    fleet.operator.restart();
 }
 
-const READ_ROLE: &str = "pennant:hub";
-
-fn a_leaving_cluster_and_a_deleted_crd_leave_everything_running(fleet: &Fleet, edge: Placed) {
-    let hub = &fleet.hub;
+#[test]
+fn a_leaving_cluster_and_a_deleted_crd_leave_everything_running() {
+    let turn = DISRUPTED.take();
+    let hub = &turn.fleet.hub;
+    let leaving = turn.place_on_six("leaving");
     let maps: Vec<_> = (0..5).map(|number| config_map("default", &format!("map-{number}"), "1")).collect();
     let spec = json!({"clusterSelector": labelled("real", "yes"), "manifests": maps, "policy": {"deletion": "All"}});
     let real = Placed::on(hub, "real", spec.clone());
@@ -116,14 +143,14 @@ fn a_leaving_cluster_and_a_deleted_crd_leave_everything_running(fleet: &Fleet, e
     assert_eq!(before.len(), 5);
 
     // Members that leave are no accident that a placement would hold, however many.
-    (0..4).for_each(|number| hub.delete("creg", "", &format!("edge-{number}")));
-    edge.says("Available", "available on 2 clusters");
-    edge.wait_for_works(2);
+    (0..4).for_each(|number| hub.delete("creg", "", &format!("leaving-{number}")));
+    leaving.says("Available", "available on 2 clusters");
+    leaving.wait_for_works(2);
 
     let crd = hub.get("crd", "", "clusterresourceplacements.pennant.dev");
     hub.delete("crd", "", "clusterresourceplacements.pennant.dev");
     hub.wait_gone("crd", "", "clusterresourceplacements.pennant.dev");
-    assert_eq!((real.works().len(), edge.works().len(), uids(hub, &["cm"], "default")), (1, 2, before.clone()));
+    assert_eq!((real.works().len(), leaving.works().len(), uids(hub, &["cm"], "default")), (1, 2, before.clone()));
 
     // A placement of the same name picks its Works up as they are.
     let work = real.work("home")["metadata"].take();

@@ -9,7 +9,7 @@ use crate::scene::*;
 fn outline(placement: &Value) -> Value {
     let conditions = placement["status"]["conditions"].as_array().unwrap().iter();
     let conditions: Vec<_> =
-        conditions.map(|it| json!([it["type"], it["status"], it["reason"], it["message"]])).collect();
+        conditions.map(|entry| json!([entry["type"], entry["status"], entry["reason"], entry["message"]])).collect();
     json!([placement["status"]["clusters"], placement["status"]["problems"], conditions])
 }
 
@@ -101,12 +101,15 @@ fn objects_that_the_hubs_controllers_have_worked_on_arrive_healthy() {
     );
 
     // What only changes the hub's copy's status is no new revision.
-    let (mark, pod) = (hub().audit_mark(), hub().list_labelled("pod", "worked", "app=web").remove(0));
+    let mark = hub().audit_mark();
+    let pod = hub().list_labelled("pod", "worked", "app=web").remove(0);
     hub().delete("pod", "worked", pod["metadata"]["name"].as_str().unwrap());
     consistently(A_WHILE, "the Work is not written", || {
         let writes = hub().pennant_writes_since(mark);
         holds(
-            !writes.iter().any(|it| it.name == "worked" && it.resource == "works" && it.subresource.is_empty()),
+            !writes.iter().any(|request| {
+                request.name == "worked" && request.resource == "works" && request.subresource.is_empty()
+            }),
             format!("{writes:?}"),
         )
     });

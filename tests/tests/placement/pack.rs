@@ -141,7 +141,7 @@ fn helm_and_kustomize_output_is_delivered_without_the_hooks() {
 }
 
 #[test]
-fn a_folder_is_read_in_order_and_an_error_names_the_file_and_line() {
+fn a_folder_is_read_in_order() {
     let folder = scratch("folder");
     let path = folder.display().to_string();
     fs::create_dir(folder.join("inner")).unwrap();
@@ -151,11 +151,17 @@ fn a_folder_is_read_in_order_and_an_error_names_the_file_and_line() {
     }
     let names = |command: Cmd| {
         let manifests = pennant_testbed::yaml(&command.ok())["spec"]["manifests"].take();
-        manifests.as_array().unwrap().iter().map(|it| it["metadata"]["name"].clone()).collect::<Vec<_>>()
+        manifests.as_array().unwrap().iter().map(|object| object["metadata"]["name"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(names(pack(&path)), ["a.json", "b.yml"]);
     assert_eq!(names(pack(&path).args(["-R"])), ["a.json", "b.yml", "inner-c.yaml"]);
+}
 
+#[test]
+fn an_error_names_the_file_and_line() {
+    let folder = scratch("folder");
+    let path = folder.display().to_string();
+    fs::write(folder.join("b.yml"), config_map("a", "b.yml", "1").to_string()).unwrap();
     for (content, cause) in [
         ("kind: A\nmetadata:\n  name: a\n\tlabels: {}\n".into(), "z.yaml:4: invalid YAML".to_owned()),
         ("---\n\napiVersion: v1\nkind: A\n".into(), "z.yaml:3: the manifest has no metadata.name".into()),
@@ -165,7 +171,16 @@ fn a_folder_is_read_in_order_and_an_error_names_the_file_and_line() {
         let output = pack(&path).run();
         assert!(output.code == 1 && output.stdout.is_empty() && output.stderr.contains(&cause), "{output}");
     }
+}
+
+#[test]
+fn the_name_of_a_part_is_refused() {
+    let path = scratch_file("a.yaml", config_map("a", "a", "1").to_string());
     assert!(pennant(["pack", "a.part-2", "--clusters", "", "-f", &path]).fails().contains(".part-NUMBER"));
+}
+
+#[test]
+fn a_missing_or_empty_input_is_an_error() {
     assert!(pack("absent.yaml").fails().contains("cannot read absent.yaml"));
     assert!(pack("-").stdin("# nothing\n").fails().contains("found no manifests"));
 }

@@ -46,7 +46,8 @@ fn deletion_follows_the_placements_policy_and_not_a_preview_that_its_work_still_
         placed
     });
     placements[0].change(json!({"suspend": true, "policy": {"preview": false}}));
-    placements[0].wait(|it| it["status"]["problems"].to_string().contains("until the rollout reaches it"));
+    placements[0]
+        .wait(|placement| placement["status"]["problems"].to_string().contains("until the rollout reaches it"));
     let mark = member().audit_mark();
     placements.iter().for_each(|placed| placed.delete());
     placements.iter().for_each(|placed| hub().wait_gone("crp", "", placed.name));

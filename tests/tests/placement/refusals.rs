@@ -91,7 +91,7 @@ fn a_placement_without_a_cluster_to_deliver_to_says_so() {
 }
 
 #[test]
-fn a_work_of_the_same_name_is_left_to_its_author_but_an_edit_to_the_placements_own_is_undone() {
+fn a_work_of_the_same_name_is_left_to_its_author() {
     let cluster = &group("taken", 1)[0];
     let home = format!("pennant-member-{cluster}");
     hub().create(&json!({"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "Work",
@@ -102,8 +102,14 @@ fn a_work_of_the_same_name_is_left_to_its_author_but_an_edit_to_the_placements_o
 
     hub().delete("work", &home, "taken");
     placed.ready();
-    hub().patch("work", &home, "taken", &json!({"spec": {"workload": {"manifests": []}}}));
-    let restored = hub().wait_for("work", &home, "taken", |work| contents(work) == ["ConfigMap/taken"]);
-    hub().delete("work", &home, "taken");
-    hub().wait_for("work", &home, "taken", |work| work["metadata"]["uid"] != restored["metadata"]["uid"]);
+}
+
+#[test]
+fn an_edit_or_a_deletion_of_a_placements_work_is_undone() {
+    let home = format!("pennant-member-{}", group("edited", 1)[0]);
+    place("edited", for_group("edited", "1", json!({}))).ready();
+    hub().patch("work", &home, "edited", &json!({"spec": {"workload": {"manifests": []}}}));
+    let restored = hub().wait_for("work", &home, "edited", |work| contents(work) == ["ConfigMap/edited"]);
+    hub().delete("work", &home, "edited");
+    hub().wait_for("work", &home, "edited", |work| work["metadata"]["uid"] != restored["metadata"]["uid"]);
 }

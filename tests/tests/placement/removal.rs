@@ -18,7 +18,7 @@ fn most_clusters_leaving_is_held_until_it_is_confirmed() {
     let mut spec = five_maps("exodus", "1");
     spec["clusterSelector"] = labelled("exodus", "yes");
     let placed = place("exodus", spec);
-    placed.wait(|it| it["status"]["clusters"]["available"] == 6);
+    placed.wait(|placement| placement["status"]["clusters"]["available"] == 6);
 
     // Half of them may go.
     (0..3).for_each(|number| relabel(hub(), &format!("exodus-{number}"), "exodus", "no"));
@@ -106,7 +106,7 @@ fn deleting_a_placement_removes_its_objects_under_the_policy_that_it_had_last() 
     hub().kubectl(["delete", "crp", "orphaned", "--cascade=orphan", "--wait=false"]).ok();
 
     names.iter().for_each(|name| hub().wait_gone("crp", "", name));
-    let survivors = all.map(|it| (it.works().len(), uids(member(), &["cm"], it.name).len()));
+    let survivors = all.map(|placed| (placed.works().len(), uids(member(), &["cm"], placed.name).len()));
     assert_eq!(survivors, [(0, 0), (0, 5), (1, 5), (0, 5)]);
 }
 

@@ -47,7 +47,9 @@ fn a_bad_revision_stops_within_the_budget_and_the_fix_goes_to_the_broken_cluster
     assert_eq!(history.most_unavailable(), 2);
     let events = hub().list("events", "default");
     assert!(
-        events.iter().any(|it| it["involvedObject"]["name"] == "bad" && it["reason"] == "ProgressDeadlineExceeded")
+        events
+            .iter()
+            .any(|event| event["involvedObject"]["name"] == "bad" && event["reason"] == "ProgressDeadlineExceeded")
     );
 }
 
@@ -74,7 +76,7 @@ fn stages_go_in_order_after_min_ready_and_soak() {
     assert_eq!(SIMULATED.history("staged").reached(&first)[..2], ["staged-3", "staged-2"]);
 
     // A canary that was failing before can prove nothing.
-    placed.wait(|it| it["status"]["rollout"]["settledThrough"].is_string());
+    placed.wait(|placement| placement["status"]["rollout"]["settledThrough"].is_string());
     SIMULATED.set("staged-3", State::Sick);
     placed.has_problems(&[("staged-3", "Unavailable")]);
     let second = placed.release("2");
@@ -88,7 +90,7 @@ fn stages_go_in_order_after_min_ready_and_soak() {
 fn a_cluster_that_goes_offline_keeps_its_slot_only_if_it_had_the_revision() {
     let clusters = group("offline", 4);
     let placed = place("offline", for_group("offline", "1", json!({"maxUnavailable": 1})));
-    placed.wait(|it| it["status"]["rollout"]["settledThrough"].is_string());
+    placed.wait(|placement| placement["status"]["rollout"]["settledThrough"].is_string());
     SIMULATED.set("offline-0", State::Offline);
     let cutting = placed.release("2");
     placed.has_problems(&[("offline-0", "Disconnected")]);
@@ -104,7 +106,9 @@ fn a_cluster_that_goes_offline_keeps_its_slot_only_if_it_had_the_revision() {
     placed.has_problems(&[("offline-0", "Disconnected")]);
 
     SIMULATED.set("offline-0", State::Healthy);
-    placed.wait(|it| it["status"]["clusters"]["available"] == 4 && it["status"]["clusters"]["applied"] == 4);
+    placed.wait(|placement| {
+        placement["status"]["clusters"]["available"] == 4 && placement["status"]["clusters"]["applied"] == 4
+    });
 }
 
 #[test]

@@ -70,7 +70,7 @@ pub fn shop(namespace: &str) -> String {
 /// Runs [`shop`] on a cluster the way its owner would, and waits for its pods.
 pub fn open_shop(cluster: &Api, namespace: &str) {
     cluster.kubectl(["apply", "-f", "-"]).stdin(shop(namespace)).ok();
-    cluster.wait_for("deploy", namespace, "web", |it| it["status"]["availableReplicas"] == 2);
+    cluster.wait_for("deploy", namespace, "web", |deployment| deployment["status"]["availableReplicas"] == 2);
 }
 
 pub fn uids(cluster: &Api, resources: &[&str], namespace: &str) -> Vec<Value> {
@@ -109,7 +109,8 @@ impl<'a> Placed<'a> {
     /// Changes the ConfigMap of [`for_group`], and returns the new revision.
     pub fn release(self, value: &str) -> String {
         self.change(json!({"manifests": [config_map("default", self.name, value)]}));
-        let seen = self.wait(|it| it["status"]["observedGeneration"] == it["metadata"]["generation"]);
+        let seen =
+            self.wait(|placement| placement["status"]["observedGeneration"] == placement["metadata"]["generation"]);
         revision(&seen)
     }
 
@@ -126,22 +127,22 @@ impl<'a> Placed<'a> {
     /// Waits until `Ready` has this reason, with a message that has these words.
     #[track_caller]
     pub fn says(self, reason: &str, words: &str) -> Value {
-        self.wait(|it| {
-            let ready = condition(it, "Ready");
+        self.wait(|placement| {
+            let ready = condition(placement, "Ready");
             ready["reason"] == reason
-                && ready["observedGeneration"] == it["metadata"]["generation"]
-                && message(it).contains(words)
+                && ready["observedGeneration"] == placement["metadata"]["generation"]
+                && message(placement).contains(words)
         })
     }
 
     /// Waits until `problems` are exactly these clusters and reasons.
     #[track_caller]
     pub fn has_problems(self, expected: &[(&str, &str)]) -> Value {
-        self.wait(|it| {
-            let problems = it["status"]["problems"].as_array().into_iter().flatten();
+        self.wait(|placement| {
+            let problems = placement["status"]["problems"].as_array().into_iter().flatten();
             problems
                 .map(|problem| json!([problem["cluster"], problem["reason"]]))
-                .eq(expected.iter().map(|it| json!(it)))
+                .eq(expected.iter().map(|placement| json!(placement)))
         })
     }
 
@@ -185,7 +186,7 @@ pub fn revision(placement: &Value) -> String {
 pub fn contents(work: &Value) -> Vec<String> {
     let manifests = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
     let mut names: Vec<_> =
-        manifests.map(|it| format!("{}/{}", it["kind"], it["metadata"]["name"]).replace('"', "")).collect();
+        manifests.map(|object| format!("{}/{}", object["kind"], object["metadata"]["name"]).replace('"', "")).collect();
     names.sort();
     names
 }

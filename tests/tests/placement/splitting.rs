@@ -48,12 +48,13 @@ fn four_megabytes_of_crds_and_their_resources_are_split_and_move_between_works_u
     let first = revision(&placed.ready());
     let names: Vec<_> = placed.works().iter().map(|work| work["metadata"]["name"].clone()).collect();
     assert_eq!(names, ["large", "large.part-2", "large.part-3", "large.part-4"]);
-    let (before, listed) = (identities(0..KINDS), contents(&placed.work("eu-1")));
+    let before = identities(0..KINDS);
+    let listed = contents(&placed.work("eu-1"));
     let untouched = || hub().get("work", &member().namespace, "large.part-3")["metadata"]["generation"].take();
 
     // One CRD grows, and pushes others out of the first Work.
     publish(0, 3 * SIZE);
-    placed.wait(|it| it["status"]["revision"] != *first);
+    placed.wait(|placement| placement["status"]["revision"] != *first);
     placed.ready();
     assert!(contents(&placed.work("eu-1")).len() < listed.len());
     assert_eq!((identities(0..KINDS), placed.works().len()), (before.clone(), 5));

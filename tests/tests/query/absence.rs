@@ -13,7 +13,8 @@ use crate::scene::*;
 #[test]
 fn answers_stay_truthful_through_restarts_and_an_absence() {
     let fleet = Fleet::with().hub_member("eu").start();
-    let (hub, agent) = (&fleet.hub, &fleet.member("eu").agent);
+    let hub = &fleet.hub;
+    let agent = &fleet.member("eu").agent;
     let simulation = Simulation::start(hub);
     simulation.join_many("other", 1, &[]);
     hub.create_namespace("shop");

@@ -14,7 +14,8 @@ fn on_joined(mut spec: Value) -> Value {
 
 #[test]
 fn a_tenant_sees_its_own_namespace_and_nothing_else() {
-    let (shop, bank) = (namespace("access-shop"), namespace("access-bank"));
+    let shop = namespace("access-shop");
+    let bank = namespace("access-bank");
     us().create(&config_map(shop, "mine", json!({})));
     us().create(&config_map(bank, "theirs", json!({})));
     let alice = query_user("alice", shop);

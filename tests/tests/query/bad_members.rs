@@ -1,47 +1,63 @@
 //! A hub with small budgets, members that are broken or lie, and answers that the hub cannot read.
 
-use std::io::Write;
+use std::{io::Write, ops::Deref};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use pennant_testbed::{
-    Fleet, eventually, holds,
+    Fleet, InTurns, eventually, holds,
     simulated::{Simulation, State},
 };
 use serde_json::{Value, json};
 
 use crate::scene::*;
 
-#[test]
-fn a_hub_withstands_bad_members_and_too_many_queries() {
-    let flags = [
-        "--query-max-pairs=5",
-        "--query-max-pairs-per-namespace=4",
-        "--query-write-budget=16384",
-        "--fleet-namespaces=ops,shop",
-    ];
-    let fleet = flags.iter().fold(Fleet::with().hub_member("eu"), |fleet, flag| fleet.hub_flag(flag)).start();
+/// `eu` is a real member. The tests speak for `liar-0`, which only renews its Lease.
+struct SmallFleet {
+    fleet: Fleet,
+    _simulation: Simulation,
+}
+
+static SMALL_FLEET: InTurns<SmallFleet> = InTurns::new(|| {
+    let fleet = Fleet::with()
+        .hub_member("eu")
+        .hub_flag("--query-max-pairs=5")
+        .hub_flag("--query-max-pairs-per-namespace=4")
+        .hub_flag("--query-write-budget=16384")
+        .hub_flag("--fleet-namespaces=ops,shop")
+        .start();
     fleet.hub.create_namespace("shop");
     fleet.hub.create(&config_map("shop", "honest", json!({"n": "0"})));
-    an_answer_that_the_budget_holds_back_says_so(&fleet);
-    a_broken_api_and_an_unknown_field_are_named(&fleet);
-
     let simulation = Simulation::start(&fleet.hub);
     simulation.join_many("liar", 1, &[]);
     simulation.set("liar-0", State::Mute);
-    a_bad_answer_spoils_only_its_own_part(&fleet);
-    get_shows_progress_and_leaves_out_a_member_with_a_bad_page(&fleet);
-    the_newest_queries_are_over_budget(&fleet);
-    a_hub_that_cannot_follow_the_answers_stops_vouching_for_them(&fleet);
+    SmallFleet { fleet, _simulation: simulation }
+});
+
+/// Returns once the queries of the test before no longer count against the budgets.
+fn take_turn() -> impl Deref<Target = SmallFleet> {
+    let turn = SMALL_FLEET.take();
+    eventually("the earlier queries are gone", || {
+        holds(turn.fleet.hub.list("memberqueries", "").is_empty(), "some are left")
+    });
+    turn
 }
 
 fn query(fleet: &Fleet, namespace: &str, name: &str, resource: Value) -> Query {
     Query::create(&fleet.hub, &manifest(namespace, name, json!({"resources": [resource]})))
 }
 
-fn an_answer_that_the_budget_holds_back_says_so(fleet: &Fleet) {
+fn query_on_eu(fleet: &Fleet, name: &str, resource: Value) -> Query {
+    let spec = json!({"clusterSelector": {"matchLabels": {"pennant.dev/cluster": "eu"}}, "resources": [resource]});
+    Query::create(&fleet.hub, &manifest("shop", name, spec))
+}
+
+#[test]
+fn an_answer_that_the_budget_holds_back_says_so() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     let columns = json!([{"name": "n", "expression": "object.data.n"}]);
-    let busy = query(fleet, "shop", "busy", config_maps(json!({"columns": columns, "expect": "total == 1"})));
+    let busy = query_on_eu(fleet, "busy", config_maps(json!({"columns": columns, "expect": "total == 1"})));
     busy.complete();
     let mut changes = 0;
     let answer = eventually("the member runs out of budget", || {
@@ -57,13 +73,24 @@ fn an_answer_that_the_budget_holds_back_says_so(fleet: &Fleet) {
     );
 }
 
-fn a_broken_api_and_an_unknown_field_are_named(fleet: &Fleet) {
+#[test]
+fn a_broken_api_is_named() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     fleet.hub.add_broken_api("broken.example");
-    let things = query(fleet, "shop", "things", json!({"resource": "things.broken.example", "optional": true}));
+    let things = query_on_eu(fleet, "things", json!({"resource": "things.broken.example", "optional": true}));
     let answer = things.with_problems(&["eu Error"]);
     assert!(answer["problems"][0]["message"].as_str().unwrap().contains("broken.example/v1 does not answer"));
     assert_eq!(things.change(json!({"resources": [config_maps(json!({}))]})).complete().names(), ["eu honest"]);
     fleet.hub.delete("apiservice", "", "v1.broken.example");
+}
+
+#[test]
+fn an_unknown_field_is_named() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
+    let things = query_on_eu(fleet, "novel", config_maps(json!({})));
+    things.complete();
 
     // As a newer hub would ask.
     fleet.hub.add_field("memberqueries.pennant.dev", "spec.novelty", "string");
@@ -78,7 +105,10 @@ fn packed(answer: &str) -> String {
     BASE64_STANDARD.encode(encoder.finish().unwrap())
 }
 
-fn a_bad_answer_spoils_only_its_own_part(fleet: &Fleet) {
+#[test]
+fn a_bad_answer_spoils_only_its_own_part() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     let query = query(fleet, "shop", "mixed", config_maps(json!({"groupBy": ["cluster"]})));
     let revision =
         fleet.hub.wait_exists("memberquery", "pennant-member-liar-0", &query.uid)["spec"]["revision"].clone();
@@ -101,14 +131,10 @@ fn a_bad_answer_spoils_only_its_own_part(fleet: &Fleet) {
     assert_eq!(query.complete().rows(0, &["/cells/cluster", "/count"]), ["liar-0 7", "eu 1"]);
 }
 
-fn wait_until_no_query_is_left(fleet: &Fleet) {
-    eventually("the earlier queries are gone", || {
-        holds(fleet.hub.list("memberqueries", "").is_empty(), "some are left")
-    });
-}
-
-fn get_shows_progress_and_leaves_out_a_member_with_a_bad_page(fleet: &Fleet) {
-    wait_until_no_query_is_left(fleet);
+#[test]
+fn get_shows_progress_and_leaves_out_a_member_with_a_bad_page() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     let arguments = ["get", "cm", "-n", "shop", "-l", "test", "-o", "name", "--timeout=2m", "--query-namespace=shop"];
     let get = fleet.pennant(arguments).spawn("get-bad-page");
     let home = "pennant-member-liar-0";
@@ -134,8 +160,10 @@ fn get_shows_progress_and_leaves_out_a_member_with_a_bad_page(fleet: &Fleet) {
     assert!(printed.contains("cluster liar-0 did not answer"), "{printed}");
 }
 
-fn the_newest_queries_are_over_budget(fleet: &Fleet) {
-    wait_until_no_query_is_left(fleet);
+#[test]
+fn the_newest_queries_are_over_budget() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     let pods = |namespace, name| query(fleet, namespace, name, json!({"resource": "pods"}));
     let admitted = |query: &Query| drop(query.with_problems(&["liar-0 Pending"]));
     let first = pods("shop", "first");
@@ -151,11 +179,12 @@ fn the_newest_queries_are_over_budget(fleet: &Fleet) {
     assert_eq!(fleet.hub.find("memberquery", "pennant-member-eu", &elsewhere.uid), None::<Value>);
 }
 
-fn a_hub_that_cannot_follow_the_answers_stops_vouching_for_them(fleet: &Fleet) {
+#[test]
+fn a_hub_that_cannot_follow_the_answers_stops_vouching_for_them() {
+    let turn = take_turn();
+    let fleet = &turn.fleet;
     // Only the flag --fleet-namespaces lets this namespace read nodes.
-    let resources = json!([{"resource": "nodes", "expect": "total == 0"}]);
-    let spec = json!({"clusterSelector": {"matchLabels": {"pennant.dev/cluster": "eu"}}, "resources": resources});
-    let gate = Query::create(&fleet.hub, &manifest("shop", "gate", spec));
+    let gate = query_on_eu(fleet, "gate", json!({"resource": "nodes", "expect": "total == 0"}));
     gate.reason("Answered");
 
     let rules = fleet.hub.get("clusterrole", "", "pennant:hub")["rules"].take();

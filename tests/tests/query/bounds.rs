@@ -43,7 +43,8 @@ fn ceaseless_change_is_written_at_most_every_two_seconds() {
     let query = ask(shop, "busy", json!({"resources": resources}));
     query.complete();
 
-    let (started, mark) = (Instant::now(), FLEET.hub.audit_mark());
+    let started = Instant::now();
+    let mark = FLEET.hub.audit_mark();
     for n in 1..=60 {
         eu().patch("configmap", shop, "busy", &json!({"data": {"n": n.to_string()}}));
         std::thread::sleep(std::time::Duration::from_millis(50));

@@ -39,10 +39,8 @@ fn a_gate_is_ready_only_while_it_holds_on_sound_data_from_enough_clusters() {
 fn once_is_answered_again_only_for_a_new_run() {
     let shop = namespace("gates-once");
     let resources = [config_maps(json!({}))];
-    let (once, live) = (
-        ask(shop, "once", json!({"mode": "Once", "runID": "a", "resources": resources})),
-        ask(shop, "live", json!({"resources": resources})),
-    );
+    let once = ask(shop, "once", json!({"mode": "Once", "runID": "a", "resources": resources}));
+    let live = ask(shop, "live", json!({"resources": resources}));
     let first = once.complete();
     for (count, name) in [(1, "a"), (2, "b")] {
         eu().create(&config_map(shop, name, json!({})));

@@ -128,13 +128,18 @@ fn a_result_of_many_pages_comes_whole() {
 }
 
 #[test]
-fn the_exit_status_tells_missing_clusters_from_mistakes_and_from_nothing_found() {
-    let shop = namespace("get-status");
+fn a_missing_cluster_is_named_after_the_rows_of_the_others() {
+    let shop = namespace("get-partly");
     us().create(&config_map(shop, "a", json!({})));
     let partly = FLEET.pennant(["get", "cm", "a", "-n", shop, "-o", "name", "--timeout=2m"]).run();
     assert_eq!((partly.code, partly.stdout.as_str()), (3, "us/configmap/a\n"));
     assert!(partly.stderr.contains("cluster dark did not answer: NotJoined"), "{partly}");
+}
 
+#[test]
+fn the_exit_status_tells_mistakes_from_nothing_found() {
+    let shop = namespace("get-status");
+    us().create(&config_map(shop, "a", json!({})));
     for (arguments, code, message) in [
         (&["pods"][..], 0, "No resources found in get-status namespace."),
         (&["pods", "absent"], 1, "pods \"absent\" not found"),
@@ -152,6 +157,14 @@ fn the_exit_status_tells_missing_clusters_from_mistakes_and_from_nothing_found()
             "{arguments:?}: {output}"
         );
     }
+}
+
+#[test]
+fn a_selector_that_matches_no_cluster_is_an_error() {
     assert!(FLEET.pennant(["get", "pods", "--clusters=env=none"]).fails().contains("no cluster is selected"));
+}
+
+#[test]
+fn a_context_that_is_not_the_hub_is_named() {
     assert!(us().pennant(["get", "pods"]).fails().contains("is --context that of the hub?"));
 }

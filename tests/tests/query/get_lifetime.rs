@@ -52,17 +52,29 @@ fn a_watch_prints_changes_outlives_its_first_lease_and_is_cleared_away_after_a_k
 }
 
 #[test]
-fn an_interrupt_a_closed_pipe_and_a_normal_end_each_delete_the_query_at_once() {
+fn a_normal_end_deletes_the_query_at_once() {
     let shop = namespace("get-ends");
     eu().create(&config_map(shop, "first", json!({})));
     get(&["cm", "-n", shop, "--query-namespace", shop]).ok();
     assert_eq!(FLEET.hub.list("mcq", shop).len(), 0);
+    wait_until_nothing_is_left(shop);
+}
 
+#[test]
+fn an_interrupt_deletes_the_query_at_once() {
+    let shop = namespace("get-interrupted");
+    eu().create(&config_map(shop, "first", json!({})));
     let process = watch(shop).spawn("get-interrupted");
     process.wait_log("first");
     process.signal(Signal::INT);
     assert_eq!((process.wait_exit().code(), FLEET.hub.list("mcq", shop).len()), (Some(130), 0));
+    wait_until_nothing_is_left(shop);
+}
 
+#[test]
+fn a_closed_pipe_deletes_the_query_at_once() {
+    let shop = namespace("get-piped");
+    eu().create(&config_map(shop, "first", json!({})));
     let mut child = watch(shop).command().stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     assert!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap().starts_with("CLUSTER"));
     us().create(&config_map(shop, "second", json!({})));

@@ -73,15 +73,20 @@ fn a_wrong_name_gets_the_nearest_right_one_and_spoils_no_other_result() {
         (vec!["eu NotServed".into(), "us NotServed".into()], vec!["us one".into()])
     );
     assert!(answer.message("Ready").ends_with("did you mean deployments.apps?"), "{}", answer.message("Ready"));
+}
 
-    let answer = query
-        .change(json!({"resources": [{"resource": "pods", "fieldSelector": "spec.colour=red"}]}))
-        .reason("NoAnswers");
+#[test]
+fn a_field_selector_that_the_member_refuses_is_named() {
+    let spec = json!({"resources": [{"resource": "pods", "fieldSelector": "spec.colour=red"}]});
+    let answer = ask(namespace("kinds-fields"), "field", spec).reason("NoAnswers");
     assert_eq!(answer.problems(), ["eu Error", "us Error"]);
     assert!(answer.message("Ready").contains("spec.colour"), "{}", answer.message("Ready"));
+}
 
-    let answer =
-        query.change(json!({"resources": [{"resource": "pods", "groupBy": ["restart"]}]})).reason("InvalidSpec");
+#[test]
+fn a_wrong_column_gets_the_nearest_right_one() {
+    let spec = json!({"resources": [{"resource": "pods", "groupBy": ["restart"]}]});
+    let answer = ask(namespace("kinds-columns"), "column", spec).reason("InvalidSpec");
     assert_eq!(
         answer.message("Stalled"),
         "spec.resources[0].groupBy: there is no column restart; did you mean restarts?"

@@ -5,8 +5,6 @@ use std::ops::Deref;
 use pennant_testbed::{Api, condition};
 use serde_json::{Value, json};
 
-use crate::scene::FLEET;
-
 pub fn manifest(namespace: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "MultiClusterQuery", "metadata": {"namespace": namespace, "name": name}, "spec": spec})
 }
@@ -21,14 +19,6 @@ pub struct Query {
 
 /// A query as it was read. Derefs to its status.
 pub struct Answer(Value);
-
-/// Asks the shared fleet's two joined members, unless the spec selects otherwise.
-pub fn ask(namespace: &str, name: &str, mut spec: Value) -> Query {
-    if spec.get("clusterSelector").is_none() {
-        spec["clusterSelector"] = json!({"matchLabels": {"up": "yes"}});
-    }
-    Query::create(&FLEET.hub, &manifest(namespace, name, spec))
-}
 
 impl Query {
     #[track_caller]

@@ -52,7 +52,8 @@ fn pods_of_all_members_are_merged_and_follow_every_change() {
 
 #[test]
 fn selectors_and_namespaces_narrow_the_rows() {
-    let (one, two) = (namespace("rows-one"), namespace("rows-two"));
+    let one = namespace("rows-one");
+    let two = namespace("rows-two");
     for (namespace, name, app) in
         [(one, "a", "web"), (one, "b", "db"), (two, "c", "web"), (two, "d", "web"), ("default", "e", "web")]
     {

@@ -28,7 +28,8 @@ fn the_samples_on_pods() {
     let waiting = || json!({"waiting": {"reason": "CrashLoopBackOff"}});
     let ended =
         |reason: &str, time: &str| json!({"terminated": {"exitCode": 137, "reason": reason, "finishedAt": time}});
-    let (lately, long_ago) = (in_minutes(-5), in_minutes(-90));
+    let lately = in_minutes(-5);
+    let long_ago = in_minutes(-90);
     let mut hungry = pod(shop, "hungry", "docker.io/library/nginx:1.27");
     hungry["spec"]["containers"][0]["resources"] = json!({"limits": {"memory": "64Mi"}});
     create_with_status(eu(), hungry, restarted(2, waiting(), ended("OOMKilled", &lately)));

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Once};
 use pennant_testbed::{Api, Cluster, Fleet, eventually, http_flag, registration};
 use serde_json::{Value, json};
 
-pub use crate::query::{Query, ask, listed, manifest};
+pub use crate::query::{Query, listed, manifest};
 
 /// `eu` is the hub's own cluster. `dark` is registered and never joins, so tests that want all answers select `up`.
 pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| {
@@ -29,6 +29,14 @@ pub fn eu() -> &'static Api {
 
 pub fn us() -> &'static Api {
     FLEET.member("us")
+}
+
+/// Asks the shared fleet's two joined members, unless the spec selects otherwise.
+pub fn ask(namespace: &str, name: &str, mut spec: Value) -> Query {
+    if spec.get("clusterSelector").is_none() {
+        spec["clusterSelector"] = json!({"matchLabels": {"up": "yes"}});
+    }
+    Query::create(&FLEET.hub, &manifest(namespace, name, spec))
 }
 
 /// Makes a namespace on the hub and on both members.

@@ -26,7 +26,8 @@ pub fn prove(hub: &Cluster, name: &str, access: Value) -> Value {
 
 #[test]
 fn every_spelling_gives_a_kubeconfig_that_works() {
-    let (hub, port) = (&SHARED.hub, SHARED.hub.port());
+    let hub = &SHARED.hub;
+    let port = SHARED.hub.port();
     for (spelling, host) in [
         (format!("127.0.0.1:{port}"), "127.0.0.1"),
         (format!("https://127.0.0.1:{port}/"), "127.0.0.1"),
@@ -43,7 +44,8 @@ fn every_spelling_gives_a_kubeconfig_that_works() {
 
 #[test]
 fn an_address_that_the_certificate_lacks_is_verified_under_the_service_name() {
-    let (hub, proxy) = (&SHARED.hub, Relay::proxy(&SHARED.hub));
+    let hub = &SHARED.hub;
+    let proxy = Relay::proxy(&SHARED.hub);
     for address in ["hub.invalid:6443", "[::1]:6443"] {
         let cluster = prove(hub, "proxied", json!({"server": address, "proxyURL": proxy.url("http")}));
         assert_eq!(cluster["tls-server-name"], "kubernetes.default.svc");
@@ -54,7 +56,8 @@ fn an_address_that_the_certificate_lacks_is_verified_under_the_service_name() {
 /// A socks5 and an https proxy, each with the `spec.hub` that leads through it.
 pub fn other_proxies(hub: &Cluster) -> [(Relay, Value); 2] {
     let authority = Authority::new("proxy");
-    let (socks, secure) = (Relay::socks_proxy(hub), Relay::https_proxy(hub, &authority));
+    let socks = Relay::socks_proxy(hub);
+    let secure = Relay::https_proxy(hub, &authority);
     let by_socks = json!({"server": "https://socks.invalid:6443", "proxyURL": socks.url("socks5")});
     let by_secure = json!({
         "server": format!("https://localhost:{}", hub.port()),
@@ -74,7 +77,8 @@ fn a_socks5_and_an_https_proxy_work() {
 
 #[test]
 fn a_front_with_its_own_certificate_and_a_path_prefix_works() {
-    let (hub, authority) = (&SHARED.hub, Authority::new("front"));
+    let hub = &SHARED.hub;
+    let authority = Authority::new("front");
     let front = Relay::front(hub, &authority, "127.0.0.1", "/k8s/clusters/c-1");
     let server = front.url("https") + "/k8s/clusters/c-1";
     let cluster = prove(hub, "fronted", json!({"server": server.clone() + "/", "caBundle": authority.pem()}));

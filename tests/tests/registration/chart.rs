@@ -1,17 +1,21 @@
 //! An agent that its Helm chart installs without a kubeconfig.
 
-use pennant_testbed::{Cluster, registration};
+use pennant_testbed::registration;
 use serde_json::json;
 
 use crate::{
-    SHARED, assert_says, change, join_kubeconfig, wait_event, wait_reason,
+    SHARED, assert_says, change,
+    commands::CLUSTER,
+    join_kubeconfig, wait_event, wait_reason,
     workload::{deliver, note},
 };
 
 const NAME: &str = "charted";
 const HOME: &str = "pennant-agent";
 
-pub fn an_agent_from_the_chart_joins_with_a_secret_that_someone_else_brings(cluster: &Cluster) {
+#[test]
+fn an_agent_from_the_chart_joins_with_a_secret_that_someone_else_brings() {
+    let cluster = &*CLUSTER.take();
     let hub = &SHARED.hub;
     hub.apply(&registration(NAME, &[]));
     let notes = cluster.helm(["install", "agent", "helm/pennant-agent", "-n", HOME, "--create-namespace"]).ok();
@@ -30,4 +34,7 @@ pub fn an_agent_from_the_chart_joins_with_a_secret_that_someone_else_brings(clus
     member.agent.kill();
     cluster.delete("secret", HOME, "hub-credential");
     assert_says(&SHARED.pennant(["join", NAME, "--member-context", NAME]).fails(), "raise spec.reissue");
+
+    // This is faster than waiting for a silent member to leave.
+    cluster.wipe();
 }

@@ -1,14 +1,14 @@
-//! `pennant join`, `status` and `leave`, mistaken identities, and `spec.bootstrap`, on one cluster in turn.
+//! `pennant join`, `status` and `leave`, mistaken identities, and `spec.bootstrap`.
 
 use std::fs;
 
 use pennant_testbed::{
-    Authority, Cluster, Member, condition, eventually, free_port, holds, read, registration, secret_text, yaml,
+    Authority, Cluster, InTurns, Member, condition, eventually, free_port, holds, read, registration, secret_text, yaml,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    SHARED, age_join_token, assert_says, change, chart, namespace,
+    SHARED, age_join_token, assert_says, change, namespace,
     relay::Relay,
     wait_event, wait_reason,
     workload::{deliver, note},
@@ -16,27 +16,40 @@ use crate::{
 
 const NAME: &str = "joined";
 
-#[test]
-fn a_cluster_joins_and_leaves_by_command_and_by_bootstrap() {
+/// A cluster with the context `joined`. Each test leaves it without an agent.
+pub static CLUSTER: InTurns<Cluster> = InTurns::new(|| {
     let cluster = Cluster::with(NAME).without_controllers().start();
     SHARED.add_context(NAME, &cluster);
-    join_refuses_mix_ups(&cluster);
-    leave_touches_no_cluster_that_never_had_an_agent(&cluster);
+    cluster
+});
+
+#[test]
+fn a_cluster_joins_and_leaves_by_command() {
+    let cluster = CLUSTER.take();
+    // Another cluster, which never joins.
+    SHARED.hub.apply(&registration("awaited", &[]));
+    SHARED.hub.wait_condition("creg", "", "awaited", "Issued");
+
     let member = join_says_what_the_agent_is_stuck_on(&cluster);
     status_shows_what_is_wrong();
     a_cluster_cannot_join_under_a_second_name(&member);
     leave_removes_the_agent_and_keeps_the_workloads(&member);
+}
+
+#[test]
+fn a_cluster_joins_by_bootstrap_and_is_removed_while_it_is_unreachable() {
+    let cluster = CLUSTER.take();
     let member = bootstrap_joins_with_no_other_step(&cluster);
     an_unreachable_member_keeps_its_workloads_when_it_is_removed(&member);
-    member.agent.kill();
-    chart::an_agent_from_the_chart_joins_with_a_secret_that_someone_else_brings(&cluster);
 }
 
 fn id(cluster: &Cluster) -> String {
     cluster.get("namespace", "", "kube-system")["metadata"]["uid"].as_str().unwrap().to_owned()
 }
 
-fn join_refuses_mix_ups(cluster: &Cluster) {
+#[test]
+fn join_refuses_mix_ups() {
+    let cluster = CLUSTER.take();
     for (args, words) in [
         (&["--context", NAME, "--member-context", "hub"][..], "look swapped"),
         (&["--member-context", "hub"], "pass --self"),
@@ -49,12 +62,17 @@ fn join_refuses_mix_ups(cluster: &Cluster) {
         assert_says(&SHARED.pennant(["join", NAME]).args(args).fails(), words);
     }
     assert_eq!((SHARED.hub.find("creg", "", NAME), cluster.find("namespace", "", "pennant-agent")), (None, None));
+}
 
+#[test]
+fn join_can_print_agent_yaml_instead() {
     let printed = SHARED.pennant(["join", "printed", "--print"]).ok();
     assert_eq!(printed, SHARED.agent_yaml("printed"));
 }
 
-fn leave_touches_no_cluster_that_never_had_an_agent(cluster: &Cluster) {
+#[test]
+fn leave_touches_no_cluster_that_never_had_an_agent() {
+    let cluster = CLUSTER.take();
     // Other tools of the Work API have a CRD of this name too.
     let crd = "appliedworks.multicluster.x-k8s.io";
     cluster.apply_yaml(&read("crds/appliedworks.yaml"));
@@ -76,7 +94,8 @@ fn join_says_what_the_agent_is_stuck_on(cluster: &Cluster) -> Member {
         .iter()
         .for_each(|words| assert_says(&timed_out, words));
 
-    let (stranger, rejected) = (Authority::new("stranger"), "HubCertificateRejected");
+    let stranger = Authority::new("stranger");
+    let rejected = "HubCertificateRejected";
     let proxy = Relay::https_proxy(hub, &stranger);
     for (access, reason, words) in [
         (json!({"server": "hub.invalid.:6443"}), "HubNameUnknown", "add it to this cluster's DNS"),
@@ -97,7 +116,7 @@ fn join_says_what_the_agent_is_stuck_on(cluster: &Cluster) -> Member {
     let good = secret_text(&hub.get("secret", &member.namespace, "join"), "kubeconfig");
     for (field, wrong, reason) in [
         ("/users/0/user/token", "wrong", "TokenRejected"),
-        ("/contexts/0/context/namespace", "pennant-member-printed", "RightsMissing"),
+        ("/contexts/0/context/namespace", "pennant-member-awaited", "RightsMissing"),
         ("/clusters/0/cluster/certificate-authority-data", "", "InvalidKubeconfig"),
     ] {
         let mut kubeconfig = yaml(&good);

@@ -35,7 +35,8 @@ fn a_credential_outlives_whatever_happens_to_the_hub() {
 }
 
 fn a_crash_at_each_step_of_joining_resumes(fleet: &Fleet, cluster: Cluster) -> Member {
-    let (hub, here) = (&fleet.hub, "pennant-member-no");
+    let hub = &fleet.hub;
+    let here = "pennant-member-no";
     hub.apply(&registration(NAME, &[]));
     let joining = hub.with_kubeconfig(&join_kubeconfig(hub, NAME));
     cluster.kubectl(["apply", "-f", "-"]).stdin(fleet.agent_yaml(NAME)).ok();
@@ -91,7 +92,8 @@ fn connected_since(fleet: &Fleet) -> Value {
 }
 
 fn renewals_drop_nothing(fleet: &Fleet, member: &Member) {
-    let (hub, since) = (&fleet.hub, connected_since(fleet));
+    let hub = &fleet.hub;
+    let since = connected_since(fleet);
     hub.apply(&yaml(
         "{apiVersion: pennant.dev/v1alpha1, kind: MultiClusterQuery, metadata: {name: notes, namespace: default},
           spec: {resources: [{resource: configmaps, labelSelector: pennant.dev/managed=true}]}}",
@@ -110,7 +112,9 @@ fn renewals_drop_nothing(fleet: &Fleet, member: &Member) {
 }
 
 fn a_new_address_is_taken_only_once_it_works(fleet: &Fleet, member: &Member) {
-    let (hub, port, since) = (&fleet.hub, free_port(), connected_since(fleet));
+    let hub = &fleet.hub;
+    let port = free_port();
+    let since = connected_since(fleet);
     change(hub, NAME, json!({"hub": {"server": "http://mistyped"}}));
     wait_reason(hub, NAME, "Stalled", "InvalidSpec");
     wait_for_renewal(member);
@@ -124,7 +128,8 @@ fn a_new_address_is_taken_only_once_it_works(fleet: &Fleet, member: &Member) {
     wait_for_server(member, &second_port.url("https"));
     wait_reason(hub, NAME, "AgentCurrent", "Current");
 
-    let (authority, proxy) = (Authority::new("front"), Relay::proxy(hub));
+    let authority = Authority::new("front");
+    let proxy = Relay::proxy(hub);
     let front = Relay::front(hub, &authority, "127.0.0.1", "/prefix");
     let [(socks, by_socks), (secure, by_secure)] = other_proxies(hub);
     for access in [
@@ -186,7 +191,8 @@ fn reissue_revokes_and_the_running_agent_joins_again(fleet: &Fleet, member: &Mem
 }
 
 fn a_rebuilt_hub_picks_up_what_runs(fleet: &Fleet, member: &Member) {
-    let (hub, agent) = (&fleet.hub, member.agent.pid());
+    let hub = &fleet.hub;
+    let agent = member.agent.pid();
     fleet.operator.kill();
     hub.wipe();
     hub.install("config/hub");

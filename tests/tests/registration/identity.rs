@@ -8,7 +8,8 @@ use crate::{SHARED, puppet::Puppet, wait_event, wait_revoked, workload::note};
 #[test]
 fn a_second_cluster_under_the_same_name_applies_nothing_and_disturbs_nobody() {
     // The hub's own cluster plays the second one.
-    let (hub, second) = (&SHARED.hub, &SHARED.hub);
+    let hub = &SHARED.hub;
+    let second = &SHARED.hub;
     let (rightful, joining) = Puppet::accepted(hub, "twice", json!({}));
     hub.apply(&note("twice", "not-for-the-second", "text"));
     second.kubectl(["apply", "-f", "-"]).stdin(SHARED.agent_yaml("twice")).ok();
@@ -29,7 +30,8 @@ fn a_second_cluster_under_the_same_name_applies_nothing_and_disturbs_nobody() {
     wait_event(second, "pennant-agent", "TokenRejected", &remedy);
 
     let lease = || hub.get("lease", &rightful.namespace, "pennant-heartbeat")["spec"].take();
-    let (renewal, credential) = (lease(), hub.get("secret", &rightful.namespace, "pennant-credential"));
+    let renewal = lease();
+    let credential = hub.get("secret", &rightful.namespace, "pennant-credential");
     let metadata = json!({"name": "hub-credential", "namespace": "pennant-agent"});
     second.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": credential["data"]}));
     wait_event(hub, "default", "IdentityMismatch", "holds a copy of this member's credential");

@@ -37,12 +37,14 @@ fn wait_until_denied(mut attempt: impl FnMut() -> Result<Value, ApiError>) {
 fn an_agent_touches_no_other_member_no_spec_no_label_and_no_registration() {
     let hub = &SHARED.hub;
     let [one, other] = ["one", "other"].map(|name| Puppet::joined(hub, name, json!({})));
-    let (agent, own, foreign) = (&one.agent, one.namespace.as_str(), other.namespace.as_str());
+    let agent = &one.agent;
+    let own = one.namespace.as_str();
+    let foreign = other.namespace.as_str();
     for member in ["one", "other"] {
         hub.apply(&note(member, "note", "private"));
     }
-    let (label, status) =
-        (json!({"metadata": {"labels": {"env": "prod"}}}), json!({"status": {"observedGeneration": -1}}));
+    let label = json!({"metadata": {"labels": {"env": "prod"}}});
+    let status = json!({"status": {"observedGeneration": -1}});
     agent.get("work", own, "note");
     agent.list("memberqueries", own);
     agent.patch("work", own, "note/status", &status);
@@ -136,7 +138,9 @@ fn what_an_agent_reports_is_bounded_and_harmless() {
     member.beat(
         json!({"kubernetesVersion": format!("\u{1b}[2J{}", "é".repeat(900)), "expiresAt": "+262142-12-31T23:59:59Z"}),
     );
-    let registration = hub.wait_for("creg", "", "noisy", |it| it["status"]["member"]["kubernetesVersion"].is_string());
+    let registration = hub.wait_for("creg", "", "noisy", |registration| {
+        registration["status"]["member"]["kubernetesVersion"].is_string()
+    });
     let version = registration["status"]["member"]["kubernetesVersion"].as_str().unwrap();
     assert!(version.len() <= 64 && !version.contains(char::is_control), "{version:?}");
 }
@@ -144,8 +148,8 @@ fn what_an_agent_reports_is_bounded_and_harmless() {
 #[test]
 fn the_hub_writes_and_mints_nothing_outside_members_namespaces() {
     let admin = &SHARED.hub;
-    let (hub, inside) =
-        (admin.as_account("pennant-system", "pennant-hub"), Puppet::joined(admin, "inside", json!({})).namespace);
+    let hub = admin.as_account("pennant-system", "pennant-hub");
+    let inside = Puppet::joined(admin, "inside", json!({})).namespace;
     admin.create_namespace("elsewhere");
     wait_until_denied(|| mint(&hub, "elsewhere", "default"));
     let account = admin.list_labelled("serviceaccounts", &inside, "pennant.dev/epoch")[0]["metadata"]["name"].take();

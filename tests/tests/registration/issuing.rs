@@ -19,8 +19,8 @@ fn a_registration_gets_a_join_secret_and_an_agent_yaml_for_git() {
     assert!((TimeDelta::hours(24)..TimeDelta::hours(25)).contains(&(expires - created)));
 
     let secret = hub.get("secret", "pennant-member-eu-1", status["join"]["secretName"].as_str().unwrap());
-    let (kubeconfig, mut objects) =
-        (secret_text(&secret, "kubeconfig"), documents(&secret_text(&secret, "agent.yaml")));
+    let kubeconfig = secret_text(&secret, "kubeconfig");
+    let mut objects = documents(&secret_text(&secret, "agent.yaml"));
     assert_eq!((&objects[0]["kind"], &objects[objects.len() - 1]["kind"]), (&json!("Namespace"), &json!("Deployment")));
     let hub_join = objects.remove(objects.iter().position(|object| object["kind"] == "Secret").unwrap());
     assert_eq!(
@@ -63,6 +63,11 @@ fn the_schema_refuses_mistakes_in_words_that_name_the_fix() {
     ] {
         assert_says(&hub.try_create(&mistake).unwrap_err().message, words);
     }
+}
+
+#[test]
+fn the_longest_name_is_issued() {
+    let hub = &SHARED.hub;
     let longest = "a".repeat(48);
     hub.create(&registration(&longest, &[]));
     hub.wait_condition("creg", "", &longest, "Issued");
@@ -70,7 +75,8 @@ fn the_schema_refuses_mistakes_in_words_that_name_the_fix() {
 
 #[test]
 fn what_is_deleted_or_edited_on_the_hub_comes_back_with_the_same_token() {
-    let (hub, here) = (&SHARED.hub, namespace("mended"));
+    let hub = &SHARED.hub;
+    let here = namespace("mended");
     hub.apply(&registration("mended", &[]));
     let kubeconfig = join_kubeconfig(hub, "mended");
     for (resource, name) in
@@ -80,8 +86,8 @@ fn what_is_deleted_or_edited_on_the_hub_comes_back_with_the_same_token() {
         hub.delete(resource, &here, name);
         hub.wait_for(resource, &here, name, |object| object["metadata"]["uid"] != uid);
     }
-    let (rules, data) =
-        (hub.get("role", &here, "join")["rules"].take(), hub.get("configmap", &here, "agent")["data"].take());
+    let rules = hub.get("role", &here, "join")["rules"].take();
+    let data = hub.get("configmap", &here, "agent")["data"].take();
     hub.patch("role", &here, "join", &json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}));
     hub.patch("configmap", &here, "agent", &json!({"data": {"agent.yaml": "edited"}}));
     hub.wait_for("role", &here, "join", |role| role["rules"] == rules);

@@ -19,6 +19,8 @@ fn an_api_that_keeps_the_namespace_from_going_is_named() {
     });
 
     hub.delete("creg", "", "stuck");
-    hub.wait_for("creg", "", "stuck", |it| condition(it, "Ready")["message"].to_string().contains("down.example/v1"));
+    hub.wait_for("creg", "", "stuck", |registration| {
+        condition(registration, "Ready")["message"].to_string().contains("down.example/v1")
+    });
     assert_says(&fleet.pennant(["leave", "stuck", "--timeout=1s"]).fails(), "kubectl get apiservices");
 }

@@ -79,9 +79,15 @@ fn token_of(kubeconfig: &Value) -> &str {
 #[track_caller]
 fn wait_event(cluster: &Api, namespace: &str, reason: &str, words: &str) {
     eventually(&format!("there is an Event {reason} saying {words:?}"), || {
-        let said: Vec<_> =
-            cluster.list("events", namespace).iter().map(|it| format!("{} {}", it["reason"], it["message"])).collect();
-        holds(said.iter().any(|it| it.starts_with(&json!(reason).to_string()) && it.contains(words)), said.join("\n"))
+        let said: Vec<_> = cluster
+            .list("events", namespace)
+            .iter()
+            .map(|event| format!("{} {}", event["reason"], event["message"]))
+            .collect();
+        holds(
+            said.iter().any(|line| line.starts_with(&json!(reason).to_string()) && line.contains(words)),
+            said.join("\n"),
+        )
     });
 }
 

@@ -21,7 +21,8 @@ impl Puppet {
     /// Registers, and joins as far as holding a credential.
     pub fn accepted(hub: &Api, name: &str, spec: Value) -> (Self, Api) {
         hub.apply(&with_spec(name, spec));
-        let (joining, namespace) = (hub.with_kubeconfig(&join_kubeconfig(hub, name)), namespace(name));
+        let joining = hub.with_kubeconfig(&join_kubeconfig(hub, name));
+        let namespace = namespace(name);
         let claim = json!({"metadata": {"annotations": {format!("{CLAIM_PREFIX}id-{name}"): ""}}});
         eventually("the join token may claim", || joining.try_patch("lease", &namespace, JOIN_LEASE, &claim));
         let credential = joining.wait_exists("secret", &namespace, CREDENTIAL_SECRET);

@@ -39,7 +39,8 @@ impl Relay {
 
     /// The same behind TLS, with a certificate of `authority`.
     pub fn https_proxy(hub: &Cluster, authority: &Authority) -> Self {
-        let (target, acceptor) = (hub.port(), authority.acceptor("127.0.0.1"));
+        let target = hub.port();
+        let acceptor = authority.acceptor("127.0.0.1");
         Self::serve(free_port(), move |client, asked| {
             let handshake = acceptor.accept(client);
             async move { tunnel(handshake.await?, asked, target).await }
@@ -54,7 +55,8 @@ impl Relay {
             let _methods = counted(&mut client).await?;
             client.write_all(&[5, 0]).await?;
             anyhow::ensure!(client.read_u32().await?.to_be_bytes() == [5, 1, 0, 3], "not a connection to a name");
-            let (name, port) = (String::from_utf8(counted(&mut client).await?)?, client.read_u16().await?);
+            let name = String::from_utf8(counted(&mut client).await?)?;
+            let port = client.read_u16().await?;
             asked.lock().push(format!("{name}:{port}"));
             client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]).await?;
             splice(client, target).await
@@ -63,9 +65,11 @@ impl Relay {
 
     /// Ends TLS with a certificate of `authority` for `name`, and passes on what is asked under `prefix`.
     pub fn front(hub: &Cluster, authority: &Authority, name: &str, prefix: &'static str) -> Self {
-        let (acceptor, upstream) = (authority.acceptor(name), hub.anonymous().client());
+        let acceptor = authority.acceptor(name);
+        let upstream = hub.anonymous().client();
         Self::serve(free_port(), move |client, _| {
-            let (acceptor, upstream) = (acceptor.clone(), upstream.clone());
+            let acceptor = acceptor.clone();
+            let upstream = upstream.clone();
             async move {
                 let pass_on = service_fn(|request: Request<Incoming>| async {
                     let (mut head, body) = request.into_parts();
@@ -87,7 +91,8 @@ impl Relay {
     {
         let listener = block_on(TcpListener::bind(("127.0.0.1", port))).expect("a free port");
         let asked = Arc::<Mutex<_>>::default();
-        let (log, _context) = (asked.clone(), runtime().enter());
+        let log = asked.clone();
+        let _context = runtime().enter();
         let task = Task::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {

@@ -7,15 +7,18 @@ use pennant_api::registration::{
     names::{HEARTBEAT_LEASE, SETTINGS_WORK},
 };
 use pennant_testbed::{
-    Cluster, Fleet, Member, consistently, eventually, free_port, holds, http_flag, pennant, scratch_file,
+    Cluster, Fleet, InTurns, Member, consistently, eventually, free_port, holds, http_flag, pennant, scratch_file,
 };
 use serde_json::{Value, json};
 
 use crate::{addresses::prove, assert_says, change, puppet::Puppet, relay::Relay, wait_reason};
 
+/// Each test leaves the hub running without flags.
+static FLEET: InTurns<Fleet> = InTurns::new(|| Fleet::with().hub(Cluster::with("hub").kubelet()).start());
+
 #[test]
-fn a_hub_restarts_quietly_paces_a_new_image_and_finds_its_address() {
-    let fleet = Fleet::with().hub(Cluster::with("hub").kubelet()).start();
+fn a_hub_restarts_quietly_and_then_paces_a_new_image() {
+    let fleet = FLEET.take();
     fleet.pennant(["join", "itself", "--self", "--no-wait"]).ok();
     let member = fleet.run_agent("itself", &fleet.hub);
     let report = eventually("the agent is rolled out", || {
@@ -29,7 +32,8 @@ fn a_hub_restarts_quietly_paces_a_new_image_and_finds_its_address() {
     a_restart_writes_nothing(&fleet, &puppets, &report);
     a_new_default_image_goes_to_a_tenth_at_a_time(&fleet, &member, &puppets, &report);
     member.agent.kill();
-    each_source_of_the_address_yields_to_the_one_before(&fleet);
+    fleet.operator.set_flags(&[]);
+    fleet.operator.restart();
 }
 
 fn a_restart_writes_nothing(fleet: &Fleet, puppets: &[Puppet], report: &Value) {
@@ -64,7 +68,8 @@ fn a_new_default_image_goes_to_a_tenth_at_a_time(fleet: &Fleet, member: &Member,
         let has_work = |puppet: &&Puppet| works.iter().any(|work| work["metadata"]["namespace"] == puppet.namespace);
         puppets.iter().filter(has_work).collect::<Vec<_>>()
     };
-    let next_batch = || eventually("a batch has the image", || Some(batch()).filter(|it| !it.is_empty()).ok_or("none"));
+    let next_batch =
+        || eventually("a batch has the image", || Some(batch()).filter(|batch| !batch.is_empty()).ok_or("none"));
     let come_back = |puppet: &Puppet| {
         let generation = hub.get("work", &puppet.namespace, SETTINGS_WORK)["metadata"]["generation"].take();
         let conditions = ["Applied", "Ready"].map(|type_| {
@@ -83,7 +88,10 @@ fn a_new_default_image_goes_to_a_tenth_at_a_time(fleet: &Fleet, member: &Member,
     let stuck = next_batch()[0];
     eventually("every member has been looked at", || {
         let registrations = hub.list("creg", "");
-        let waiting = registrations.iter().filter(|it| it["status"].to_string().contains("AwaitingTurn")).count();
+        let waiting = registrations
+            .iter()
+            .filter(|registration| registration["status"].to_string().contains("AwaitingTurn"))
+            .count();
         holds(waiting == 18, waiting)
     });
     batch().into_iter().filter(|puppet| puppet.name != stuck.name).for_each(come_back);
@@ -104,11 +112,13 @@ fn a_new_default_image_goes_to_a_tenth_at_a_time(fleet: &Fleet, member: &Member,
     assert_eq!(deployment["spec"]["template"]["spec"]["containers"][0]["image"], "pennant:new");
 }
 
-fn each_source_of_the_address_yields_to_the_one_before(fleet: &Fleet) {
+#[test]
+fn each_source_of_the_address_yields_to_the_one_before() {
+    let fleet = FLEET.take();
     let hub = &fleet.hub;
     let [published, public] = [(); 2].map(|()| Relay::forward(hub, free_port()));
     let expect = |relay: &Relay, source: &str| {
-        hub.wait_for("creg", "", "located", |it| it["status"]["hubServer"] == relay.url("https"));
+        hub.wait_for("creg", "", "located", |registration| registration["status"]["hubServer"] == relay.url("https"));
         assert_says(&wait_reason(hub, "located", "Issued", "Issued"), source);
         prove(hub, "located", json!({}));
     };
@@ -116,11 +126,12 @@ fn each_source_of_the_address_yields_to_the_one_before(fleet: &Fleet) {
 
     // As in a pod, the process knows its cluster only by the Service's name.
     fleet.operator.stop();
-    let (proxy, mut inside) = (Relay::proxy(hub), hub.kubeconfig_for(&hub.token("pennant-system", "pennant-hub")));
+    let proxy = Relay::proxy(hub);
+    let mut inside = hub.kubeconfig_for(&hub.token("pennant-system", "pennant-hub"));
     inside["clusters"][0]["cluster"]["server"] = json!("https://kubernetes.default.svc");
     inside["clusters"][0]["cluster"]["proxy-url"] = json!(proxy.url("http"));
     let kubeconfig = scratch_file("kubeconfig", inside.to_string());
-    let operator = pennant(["hub", "--kubeconfig", &kubeconfig, "--agent-image=pennant:new"]).spawn("hub-inside");
+    let operator = pennant(["hub", "--kubeconfig", &kubeconfig]).spawn("hub-inside");
     assert_says(&wait_reason(hub, "located", "Stalled", "NoHubAddress"), "--public-url");
 
     // The API server refuses loopback addresses in an EndpointSlice, so only the test's proxy is asked for this one.
@@ -143,8 +154,19 @@ fn each_source_of_the_address_yields_to_the_one_before(fleet: &Fleet) {
     expect(&published, "kube-public/cluster-info");
 
     operator.stop();
-    fleet.operator.set_flags(&["--agent-image=pennant:new", &format!("--public-url=127.0.0.1:{}", public.port)]);
+    fleet.operator.set_flags(&[&format!("--public-url=127.0.0.1:{}", public.port)]);
     fleet.operator.start();
     expect(&public, "--public-url");
+
+    hub.delete("configmap", "kube-public", "cluster-info");
+    hub.delete("endpointslice", "default", "kubernetes");
+    hub.delete("creg", "", "located");
+    fleet.operator.set_flags(&[]);
+    fleet.operator.restart();
+    hub.wait_gone("creg", "", "located");
+}
+
+#[test]
+fn a_public_url_without_tls_is_refused() {
     assert_says(&pennant(["hub", "--public-url=http://hub"]).fails(), "write https://hub");
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pennant_testbed::{Api, Cluster, Member, Role, consistently, eventually, holds, http_flag, registration};
+use pennant_testbed::{Api, Cluster, InTurns, Member, Role, consistently, eventually, holds, http_flag, registration};
 use serde_json::{Value, json};
 
 use crate::{
@@ -13,22 +13,15 @@ use crate::{
 const NAME: &str = "tuned";
 const RESERVED: &str = "pennant-agent-settings";
 
-#[test]
-fn the_agent_follows_its_registration_until_it_leaves() {
+/// Each test leaves it joined, with the default settings.
+static MEMBER: InTurns<Member> = InTurns::new(|| {
     let cluster = Cluster::with(NAME).without_controllers().kubelet().start();
     let restricted = json!({"name": "pennant-agent", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
     cluster.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": restricted}));
     let member = SHARED.join(&registration(NAME, &[]), &cluster);
     member.wait_condition("deploy", "pennant-agent", "pennant-agent", "Available");
-
-    a_standby_is_ready_too(&member);
-    queries_cannot_write_or_read_secrets(&member);
-    settings_travel_in_a_work_that_leaves_no_trace(&member);
-    a_broken_image_leaves_the_old_agent_running(&member);
-    an_agent_from_a_chart_is_left_alone(&member);
-    rights_narrow_by_themselves_and_widen_only_by_hand(&member);
-    leaving_releases_or_follows_the_policy(&member);
-}
+    member
+});
 
 fn deployment(member: &Member) -> Value {
     member.get("deploy", "pennant-agent", "pennant-agent")
@@ -59,13 +52,17 @@ fn wait_may(member: &Api, account: &str, verb: &str, resource: &str, allowed: bo
     });
 }
 
-fn a_standby_is_ready_too(member: &Member) {
+#[test]
+fn a_standby_is_ready_too() {
+    let member = &*MEMBER.take();
     let standby = member.run(Role::Agent, &[&http_flag()]);
     standby.wait_log("standing by");
     eventually("the standby is ready", || standby.http("/readyz").and_then(|(code, body)| holds(code == 200, body)));
 }
 
-fn queries_cannot_write_or_read_secrets(member: &Member) {
+#[test]
+fn queries_cannot_write_or_read_secrets() {
+    let member = &*MEMBER.take();
     let query = member.as_account("pennant-agent", "pennant-query");
     for resource in ["pods", "nodes", "crd", "persistentvolumes", "storageclasses", "events.events.k8s.io"] {
         eventually(&format!("queries may list {resource}"), || query.try_list(resource, "", ""));
@@ -77,7 +74,9 @@ fn queries_cannot_write_or_read_secrets(member: &Member) {
     assert_eq!(agent.try_delete("clusterrolebinding", "", "cluster-admin").unwrap_err().code, 403);
 }
 
-fn settings_travel_in_a_work_that_leaves_no_trace(member: &Member) {
+#[test]
+fn settings_travel_in_a_work_that_leaves_no_trace() {
+    let member = &*MEMBER.take();
     let uid = deployment(member)["metadata"]["uid"].take();
     let agent = json!({
         "replicas": 2,
@@ -104,10 +103,13 @@ fn settings_travel_in_a_work_that_leaves_no_trace(member: &Member) {
     wait_may(member, "pennant-query", "list", "leases.coordination.k8s.io", false);
 }
 
-fn a_broken_image_leaves_the_old_agent_running(member: &Member) {
+#[test]
+fn a_broken_image_leaves_the_old_agent_running() {
+    let member = &*MEMBER.take();
     change(&SHARED.hub, NAME, json!({"agent": {"image": "pennant:missing"}}));
-    let stuck =
-        member.wait_for("deploy", "pennant-agent", "pennant-agent", |it| it["status"]["unavailableReplicas"] == 1);
+    let stuck = member.wait_for("deploy", "pennant-agent", "pennant-agent", |deployment| {
+        deployment["status"]["unavailableReplicas"] == 1
+    });
     assert_eq!(stuck["status"]["availableReplicas"], 1);
     wait_reason(&SHARED.hub, NAME, "AgentCurrent", "Updating");
     SHARED.hub.wait_condition("creg", "", NAME, "Ready");
@@ -115,7 +117,9 @@ fn a_broken_image_leaves_the_old_agent_running(member: &Member) {
     wait_until_current(member);
 }
 
-fn an_agent_from_a_chart_is_left_alone(member: &Member) {
+#[test]
+fn an_agent_from_a_chart_is_left_alone() {
+    let member = &*MEMBER.take();
     let mark = |by: Value| {
         member.patch(
             "deploy",
@@ -131,11 +135,13 @@ fn an_agent_from_a_chart_is_left_alone(member: &Member) {
     SHARED.pennant(["join", NAME, "--member-context", NAME]).ok();
     assert_eq!(deployment(member)["spec"]["replicas"], 3);
     mark(Value::Null);
-    member.wait_for("deploy", "pennant-agent", "pennant-agent", |it| it["spec"]["replicas"] == 1);
+    member.wait_for("deploy", "pennant-agent", "pennant-agent", |deployment| deployment["spec"]["replicas"] == 1);
     wait_until_current(member);
 }
 
-fn rights_narrow_by_themselves_and_widen_only_by_hand(member: &Member) {
+#[test]
+fn rights_narrow_by_themselves_and_widen_only_by_hand() {
+    let member = &*MEMBER.take();
     let hub = &SHARED.hub;
     change(hub, NAME, json!({"agent": {"workRole": "notes"}}));
     wait_may(member, "pennant-work", "get", "secrets", false);
@@ -163,9 +169,14 @@ fn rights_narrow_by_themselves_and_widen_only_by_hand(member: &Member) {
     wait_reason(hub, NAME, "AgentCurrent", "ApplyAgentYAML");
     apply_agent_yaml(member);
     wait_until_current(member);
+
+    change(hub, NAME, json!({"agent": null}));
+    wait_until_current(member);
 }
 
-fn leaving_releases_or_follows_the_policy(member: &Member) {
+#[test]
+fn leaving_releases_or_follows_the_policy() {
+    let member = &*MEMBER.take();
     let hub = &SHARED.hub;
     let leave = || {
         hub.delete("creg", "", NAME);
@@ -181,12 +192,19 @@ fn leaving_releases_or_follows_the_policy(member: &Member) {
     leave();
     assert!(is_released("released"));
 
-    hub.apply(&with_spec(NAME, json!({"onLeave": "FollowWorkPolicy"})));
-    member.kubectl(["apply", "-f", "-"]).stdin(SHARED.agent_yaml(NAME)).ok();
-    hub.wait_condition("creg", "", NAME, "Ready");
+    join_again(member, &with_spec(NAME, json!({"onLeave": "FollowWorkPolicy"})));
     deliver(hub, &note(NAME, "released", "adopted"));
     deliver(hub, &note(NAME, "created", "text"));
     leave();
     assert!(is_released("released"));
     assert_eq!(member.find("configmap", "default", "created"), None);
+
+    join_again(member, &registration(NAME, &[]));
+    wait_until_current(member);
+}
+
+fn join_again(member: &Member, registration: &Value) {
+    SHARED.hub.apply(registration);
+    member.kubectl(["apply", "-f", "-"]).stdin(SHARED.agent_yaml(NAME)).ok();
+    SHARED.hub.wait_condition("creg", "", NAME, "Ready");
 }

@@ -1,10 +1,11 @@
-//! Mishaps on the hub and on the member, none of which may lose an object. Each test chains several on a fleet of its own.
+//! Mishaps on the hub and on the member, none of which may lose an object.
 
-use pennant_testbed::{Fleet, condition, eventually, holds, registration};
+use pennant_testbed::{Fleet, InTurns, condition, eventually, holds, registration};
 use serde_json::{Value, json};
 
 use crate::{objects::*, scene::Scene};
 
+const WORKS: &str = "works.multicluster.x-k8s.io";
 const APPLIED_WORKS: &str = "appliedworks.multicluster.x-k8s.io";
 
 fn maps(names: &[&str]) -> Vec<Value> {
@@ -24,18 +25,39 @@ fn wait_unowned(scene: &Scene) {
 }
 
 #[test]
+fn an_applied_work_can_only_be_deleted_with_cascade_orphan() {
+    let scene = Scene::new("guarded");
+    let member = scene.member;
+    scene.deliver(&maps(&["a"]), reckless());
+    let before = scene.uids("cm");
+    for cascade in ["--cascade=background", "--cascade=foreground"] {
+        assert_says(&member.kubectl(["delete", "appliedwork", "guarded", cascade]).fails(), "--cascade=orphan");
+    }
+    assert_says(
+        &member
+            .try_patch("appliedwork", "", "guarded", &json!({"metadata": {"finalizers": null}}))
+            .unwrap_err()
+            .message,
+        "orphan",
+    );
+    member.prove_collector("appliedworks");
+    assert_eq!(scene.uids("cm"), before);
+}
+
+#[test]
 fn mishaps_on_the_member_lose_nothing() {
     let fleet = Fleet::with().hub_member("m").start();
-    let (member, agent) = (fleet.member("m"), &fleet.member("m").agent);
-    let (scene, manifests) =
-        (Scene::on(&fleet, member, "app"), maps(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]));
+    let member = fleet.member("m");
+    let agent = &fleet.member("m").agent;
+    let scene = Scene::on(&fleet, member, "app");
+    let manifests = maps(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]);
     scene.deliver(&manifests, reckless());
     let before = scene.uids("cm");
     let bundle = member.get("cm", &member.namespace, "agent")["data"]["agent.yaml"].as_str().unwrap().to_owned();
     let is_picked_up = || {
         eventually("every object has the new owner", || {
             let record = member.try_get("appliedwork", "", "app").map_err(|error| error.message)?;
-            let has_it = |it: &&Value| it["metadata"]["ownerReferences"][0]["uid"] == *uid(&record);
+            let has_it = |object: &&Value| object["metadata"]["ownerReferences"][0]["uid"] == *uid(&record);
             holds(
                 record["metadata"]["deletionTimestamp"].is_null()
                     && member.list("cm", "app").iter().filter(has_it).count() == 10,
@@ -46,13 +68,6 @@ fn mishaps_on_the_member_lose_nothing() {
     };
     member.prove_collector("appliedworks");
 
-    for cascade in ["--cascade=background", "--cascade=foreground"] {
-        assert_says(&member.kubectl(["delete", "appliedwork", "app", cascade]).fails(), "--cascade=orphan");
-    }
-    assert_says(
-        &member.try_patch("appliedwork", "", "app", &json!({"metadata": {"finalizers": null}})).unwrap_err().message,
-        "orphan",
-    );
     for _ in 0..3 {
         member.kubectl(["delete", "appliedwork", "app", "--cascade=orphan", "--wait=false"]).ok();
         is_picked_up();
@@ -91,7 +106,8 @@ fn mishaps_on_the_member_lose_nothing() {
 #[test]
 fn mishaps_on_the_hub_lose_nothing() {
     let fleet = Fleet::start(&["m"]);
-    let (hub, member) = (&fleet.hub, fleet.member("m"));
+    let hub = &fleet.hub;
+    let member = fleet.member("m");
     let scene = Scene::on(&fleet, member, "app");
     scene.deliver(&maps(&["a"]), reckless());
     let backup = hub.snapshot();
@@ -139,52 +155,75 @@ fn mishaps_on_the_hub_lose_nothing() {
     assert_eq!(scene.uids("cm"), before);
 }
 
+/// For the tests that take away what holds the Works.
+static ONE_CLUSTER: InTurns<Fleet> = InTurns::new(|| Fleet::with().hub_member("m").start());
+
 #[test]
-fn deleting_the_work_crd_or_the_members_namespace_loses_nothing() {
-    let fleet = Fleet::with().hub_member("m").start();
-    let (hub, member) = (&fleet.hub, fleet.member("m"));
-    let scene = Scene::on(&fleet, member, "app");
+fn deleting_the_work_crd_loses_nothing() {
+    let fleet = ONE_CLUSTER.take();
+    let scene = Scene::on(&fleet, fleet.member("m"), "crd-deleted");
+    delete_with_and_without_the_agent(&scene, "crd", WORKS, || {
+        fleet.hub.install("config/hub");
+        fleet.operator.restart();
+    });
+}
+
+#[test]
+fn deleting_the_members_namespace_loses_nothing() {
+    let fleet = ONE_CLUSTER.take();
+    let member = fleet.member("m");
+    let scene = Scene::on(&fleet, member, "namespace-deleted");
+    delete_with_and_without_the_agent(&scene, "ns", &member.namespace, || {
+        member.kubectl(["apply", "-f", "-"]).stdin(fleet.agent_yaml("m")).ok();
+    });
+}
+
+/// Deletes an object of the hub that takes the Work with it: once while the agent runs, and once while it does not.
+fn delete_with_and_without_the_agent(scene: &Scene, resource: &str, name: &str, repair: impl Fn()) {
+    let hub = scene.hub;
+    let agent = &scene.member.agent;
     scene.deliver(&maps(&["a", "b"]), reckless());
     let before = scene.uids("cm");
-    for (resource, name) in [("crd", "works.multicluster.x-k8s.io"), ("ns", &member.namespace)] {
-        for is_running in [true, false] {
-            if !is_running {
-                member.agent.stop();
-            }
-            let old = hub.get(resource, "", name);
-            // On a busy machine, the namespace controller could take the agent's rights before it has acted.
-            hub.controllers().pause();
-            hub.delete(resource, "", name);
-            if is_running {
-                scene.until("cm", "a", is_released);
-            }
-            hub.controllers().resume();
-            eventually("it is gone", || {
-                holds(hub.find(resource, "", name).is_none_or(|now| uid(&now) != uid(&old)), name)
-            });
-            assert_eq!(scene.uids("cm"), before);
-            if resource == "crd" {
-                hub.install("config/hub");
-                fleet.operator.restart();
-            } else {
-                member.kubectl(["apply", "-f", "-"]).stdin(fleet.agent_yaml("m")).ok();
-            }
-            member.agent.restart();
-            scene.deliver(&maps(&["a", "b"]), reckless());
-            assert_eq!(scene.uids("cm"), before);
+    for is_running in [true, false] {
+        if !is_running {
+            agent.stop();
         }
+        let old = hub.get(resource, "", name);
+        // On a busy machine, the namespace controller could take the agent's rights before it has acted.
+        hub.controllers().pause();
+        hub.delete(resource, "", name);
+        if is_running {
+            scene.until("cm", "a", is_released);
+        }
+        hub.controllers().resume();
+        eventually("it is gone", || holds(hub.find(resource, "", name).is_none_or(|now| uid(&now) != uid(&old)), name));
+        assert_eq!(scene.uids("cm"), before);
+        repair();
+        agent.restart();
+        scene.deliver(&maps(&["a", "b"]), reckless());
+        assert_eq!(scene.uids("cm"), before);
     }
-    a_crd_without_policy_stalls_works_and_deletes_nothing(&scene);
-    assert_eq!(scene.uids("cm"), before);
 }
 
 /// The work-api's own CRD has the same name, and lacks these fields.
-fn a_crd_without_policy_stalls_works_and_deletes_nothing(scene: &Scene) {
+#[test]
+fn a_crd_without_policy_stalls_works_and_deletes_nothing() {
+    let fleet = ONE_CLUSTER.take();
+    let scene = Scene::on(&fleet, fleet.member("m"), "no-policy");
+    scene.deliver(&maps(&["a", "b"]), reckless());
+    let before = scene.uids("cm");
     let fields = ["spec/properties/policy", "spec/default", "status/default", "status/properties/observedGeneration"];
     let remove =
         |field| json!({"op": "remove", "path": format!("/spec/versions/0/schema/openAPIV3Schema/properties/{field}")});
-    scene.hub.patch("crd", "", "works.multicluster.x-k8s.io", &json!(fields.map(remove)));
+    scene.hub.patch("crd", "", WORKS, &json!(fields.map(remove)));
     let work = scene.wait_for(|work| condition(work, "Stalled")["status"] == "True");
     assert_says(&condition(&work, "Stalled")["message"], "install Pennant's CRDs");
     scene.delete();
+    assert_eq!(scene.uids("cm"), before);
+
+    // A CRD that is made anew has every field from its first watch on.
+    fleet.hub.kubectl(["delete", "crd", WORKS]).ok();
+    fleet.hub.install("config/hub");
+    fleet.operator.restart();
+    scene.member.agent.restart();
 }

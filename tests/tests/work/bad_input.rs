@@ -9,7 +9,8 @@ use crate::{objects::*, scene::Scene};
 fn each_bad_manifest_is_named_and_nothing_is_pruned_meanwhile() {
     let scene = Scene::new("bad");
     scene.deliver(&[config_map("kept", "1")], json!({}));
-    let (mut typo, mut homeless) = (config_map("typo", "1"), config_map("homeless", "1"));
+    let mut typo = config_map("typo", "1");
+    let mut homeless = config_map("homeless", "1");
     (typo["dta"], homeless["metadata"]["namespace"]) = (json!({}), json!("absent"));
     let cases = [
         (config_map("good", "1"), "Applied", ""),
@@ -77,7 +78,12 @@ fn a_spec_without_room_for_its_status_changes_nothing() {
     scene.send(&["a", "b"].map(|name| config_map(name, &"x".repeat(610_000))), json!({}));
     assert_says(&condition(&scene.wait_reason("TooLarge"), "Stalled")["message"], "split");
     assert_eq!(scene.names("cm"), ["kept"]);
+    scene.deliver(&[], json!({}));
+}
+
+#[test]
+fn the_schema_refuses_an_ignored_path_that_is_no_json_pointer() {
+    let scene = Scene::new("pointer");
     let refused = scene.hub.try_apply(&scene.work(&[], json!({"ignore": [{"paths": ["spec.replicas"]}]}))).unwrap_err();
     assert_says(&refused.message, "JSON Pointer");
-    scene.deliver(&[], json!({}));
 }

@@ -26,7 +26,7 @@ fn survivors(rule: &str) -> [[bool; 3]; 2] {
             let found = scene
                 .member
                 .find(resource, namespace, &name)
-                .filter(|it| it["metadata"]["deletionTimestamp"].is_null());
+                .filter(|object| object["metadata"]["deletionTimestamp"].is_null());
             found.inspect(|found: &Value| assert!(is_released(found), "{found}")).is_some()
         })
     };
@@ -92,7 +92,8 @@ fn deleting_with_cascade_orphan_releases_everything() {
 
 #[test]
 fn an_object_that_changes_its_namespace_is_pruned_only_once_it_exists_there() {
-    let (scene, mut moved) = (Scene::new("moved-from"), config_map("a", "1"));
+    let scene = Scene::new("moved-from");
+    let mut moved = config_map("a", "1");
     scene.deliver(&[moved.clone()], json!({}));
     moved["metadata"]["namespace"] = json!("moved-to");
     scene.send(&[moved], json!({}));

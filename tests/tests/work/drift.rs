@@ -37,7 +37,8 @@ fn changed_added_and_removed_fields_and_deleted_objects_are_repaired() {
 
 #[test]
 fn reported_drift_is_left_alone_until_it_is_undone_or_the_policy_changes() {
-    let (scene, manifests) = (Scene::new("report"), [config_map("a", "1"), config_map("b", "1")]);
+    let scene = Scene::new("report");
+    let manifests = [config_map("a", "1"), config_map("b", "1")];
     scene.deliver(&manifests, json!({"drift": "Report"}));
     scene.kubectl(r#"patch cm a -p {"data":{"key":"2","added":"3"}}"#);
     let diff = json!([{"path": "/data/added", "live": "3"}, {"path": "/data/key", "live": "2", "wanted": "1"}]);

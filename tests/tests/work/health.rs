@@ -20,16 +20,24 @@ fn a_custom_resource_follows_its_crd_and_is_judged_by_its_conditions() {
 }
 
 #[test]
-fn a_rollout_must_finish_and_a_claim_may_wait_for_its_first_consumer() {
-    let (scene, mut web) = (Scene::new("rollout"), deployment("web", 1));
+fn a_claim_may_wait_for_its_first_consumer() {
+    let scene = Scene::new("first-consumer");
     let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"},
         "provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"});
     let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
         "spec": {"storageClassName": "late", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
-    scene.deliver(&[web.clone(), class.clone(), claim.clone()], json!({}));
+    scene.deliver(&[class, claim], json!({}));
+    scene.wait("Ready");
+}
+
+#[test]
+fn a_rollout_must_finish() {
+    let scene = Scene::new("rollout");
+    let mut web = deployment("web", 1);
+    scene.deliver(&[web.clone()], json!({}));
     scene.wait("Ready");
     container(&mut web)["image"] = json!("unready");
-    let work = scene.deliver(&[web, class, claim], json!({}));
+    let work = scene.deliver(&[web], json!({}));
     assert_eq!(line(&work, 0)["conditions"][1]["status"], "False");
     assert_says(&scene.wait("Reconciling")["status"]["conditions"], "Deployment rollout/web");
 }
@@ -37,7 +45,8 @@ fn a_rollout_must_finish_and_a_claim_may_wait_for_its_first_consumer() {
 #[test]
 fn a_finished_job_is_not_run_again_once_its_time_to_live_removes_it() {
     let scene = Scene::new("jobs");
-    let (mark, jobs) = (scene.hub.audit_mark(), [job("good", "job"), job("bad", "broken")]);
+    let mark = scene.hub.audit_mark();
+    let jobs = [job("good", "job"), job("bad", "broken")];
     scene.send(&jobs, json!({}));
     scene.wait_for(|work| {
         line(work, 0)["conditions"][1]["status"] == "True" && line(work, 1)["conditions"][1]["reason"] == "Failed"

@@ -9,7 +9,8 @@ use crate::{objects::*, scene::Scene};
 
 #[test]
 fn a_helm_release_can_be_taken_over_and_handed_back() {
-    let (scene, chart) = (Scene::new("helm"), scratch("chart"));
+    let scene = Scene::new("helm");
+    let chart = scratch("chart");
     let mut template = deployment("web", 1);
     container(&mut template)["image"] = json!("web:{{ .Values.tag }}");
     fs::create_dir(chart.join("templates")).unwrap();
@@ -18,7 +19,8 @@ fn a_helm_release_can_be_taken_over_and_handed_back() {
     let helm = |verb, tag| scene.member.helm([verb, "shop", chart.to_str().unwrap(), "-n", "helm", "--set", tag]).ok();
     helm("install", "tag=1");
     scene.until("deploy", "web", |web| web["status"]["availableReplicas"] == 1);
-    let (pods, mut manifests) = (scene.uids("pods"), documents(&helm("template", "tag=1")));
+    let pods = scene.uids("pods");
+    let mut manifests = documents(&helm("template", "tag=1"));
 
     let work = scene.deliver(&manifests, json!({"takeover": "IfNoDiff"}));
     assert_says(applied(&work, "message")[0], "`helm uninstall shop` would still delete it");

@@ -106,7 +106,9 @@ impl<'a> Scene<'a> {
 
     /// The names and UIDs of a kind's objects, but for the one that every namespace gets.
     pub fn uids(&self, resource: &str) -> Vec<(String, Value)> {
-        let pair = |it: Value| (it["metadata"]["name"].as_str().unwrap().to_owned(), it["metadata"]["uid"].clone());
+        let pair = |object: Value| {
+            (object["metadata"]["name"].as_str().unwrap().to_owned(), object["metadata"]["uid"].clone())
+        };
         let all = self.member.list(resource, &self.namespace).into_iter().map(pair);
         all.filter(|(name, _)| name != "kube-root-ca.crt").collect()
     }

@@ -7,7 +7,8 @@ use crate::{objects::*, scene::Scene};
 #[test]
 fn equal_manifests_share_an_object_and_the_most_careful_policy_wins() {
     let first = Scene::new("shared");
-    let (second, rival) = (first.sibling("second"), first.sibling("rival"));
+    let second = first.sibling("second");
+    let rival = first.sibling("rival");
     first.deliver(&[config_map("a", "1")], json!({"deletion": "None"}));
     assert_eq!(origins(&second.deliver(&[config_map("a", "1")], json!({"takeover": "Never"}))), ["Created"]);
     assert_eq!(owners(&first.get("cm", "a")), ["shared", "shared-second"]);
@@ -51,7 +52,8 @@ fn a_manifest_moves_between_works_in_either_order_with_its_origin() {
 
 #[test]
 fn a_preview_notices_that_the_owner_has_let_go() {
-    let (owner, manifests) = (Scene::new("let-go"), [config_map("a", "1")]);
+    let owner = Scene::new("let-go");
+    let manifests = [config_map("a", "1")];
     let next = owner.sibling("next");
     owner.deliver(&manifests, json!({}));
     next.send(&manifests, json!({"preview": true, "takeover": "Never"}));

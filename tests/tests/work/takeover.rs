@@ -7,11 +7,13 @@ use crate::{objects::*, scene::Scene};
 
 #[test]
 fn a_running_workload_is_taken_over_in_place_and_released_again() {
-    let (scene, manifests) = (Scene::new("in-place"), [deployment("web", 1), service("web")]);
+    let scene = Scene::new("in-place");
+    let manifests = [deployment("web", 1), service("web")];
     scene.preinstall(&manifests);
     scene.kubectl("label deploy web team=shop");
     let before = scene.until("deploy", "web", |web| web["status"]["availableReplicas"] == 1);
-    let (pods, address) = (scene.uids("pods"), scene.get("svc", "web")["spec"]["clusterIP"].clone());
+    let pods = scene.uids("pods");
+    let address = scene.get("svc", "web")["spec"]["clusterIP"].clone();
 
     scene.deliver(&manifests, json!({"takeover": "IfNoDiff"}));
     assert_eq!(origins(&scene.wait("Ready")), ["Adopted", "Adopted"]);
@@ -67,7 +69,7 @@ fn what_a_plain_forced_apply_gets_wrong_is_migrated() {
         (&env, &Value::Null)
     );
     let containers = after["spec"]["template"]["spec"]["containers"].as_array().unwrap();
-    assert_eq!(containers.iter().map(|it| &it["name"]).collect::<Vec<_>>(), ["web", "new-name"]);
+    assert_eq!(containers.iter().map(|container| &container["name"]).collect::<Vec<_>>(), ["web", "new-name"]);
 }
 
 #[test]
@@ -83,7 +85,8 @@ fn refused_objects_are_untouched_and_the_rest_goes_ahead() {
     existing[3]["metadata"]["labels"] = json!({"app.kubernetes.io/instance": "says-nothing"});
     scene.preinstall(&existing[..4]);
     let read = || names[..4].iter().map(|name| scene.get("cm", name)).collect::<Vec<_>>();
-    let (before, manifests) = (read(), names.map(|name| config_map(name, "new")));
+    let before = read();
+    let manifests = names.map(|name| config_map(name, "new"));
 
     scene.send(&manifests, json!({"takeover": "Never"}));
     let work = scene.wait("Stalled");

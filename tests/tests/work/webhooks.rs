@@ -30,12 +30,15 @@ async fn review(request: Request<Incoming>, holding: Holding) -> anyhow::Result<
 }
 
 fn install_webhook(scene: &Scene, holding: Holding) -> Task {
-    let (authority, port, _context) = (Authority::new("webhook"), free_port(), runtime().enter());
-    let (acceptor, listener) =
-        (authority.acceptor("127.0.0.1"), block_on(TcpListener::bind(("127.0.0.1", port))).unwrap());
+    let authority = Authority::new("webhook");
+    let port = free_port();
+    let _context = runtime().enter();
+    let acceptor = authority.acceptor("127.0.0.1");
+    let listener = block_on(TcpListener::bind(("127.0.0.1", port))).unwrap();
     let serving = Task::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            let (acceptor, holding) = (acceptor.clone(), holding.clone());
+            let acceptor = acceptor.clone();
+            let holding = holding.clone();
             tokio::spawn(async move {
                 let client = TokioIo::new(acceptor.accept(client).await?);
                 let service = service_fn(|request| review(request, holding.clone()));
@@ -58,7 +61,8 @@ fn install_webhook(scene: &Scene, holding: Holding) -> Task {
 
 #[test]
 fn works_that_wait_on_a_webhook_delay_no_other_and_outlast_its_refusal() {
-    let (slow, holding) = (Scene::new("webhook"), Holding::default());
+    let slow = Scene::new("webhook");
+    let holding = Holding::default();
     slow.member.wait_exists("cm", &slow.namespace, "kube-root-ca.crt");
     let _webhook = install_webhook(&slow, holding.clone());
     eventually("the webhook is asked", || {
