@@ -1,32 +1,34 @@
-//! An agent that is killed, restarted or given fewer rights, on a fleet of its own.
+//! An agent that is killed, restarted or given fewer rights, on a fleet that these tests use in turns.
 
 use std::{thread, time::Duration};
 
-use pennant_testbed::{Fleet, Member, condition, eventually, holds};
+use pennant_api::registration::names::SETTINGS_WORK;
+use pennant_testbed::{Fleet, InTurns, Member, condition, eventually, holds};
 use serde_json::{Value, json};
 
 use crate::{objects::*, scene::Scene};
 
 const EACH: usize = 12;
 
+/// Each test deletes its Works, whose statuses would else change while another has taken the rights away.
+static FLEET: InTurns<Fleet> = InTurns::new(|| Fleet::with().hub_member("m").start());
+
+fn scene<'a>(fleet: &'a Fleet, name: &str) -> Scene<'a> {
+    Scene::on(fleet, fleet.member("m"), name)
+}
+
 #[test]
-fn the_agent_survives_kills_restarts_and_lost_rights() {
-    let fleet = Fleet::with().hub_member("m").start();
-    let member = fleet.member("m");
-    (1..=2).for_each(|seed| {
-        kills_leak_nothing_and_change_no_origin(&Scene::on(&fleet, member, &format!("seed-{seed}")), seed)
-    });
-    a_restart_writes_nothing(&Scene::on(&fleet, member, "restart"));
-    the_record_alone_never_deletes_an_object(&Scene::on(&fleet, member, "replaced"));
-    a_job_that_ended_unseen_is_not_run_again(&Scene::on(&fleet, member, "unseen"));
-    a_field_from_a_later_release_changes_nothing(&Scene::on(&fleet, member, "future"));
-    missing_rights_are_reported(&fleet, &Scene::on(&fleet, member, "rights"));
-    drift_is_found_without_the_right_to_watch(&Scene::on(&fleet, member, "blind"));
+fn kills_leak_nothing_and_change_no_origin() {
+    let fleet = FLEET.take();
+    for seed in 1..=2 {
+        deliver_prune_and_delete_under_kills(&scene(&fleet, &format!("seed-{seed}")), seed);
+    }
 }
 
 /// Kills the agent a few times, each after a seeded number of its writes to objects or their record.
 fn harass(scene: &Scene, random: &mut fastrand::Rng, begin: impl FnOnce(), is_done: impl Fn() -> bool) {
-    let (member, mut mark) = (scene.member, scene.member.audit_mark());
+    let member = scene.member;
+    let mut mark = scene.member.audit_mark();
     begin();
     for _ in 0..3 {
         let wanted = random.usize(1..EACH);
@@ -34,7 +36,7 @@ fn harass(scene: &Scene, random: &mut fastrand::Rng, begin: impl FnOnce(), is_do
             member
                 .pennant_writes_since(mark)
                 .iter()
-                .filter(|it| it.namespace == scene.namespace || it.resource == "appliedworks")
+                .filter(|request| request.namespace == scene.namespace || request.resource == "appliedworks")
                 .count()
         };
         let is_due = (0..60_000).any(|turn| {
@@ -54,15 +56,15 @@ fn revive(member: &Member) {
     member.agent.start();
 }
 
-fn kills_leak_nothing_and_change_no_origin(scene: &Scene, seed: u64) {
+fn deliver_prune_and_delete_under_kills(scene: &Scene, seed: u64) {
     let random = &mut fastrand::Rng::with_seed(seed);
     let set =
         |prefix: &str, value| (0..EACH).map(|n| config_map(&format!("{prefix}-{n:02}"), value)).collect::<Vec<_>>();
     let work = || scene.hub.find("work", &scene.member.namespace, &scene.name);
     let is_applied = || {
-        work().is_some_and(|it| {
-            condition(&it, "Ready")["status"] == "True"
-                && it["status"]["observedGeneration"] == it["metadata"]["generation"]
+        work().is_some_and(|object| {
+            condition(&object, "Ready")["status"] == "True"
+                && object["status"]["observedGeneration"] == object["metadata"]["generation"]
         })
     };
     scene.preinstall(&[set("adopted", "old"), set("adopted-pruned", "old")].concat());
@@ -84,13 +86,16 @@ fn kills_leak_nothing_and_change_no_origin(scene: &Scene, seed: u64) {
     for object in adopted.iter().map(|(name, _)| scene.get("cm", name)) {
         let managers = object["metadata"]["managedFields"].as_array().unwrap();
         assert!(
-            is_released(&object) && managers.iter().all(|it| it["manager"] == "kubectl-client-side-apply"),
+            is_released(&object) && managers.iter().all(|entry| entry["manager"] == "kubectl-client-side-apply"),
             "{object}"
         );
     }
 }
 
-fn a_restart_writes_nothing(scene: &Scene) {
+#[test]
+fn a_restart_writes_nothing() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "restart");
     let mut tracked = config_map("tracked", "1");
     tracked["metadata"]["labels"] = json!({"argocd.argoproj.io/instance": "a"});
     scene.preinstall(&[config_map("adopted", "1"), tracked]);
@@ -103,17 +108,27 @@ fn a_restart_writes_nothing(scene: &Scene) {
     let mark = scene.member.audit_mark();
     scene.member.agent.start();
     eventually("the agent has looked again", || {
-        holds(scene.member.requests_since(mark).iter().any(|it| it.is_by_pennant() && it.name == "web"), "not yet")
+        holds(
+            scene.member.requests_since(mark).iter().any(|request| request.is_by_pennant() && request.name == "web"),
+            "not yet",
+        )
     });
     let later = Scene { name: "later".into(), ..scene.clone() };
     later.deliver(&[config_map("later", "1")], json!({}));
     let writes = scene.member.pennant_writes_since(mark);
-    let writes: Vec<_> =
-        writes.iter().filter(|it| !it.name.starts_with("later") && it.resource != "clusterregistrations").collect();
-    assert!(writes.iter().all(|it| it.resource == "events"), "{writes:#?}");
+    let writes: Vec<_> = writes
+        .iter()
+        .filter(|request| !request.name.starts_with("later") && request.resource != "clusterregistrations")
+        .collect();
+    assert!(writes.iter().all(|request| request.resource == "events"), "{writes:#?}");
+    later.delete();
+    scene.delete();
 }
 
-fn the_record_alone_never_deletes_an_object(scene: &Scene) {
+#[test]
+fn the_record_alone_never_deletes_an_object() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "replaced");
     scene.deliver(&["replaced", "unmarked", "released"].map(|name| config_map(name, "1")), json!({}));
     scene.member.agent.stop();
     // As if the agent had died between releasing the object and recording that.
@@ -137,27 +152,37 @@ fn the_record_alone_never_deletes_an_object(scene: &Scene) {
     assert_eq!(scene.names("cm"), ["released", "replaced", "unmarked"]);
 }
 
-fn a_job_that_ended_unseen_is_not_run_again(scene: &Scene) {
+#[test]
+fn a_job_that_ended_unseen_is_not_run_again() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "unseen");
     scene.deliver(&[job("once", "job")], json!({}));
     scene.member.agent.stop();
     scene.member.delete("job", &scene.namespace, "once");
     scene.member.agent.start();
     scene.wait_reason("OutcomeUnknown");
     assert!(scene.names("job").is_empty());
+    scene.delete();
 }
 
-fn a_field_from_a_later_release_changes_nothing(scene: &Scene) {
+#[test]
+fn a_field_from_a_later_release_changes_nothing() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "future");
     scene.deliver(&[config_map("a", "1")], json!({}));
     scene.hub.add_field("works.multicluster.x-k8s.io", "spec.policy.future", "boolean");
     scene.send(&[], json!({"future": true}));
     assert_says(&condition(&scene.wait_reason("AgentTooOld"), "Ready")["message"], "spec.policy.future");
     assert_eq!(scene.names("cm"), ["a"]);
+    scene.deliver(&[], json!({}));
+    scene.delete();
 }
 
-fn missing_rights_are_reported(fleet: &Fleet, scene: &Scene) {
-    fleet.hub.patch("creg", "", "m", &json!({"spec": {"agent": {"access": "ReadOnly"}}}));
-    let ask = ["auth", "can-i", "create", "configmaps", "--as=system:serviceaccount:pennant-agent:pennant-work"];
-    eventually("the rights are gone", || holds(scene.member.kubectl(ask).run().code != 0, "they are not"));
+#[test]
+fn missing_rights_are_reported() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "rights");
+    take_the_rights_away(&scene);
     scene.send(&[config_map("a", "1")], json!({}));
     assert_says(&condition(&scene.wait_reason("Forbidden"), "Stalled")["message"], "ReadOnly");
     scene.wait_for(|work| work["metadata"]["finalizers"].is_array());
@@ -169,9 +194,15 @@ fn missing_rights_are_reported(fleet: &Fleet, scene: &Scene) {
     assert_says(applied(&work, "message")[1], "workRole");
     scene.delete();
     assert!(scene.names("cm").is_empty());
+    scene.kubectl("delete clusterrolebinding maps");
+    give_the_rights_back(&scene);
 }
 
-fn drift_is_found_without_the_right_to_watch(scene: &Scene) {
+#[test]
+fn drift_is_found_without_the_right_to_watch() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "blind");
+    take_the_rights_away(&scene);
     scene.kubectl("create clusterrole accounts --verb=get,create,update,patch,delete --resource=serviceaccounts");
     scene.kubectl(
         "create clusterrolebinding accounts --clusterrole=accounts --serviceaccount=pennant-agent:pennant-work",
@@ -180,4 +211,28 @@ fn drift_is_found_without_the_right_to_watch(scene: &Scene) {
     scene.deliver(&[account], json!({}));
     scene.member.patch("sa", &scene.namespace, "web", &json!({"automountServiceAccountToken": true}));
     scene.until("sa", "web", |account| account["automountServiceAccountToken"] == false);
+    scene.delete();
+    scene.kubectl("delete clusterrolebinding accounts");
+    give_the_rights_back(&scene);
+}
+
+fn may_create_config_maps(member: &Member) -> bool {
+    let ask = ["auth", "can-i", "create", "configmaps", "--as=system:serviceaccount:pennant-agent:pennant-work"];
+    member.kubectl(ask).run().code == 0
+}
+
+fn take_the_rights_away(scene: &Scene) {
+    scene.hub.patch("creg", "", "m", &json!({"spec": {"agent": {"access": "ReadOnly"}}}));
+    eventually("the rights are gone", || holds(!may_create_config_maps(scene.member), "they are not"));
+}
+
+/// Rights widen only by hand.
+fn give_the_rights_back(scene: &Scene) {
+    scene.hub.patch("creg", "", "m", &json!({"spec": {"agent": {"access": "ReadWrite"}}}));
+    scene.hub.wait_reason("creg", "", "m", "AgentCurrent", "ApplyAgentYAML");
+    let config_map = scene.hub.get("configmap", &scene.member.namespace, "agent");
+    scene.member.kubectl(["apply", "-f", "-"]).stdin(config_map["data"]["agent.yaml"].as_str().unwrap()).ok();
+    eventually("the rights are back", || holds(may_create_config_maps(scene.member), "they are not"));
+    scene.hub.wait_reason("creg", "", "m", "AgentCurrent", "Current");
+    scene.hub.wait_gone("work", &scene.member.namespace, SETTINGS_WORK);
 }
