@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pennant_api::work::Difference;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{identity::group_and_kind, pointer::escape, strip::strip};
 
@@ -31,8 +31,11 @@ pub fn between(live: &Value, wanted: &Value) -> Vec<Difference> {
     let mut differences = Vec::new();
     compare("", &content(live), &content(wanted), &mut differences);
     if group_and_kind(live) == ("", "Secret") {
-        let values = differences.iter_mut().flat_map(|difference| [&mut difference.live, &mut difference.wanted]);
-        values.flatten().for_each(|value| *value = HIDDEN.into());
+        for difference in &mut differences {
+            for value in [&mut difference.live, &mut difference.wanted].into_iter().flatten() {
+                *value = HIDDEN.into();
+            }
+        }
     }
     differences
 }
@@ -43,9 +46,10 @@ fn compare(path: &str, live: &Value, wanted: &Value, found: &mut Vec<Difference>
     }
     let is_map = |value: &Value| value.is_object() || value.is_null();
     if is_map(live) && is_map(wanted) {
-        let keys: BTreeSet<_> =
-            [live, wanted].iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys()).collect();
-        keys.into_iter().for_each(|key| compare(&format!("{path}/{}", escape(key)), &live[key], &wanted[key], found));
+        let keys: BTreeSet<_> = [live, wanted].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
+        for key in keys {
+            compare(&format!("{path}/{}", escape(key)), &live[key], &wanted[key], found);
+        }
     } else if let (Some(old), Some(new)) = (live.as_array(), wanted.as_array()) {
         for index in 0..old.len().max(new.len()) {
             let path = format!("{path}/{index}");
@@ -60,7 +64,11 @@ fn compare(path: &str, live: &Value, wanted: &Value, found: &mut Vec<Difference>
 }
 
 fn text(value: &Value) -> Option<String> {
-    (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    }
 }
 
 #[cfg(test)]

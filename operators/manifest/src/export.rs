@@ -3,10 +3,13 @@
 use pennant_api::names::{AGENT_NAMESPACE, FLEET_NAMESPACE, GROUP, HUB_NAMESPACE, WORK_GROUP, member_of};
 use serde_json::{Value, json};
 
-use crate::{identity::group_and_kind, strip::strip, tracking};
+use crate::{
+    edit::{items_mut, remove},
+    identity::group_and_kind,
+    strip::strip,
+    tracking,
+};
 
-const JOB_LABELS: [&str; 4] =
-    ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
 const VOLUME_ANNOTATIONS: [&str; 3] =
     ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
 /// Put in every namespace, with the authority of that one cluster.
@@ -78,7 +81,8 @@ fn is_generated_endpoints(metadata: &Value) -> bool {
     let mut managers = metadata["managedFields"].as_array().into_iter().flatten().map(|entry| &entry["manager"]);
     metadata["labels"]["endpoints.kubernetes.io/managed-by"].is_string()
         || metadata["annotations"]["endpoints.kubernetes.io/last-change-trigger-time"].is_string()
-        || managers.any(|manager| ["kube-controller-manager", "kube-apiserver", "k3s"].iter().any(|m| manager == m))
+        || managers
+            .any(|manager| matches!(manager.as_str(), Some("kube-controller-manager" | "kube-apiserver" | "k3s")))
 }
 
 /// Drops what the object's own cluster assigned to it, and the marks of the tools that manage it there.
@@ -135,18 +139,8 @@ fn clean_service(service: &mut Value) {
     if service["spec"]["ipFamilyPolicy"] != "RequireDualStack" {
         remove(service, "/spec", &["ipFamilies"]);
     }
-    items_mut(service, "/spec/ports").for_each(|port| remove(port, "", &["nodePort"]));
-}
-
-pub(crate) fn clean_job(job: &mut Value) {
-    remove(job, "/metadata/annotations", &["batch.kubernetes.io/job-tracking"]);
-    if job["spec"]["manualSelector"] != true {
-        remove(job, "/spec", &["selector"]);
-        remove(job, "/metadata/labels", &JOB_LABELS);
-        remove(job, "/spec/template/metadata/labels", &JOB_LABELS);
-        if job["spec"]["template"]["metadata"]["labels"] == json!({}) {
-            remove(job, "/spec/template/metadata", &["labels"]);
-        }
+    for port in items_mut(service, "/spec/ports") {
+        remove(port, "", &["nodePort"]);
     }
 }
 
@@ -164,16 +158,6 @@ fn drop_volume_annotations(object: &mut Value) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
         annotations.retain(|key, _| !VOLUME_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
     }
-}
-
-fn remove(object: &mut Value, path: &str, keys: &[&str]) {
-    if let Some(Value::Object(fields)) = object.pointer_mut(path) {
-        fields.retain(|key, _| !keys.contains(&key.as_str()));
-    }
-}
-
-fn items_mut<'a>(object: &'a mut Value, path: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    object.pointer_mut(path).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 #[cfg(test)]

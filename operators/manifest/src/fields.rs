@@ -1,5 +1,6 @@
-//! Sets of fields, in the `fieldsV1` form of `managedFields`: `f:NAME` for a field, `k:{…}` and `v:…` for a list's item,
-//! and `.` for a container itself.
+//! Sets of fields as `managedFields` has them, and what a server-side apply does with them.
+//!
+//! In their `fieldsV1` form, `f:NAME` is a field, `k:{…}` and `v:…` are a list's items, and `.` is a container itself.
 
 use serde_json::{Map, Value, json};
 
@@ -16,7 +17,8 @@ pub fn add(set: &mut Value, more: &Value) {
 /// Moves the field at `path` out of a set, and returns a set of just that field.
 pub fn take(set: &mut Value, path: &[&str]) -> Option<Value> {
     let (first, rest) = path.split_first()?;
-    let (key, fields) = (format!("f:{first}"), set.as_object_mut()?);
+    let key = format!("f:{first}");
+    let fields = set.as_object_mut()?;
     let taken = if rest.is_empty() { fields.remove(&key)? } else { take(fields.get_mut(&key)?, rest)? };
     // An empty set would claim the container as a whole.
     if fields.get(&key).is_some_and(is_leaf) {
@@ -40,9 +42,13 @@ pub fn project(value: &Value, set: &Value) -> Value {
             };
             Value::Object(members.iter().filter_map(named).collect())
         }
-        Value::Array(items) => (item_keys(set).iter())
-            .filter_map(|(member, key)| Some(project(items.iter().find(|item| has_key(item, key))?, &set[member])))
-            .collect(),
+        Value::Array(items) => {
+            let keyed = |ItemKey { member, key }: ItemKey| {
+                let item = items.iter().find(|item| has_key(item, &key))?;
+                Some(project(item, &set[member]))
+            };
+            item_keys(set).into_iter().filter_map(keyed).collect()
+        }
         other => other.clone(),
     }
 }
@@ -57,12 +63,15 @@ pub fn merge(live: &Value, wanted: &Value, ours: &Value, theirs: &Value) -> Valu
             let mut merged = wanted.clone();
             for (name, field) in live {
                 let member = format!("f:{name}");
-                let (ours, theirs) = (&ours[&member], &theirs[&member]);
+                let ours = &ours[&member];
+                let theirs = &theirs[&member];
                 let kept = match wanted.get(name) {
                     Some(wanted) => Some(merge(field, wanted, ours, theirs)),
                     None => remainder(field, ours, theirs),
                 };
-                merged.extend(kept.map(|kept| (name.clone(), kept)));
+                if let Some(kept) = kept {
+                    merged.insert(name.clone(), kept);
+                }
             }
             Value::Object(merged)
         }
@@ -72,17 +81,25 @@ pub fn merge(live: &Value, wanted: &Value, ours: &Value, theirs: &Value) -> Valu
 }
 
 fn merge_items(live: &[Value], wanted: &[Value], ours: &Value, theirs: &Value) -> Value {
-    let keys = [item_keys(ours), item_keys(theirs)].concat();
-    let (mut merged, mut matched, mut kept) = (wanted.to_vec(), vec![false; wanted.len()], Vec::new());
+    let mut keys = item_keys(ours);
+    keys.extend(item_keys(theirs));
+    let mut merged = wanted.to_vec();
+    let mut matched = vec![false; wanted.len()];
+    let mut kept = Vec::new();
     for (position, item) in live.iter().enumerate() {
-        let known = keys.iter().find(|(_, key)| has_key(item, key));
-        // An item that nobody owns, such as a webhook's, has the same key fields as its neighbours.
-        let key = known.map(|(_, key)| key.clone()).or_else(|| Some(key_like(item, &keys.first()?.1)));
-        let member = known.map_or("", |(member, _)| member);
+        let known = keys.iter().find(|known| has_key(item, &known.key));
+        let key = match known {
+            Some(known) => Some(known.key.clone()),
+            // An item that nobody owns, such as a webhook's, has the same key fields as its neighbours.
+            None => keys.first().map(|neighbour| key_like(item, &neighbour.key)),
+        };
+        let member = known.map_or("", |known| known.member);
         let is_counterpart = |at: &usize| !matched[*at] && key.as_ref().is_some_and(|key| has_key(&wanted[*at], key));
-        match (0..wanted.len()).find(is_counterpart) {
-            Some(at) => (matched[at], merged[at]) = (true, merge(item, &wanted[at], &ours[member], &theirs[member])),
-            None => kept.extend(remainder(item, &ours[member], &theirs[member]).map(|item| (position, item))),
+        if let Some(at) = (0..wanted.len()).find(is_counterpart) {
+            matched[at] = true;
+            merged[at] = merge(item, &wanted[at], &ours[member], &theirs[member]);
+        } else if let Some(left) = remainder(item, &ours[member], &theirs[member]) {
+            kept.push((position, left));
         }
     }
     for (position, item) in kept {
@@ -99,20 +116,29 @@ fn remainder(live: &Value, ours: &Value, theirs: &Value) -> Option<Value> {
     if theirs.is_null() && (is_leaf(ours) || ours.get(".").is_some()) {
         return None;
     }
-    let nothing = if live.is_array() { json!([]) } else { json!({}) };
-    if !live.is_array() && !live.is_object() {
-        return Some(live.clone());
-    }
-    Some(merge(live, &nothing, ours, theirs)).filter(|left| *left != nothing)
+    let nothing = match live {
+        Value::Array(_) => json!([]),
+        Value::Object(_) => json!({}),
+        scalar => return Some(scalar.clone()),
+    };
+    let left = merge(live, &nothing, ours, theirs);
+    if left == nothing { None } else { Some(left) }
 }
 
-/// A list's members, each with its key: the key fields as an object, or the item itself.
-fn item_keys(set: &Value) -> Vec<(&str, Value)> {
+/// How a set names one item of a list.
+struct ItemKey<'a> {
+    /// As it is spelled in the set.
+    member: &'a str,
+    /// The key fields as an object, or the item itself.
+    key: Value,
+}
+
+fn item_keys(set: &Value) -> Vec<ItemKey<'_>> {
     let members = set.as_object().into_iter().flat_map(Map::keys);
     members
         .filter_map(|member| {
             let key = member.strip_prefix("k:").or_else(|| member.strip_prefix("v:"))?;
-            Some((member.as_str(), serde_json::from_str(key).ok()?))
+            Some(ItemKey { member, key: serde_json::from_str(key).ok()? })
         })
         .collect()
 }

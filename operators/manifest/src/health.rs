@@ -19,8 +19,10 @@ pub fn health(object: &Value) -> Health {
     let generation = object["metadata"]["generation"].as_i64();
     let is_stale = |observed: &Value| observed.as_i64().zip(generation).is_some_and(|(seen, now)| seen != now);
     let kind = group_and_kind(object);
-    if let Some(outcome) = (kind == ("batch", "Job")).then(|| job_outcome(object)).flatten() {
-        return outcome;
+    if kind == ("batch", "Job")
+        && let Some(finished) = finished_job(object)
+    {
+        return finished;
     }
     if !object["metadata"]["deletionTimestamp"].is_null() {
         return Progressing("it is being deleted".into());
@@ -51,7 +53,7 @@ pub fn health(object: &Value) -> Health {
             None => replicas(object, &["fullyLabeledReplicas", "availableReplicas", "readyReplicas"]),
         },
         ("batch", "Job") => Progressing("it has not completed".into()),
-        ("", "PersistentVolumeClaim") => claim(object),
+        ("", "PersistentVolumeClaim") => volume_claim(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => match holds(object, "NamesAccepted", "False") {
             Some(refused) => Failed(explain(refused)),
             None if holds(object, "Established", "True").is_some() => Healthy,
@@ -91,7 +93,8 @@ fn deployment(object: &Value) -> Health {
 }
 
 fn stateful_set(object: &Value) -> Health {
-    let (strategy, status) = (&object["spec"]["updateStrategy"], &object["status"]);
+    let strategy = &object["spec"]["updateStrategy"];
+    let status = &object["status"];
     if strategy["type"] == "OnDelete" {
         return Healthy;
     }
@@ -105,7 +108,8 @@ fn stateful_set(object: &Value) -> Health {
 }
 
 fn replicas(object: &Value, counts: &[&str]) -> Health {
-    let (wanted, running) = (wanted(object), count(object, "replicas"));
+    let wanted = wanted(object);
+    let running = count(object, "replicas");
     match pods(object, wanted, counts) {
         Healthy if running > wanted => Progressing(format!(
             "it still has {running} pods instead of {wanted}; if that lasts, see why a new one is not ready"
@@ -133,12 +137,17 @@ fn pod(object: &Value) -> Health {
     }
 }
 
-fn job_outcome(object: &Value) -> Option<Health> {
-    let failed = holds(object, "Failed", "True").map(|failed| Failed(explain(failed)));
-    failed.or_else(|| holds(object, "Complete", "True").map(|_| Healthy))
+fn finished_job(object: &Value) -> Option<Health> {
+    if let Some(failed) = holds(object, "Failed", "True") {
+        Some(Failed(explain(failed)))
+    } else if holds(object, "Complete", "True").is_some() {
+        Some(Healthy)
+    } else {
+        None
+    }
 }
 
-fn claim(object: &Value) -> Health {
+fn volume_claim(object: &Value) -> Health {
     let has_consumer = !object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null();
     let class = object["spec"]["storageClassName"].as_str().filter(|class| !class.is_empty());
     match (object["status"]["phase"].as_str(), class) {

@@ -39,7 +39,10 @@ impl Identity {
             return Err(Unidentified::List);
         }
         let (group, _) = group_and_version(manifest).ok_or(Unidentified::NoApiVersion)?;
-        let name = Some(name_in(manifest, "name")?).filter(|name| !name.is_empty()).ok_or(Unidentified::NoName)?;
+        let name = name_in(manifest, "name")?;
+        if name.is_empty() {
+            return Err(Unidentified::NoName);
+        }
         let namespace = name_in(manifest, "namespace")?;
         Ok(Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() })
     }
@@ -72,8 +75,9 @@ impl fmt::Display for Identity {
 pub fn group_and_version(object: &Value) -> Option<(&str, &str)> {
     let api_version = object["apiVersion"].as_str()?;
     match api_version.split_once('/') {
-        Some((group, version)) => (is_word(group) && is_word(version)).then_some((group, version)),
-        None => is_word(api_version).then_some(("", api_version)),
+        Some((group, version)) if is_word(group) && is_word(version) => Some((group, version)),
+        None if is_word(api_version) => Some(("", api_version)),
+        _ => None,
     }
 }
 

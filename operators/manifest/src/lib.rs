@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod digest;
+mod edit;
 pub mod export;
 pub mod fields;
 pub mod health;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Pointer(Vec<String>);
@@ -19,7 +19,7 @@ impl FromStr for Pointer {
     fn from_str(text: &str) -> Result<Self, NotAPointer> {
         let segment = |part: &str| {
             let key = part.replace("~1", "/").replace("~0", "~");
-            (!key.is_empty() && escape(&key) == part).then_some(key)
+            if !key.is_empty() && escape(&key) == part { Some(key) } else { None }
         };
         let segments = text.strip_prefix('/').and_then(|rest| rest.split('/').map(segment).collect());
         segments.map(Self).ok_or_else(|| NotAPointer(text.into()))
@@ -59,14 +59,19 @@ fn copy(path: &[String], source: &Value, target: &mut Value) {
     }
     match target {
         Value::Object(fields) => {
-            let all =
-                || fields.keys().chain(source.as_object().into_iter().flat_map(|it| it.keys())).cloned().collect();
-            let keys = if segment == "*" { all() } else { BTreeSet::from([segment.clone()]) };
+            let keys: BTreeSet<String> = if segment == "*" {
+                fields.keys().chain(source.as_object().into_iter().flat_map(Map::keys)).cloned().collect()
+            } else {
+                BTreeSet::from([segment.clone()])
+            };
             for key in keys {
                 let before = fields.remove(&key);
-                let (is_new, mut field) = (before.is_none(), before.unwrap_or_default());
+                let is_new = before.is_none();
+                let mut field = before.unwrap_or_default();
                 copy(rest, &source[&key], &mut field);
-                if !(field.is_null() || (is_new && !rest.is_empty() && field == json!({}))) {
+                // A map that was made on the way to a field that `source` lacks.
+                let is_needless_parent = is_new && !rest.is_empty() && field == json!({});
+                if !field.is_null() && !is_needless_parent {
                     fields.insert(key, field);
                 }
             }
@@ -99,8 +104,11 @@ fn clear(path: &[String], target: &mut Value) {
             !(matches && (field.is_null() || *field == json!({})))
         }),
         Value::Array(items) => {
-            let matching = items.iter_mut().enumerate().filter(|(index, _)| selects(segment, *index));
-            matching.for_each(|(_, item)| clear(rest, item));
+            for (index, item) in items.iter_mut().enumerate() {
+                if selects(segment, index) {
+                    clear(rest, item);
+                }
+            }
         }
         _ => {}
     }

@@ -1,37 +1,15 @@
 //! Reads a file of manifests with the result that kubectl gets from it.
 
+mod document;
 mod encoding;
 mod lines;
 mod scalar;
 mod yaml;
 
+pub use document::{Document, MAX_FILE_BYTES, Unreadable};
 use serde_json::Value;
 
 use crate::Identity;
-
-/// The longest file that is read.
-pub const MAX_FILE_BYTES: usize = 64 << 20;
-
-/// One object of a file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Document {
-    /// Where it begins, or the List that held it.
-    pub line: usize,
-    pub manifest: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {cause}")]
-pub struct Unreadable {
-    pub line: usize,
-    pub cause: String,
-}
-
-impl Unreadable {
-    fn at(line: usize, cause: impl ToString) -> Self {
-        Self { line, cause: cause.to_string() }
-    }
-}
 
 /// The objects in a file of YAML documents or JSON values, with Lists flattened. Each has an [`Identity`].
 pub fn read(file: &[u8]) -> Result<Vec<Document>, Unreadable> {
@@ -39,14 +17,8 @@ pub fn read(file: &[u8]) -> Result<Vec<Document>, Unreadable> {
         return Err(Unreadable::at(1, format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
     }
     let text = encoding::decode(file)?;
-    let documents = match text.trim_start().starts_with('{').then(|| json_documents(&text)) {
-        Some(Ok(documents)) => documents,
-        // YAML may begin with a brace too. The reading that gets further is the one that the author meant.
-        Some(Err(as_json)) => {
-            yaml::documents(&text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })?
-        }
-        None => yaml::documents(&text)?,
-    };
+    let documents =
+        if text.trim_start().starts_with('{') { json_or_yaml_documents(&text)? } else { yaml::documents(&text)? };
     let mut objects = Vec::new();
     for Document { line, manifest } in documents.into_iter().filter(|document| !document.manifest.is_null()) {
         let manifests = flatten(manifest).map_err(|cause| Unreadable::at(line, cause))?;
@@ -93,9 +65,19 @@ fn check(manifest: &Value) -> Result<(), String> {
     Ok(())
 }
 
+/// YAML may begin with a brace too. If both fail, the reading that gets further is the one that the author meant.
+fn json_or_yaml_documents(text: &str) -> Result<Vec<Document>, Unreadable> {
+    json_documents(text).or_else(|as_json| {
+        yaml::documents(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
+    })
+}
+
 fn json_documents(text: &str) -> Result<Vec<Document>, Unreadable> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut documents = Vec::new();
+    let mut line = 1;
+    // The bytes whose line breaks are in `line`.
+    let mut counted = 0;
     loop {
         let start = text.len() - text[values.byte_offset()..].trim_start().len();
         line += text[counted..start].matches('\n').count();

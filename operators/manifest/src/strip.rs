@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use pennant_api::names::MANAGED_LABEL;
 use serde_json::{Map, Value, json};
 
-use crate::{export::clean_job, identity::group_and_kind};
+use crate::{edit::remove, identity::group_and_kind};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -23,6 +23,8 @@ pub const SERVER_METADATA: [&str; 10] = [
 ];
 const RECORDED_ANNOTATIONS: [&str; 3] =
     [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const JOB_LABELS: [&str; 4] =
+    ["controller-uid", "batch.kubernetes.io/controller-uid", "job-name", "batch.kubernetes.io/job-name"];
 const SERVER_FINALIZERS: [&str; 4] = [
     "kubernetes.io/pvc-protection",
     "kubernetes.io/pv-protection",
@@ -33,14 +35,12 @@ const SERVER_FINALIZERS: [&str; 4] = [
 /// Drops the status, the server's metadata, Pennant's own label, a Job's generated selector and an aggregated
 /// ClusterRole's rules, and folds a Secret's `stringData` into `data`.
 pub fn strip(manifest: &mut Value) {
-    if group_and_kind(manifest) == ("batch", "Job") {
-        clean_job(manifest);
+    let kind = group_and_kind(manifest);
+    let is_secret = kind == ("", "Secret");
+    let is_role = kind == ("rbac.authorization.k8s.io", "ClusterRole");
+    if kind == ("batch", "Job") {
+        strip_job(manifest);
     }
-    let (is_secret, is_role) = match group_and_kind(manifest) {
-        ("", "Secret") => (true, false),
-        ("rbac.authorization.k8s.io", "ClusterRole") => (false, true),
-        _ => (false, false),
-    };
     let Some(fields) = manifest.as_object_mut() else { return };
     fields.remove("status");
     if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
@@ -51,6 +51,18 @@ pub fn strip(manifest: &mut Value) {
     }
     if is_secret {
         fold_string_data(fields);
+    }
+}
+
+fn strip_job(job: &mut Value) {
+    remove(job, "/metadata/annotations", &["batch.kubernetes.io/job-tracking"]);
+    if job["spec"]["manualSelector"] != true {
+        remove(job, "/spec", &["selector"]);
+        remove(job, "/metadata/labels", &JOB_LABELS);
+        remove(job, "/spec/template/metadata/labels", &JOB_LABELS);
+        if job["spec"]["template"]["metadata"]["labels"] == json!({}) {
+            remove(job, "/spec/template/metadata", &["labels"]);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns a file's bytes into text: UTF-8, or UTF-16 with a byte-order mark.
 
-use super::Unreadable;
+use super::document::Unreadable;
 
 pub(super) fn decode(file: &[u8]) -> Result<String, Unreadable> {
     let text = match file {

@@ -30,7 +30,8 @@ pub(super) fn resolve_as(tag: &str, text: &str) -> Result<Value, String> {
         "int" | "float" => Value::is_number,
         _ => return Ok(text.into()),
     };
-    Some(resolve(text)?).filter(fits).ok_or_else(|| format!("the value is not a !!{tag}"))
+    let value = resolve(text)?;
+    if fits(&value) { Ok(value) } else { Err(format!("the value is not a !!{tag}")) }
 }
 
 fn unrepresentable(text: &str) -> String {
@@ -59,7 +60,11 @@ fn integer(text: &str) -> Option<Value> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let size = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    // Rust would take a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = i128::from(u64::from_str_radix(digits, radix).ok()?);
     let value = if text.starts_with('-') { -size } else { size };
     Some(i64::try_from(value).map_or(Value::from(value as f64), Value::from))
 }

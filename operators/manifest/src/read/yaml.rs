@@ -1,12 +1,16 @@
-//! Builds JSON values from a YAML parser's events. The parser's own serde layer resolves scalars, merges and repeated
-//! keys otherwise than kubectl does.
+//! Builds JSON values from a YAML parser's events.
+//!
+//! The parser's own serde layer resolves scalars, merges and repeated keys otherwise than kubectl does.
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::{Document, MAX_FILE_BYTES, Unreadable, lines, scalar};
+use super::{
+    document::{Document, MAX_FILE_BYTES, Unreadable},
+    lines, scalar,
+};
 
 /// JSON parsers stop at 128 levels, and a Work in a watch event adds some of its own.
 const MAX_DEPTH: usize = 110;
@@ -49,13 +53,15 @@ impl<'a> Builder<'a> {
 
     /// The parser blames a tab in the indentation on the value before it.
     fn invalid(&self, error: &ScanError) -> Unreadable {
-        let (line, cause) = (error.marker().line(), error.info());
-        let lines = (1..).zip(self.text.lines()).skip(line.saturating_sub(1));
-        let mut tabbed = lines.filter(|(_, text)| text.trim_start_matches(' ').starts_with('\t'));
-        match tabbed.next().filter(|_| cause.contains("tab")) {
-            Some((line, _)) => Unreadable::at(line, "invalid YAML: the line is indented with a tab; use spaces"),
-            None => Unreadable::at(line, format!("invalid YAML: {cause}")),
+        let line = error.marker().line();
+        let cause = error.info();
+        let mut lines = (1..).zip(self.text.lines()).skip(line.saturating_sub(1));
+        if cause.contains("tab")
+            && let Some((tabbed, _)) = lines.find(|(_, text)| text.trim_start_matches(' ').starts_with('\t'))
+        {
+            return Unreadable::at(tabbed, "invalid YAML: the line is indented with a tab; use spaces");
         }
+        Unreadable::at(line, format!("invalid YAML: {cause}"))
     }
 
     fn error(&self, cause: impl ToString) -> Unreadable {
