@@ -85,7 +85,10 @@ impl Quantity {
                     Some(whole) => whole * UNIT,
                     None => (number.as_f64()? * 1e9).round() as i128,
                 };
-                (nanos.unsigned_abs() <= LARGEST.unsigned_abs()).then_some(Self { nanos, style: Style::Number })
+                if nanos.unsigned_abs() > LARGEST.unsigned_abs() {
+                    return None;
+                }
+                Some(Self { nanos, style: Style::Number })
             }
             _ => None,
         }

@@ -10,6 +10,7 @@ mod object;
 mod paging;
 mod report;
 mod resolve;
+mod resource_state;
 mod rows;
 mod source;
 mod stored;

@@ -15,12 +15,12 @@ use super::{
     evaluate::in_slices,
     list::Update,
     report::{Report, Reporter},
+    resource_state::ResourceState,
     rows::Rows,
     source::{Sources, sleep_until},
 };
 use crate::{
-    answer::{Answer, Cause, Failure, ResourceAnswer},
-    worker,
+    answer::{Answer, Cause, ResourceAnswer},
     write_limit::{Due, MIN_WRITE_INTERVAL, THROTTLED, WriteLimiter},
 };
 
@@ -229,49 +229,5 @@ impl LiveAnswer {
             return None;
         }
         Some(earlier.behind(RESTARTED))
-    }
-}
-
-/// One entry of `spec.resources`. The methods that change its result say whether it differs from before.
-#[derive(Default)]
-struct ResourceState {
-    rows: Option<Rows>,
-    /// The rows are a complete list.
-    is_listed: bool,
-    /// What was last known, which stands while a new list is read.
-    result: Option<ResourceAnswer>,
-}
-
-impl ResourceState {
-    fn has_changed(&self) -> bool {
-        self.is_listed && self.rows.as_ref().is_some_and(|rows| rows.changed)
-    }
-
-    /// Brings the result up to date with the rows.
-    async fn refresh_result(&mut self) -> bool {
-        if !self.has_changed() {
-            return false;
-        }
-        let Some(mut rows) = self.rows.take() else { return false };
-        match worker::run(move || (rows.found(), rows)).await {
-            Ok((found, rows)) => {
-                self.rows = Some(rows);
-                self.set_result(ResourceAnswer::of(found))
-            }
-            Err(aborted) => self.set_result(ResourceAnswer::failed(Failure::new(Cause::Error, aborted))),
-        }
-    }
-
-    /// Drops the rows of a list that has ended.
-    fn end_with(&mut self, result: ResourceAnswer) -> bool {
-        self.rows = None;
-        self.is_listed = false;
-        self.set_result(result)
-    }
-
-    fn set_result(&mut self, result: ResourceAnswer) -> bool {
-        let differs = self.result.as_ref() != Some(&result);
-        self.result = Some(result);
-        differs
     }
 }
