@@ -1,4 +1,4 @@
-//! `pennant adopt`.
+//! `pennant adopt`: prints a placement that takes over what runs in one namespace of a cluster.
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -53,15 +53,19 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     warn(&secrets, "left out, as Secrets are without --include-secrets");
     let owned = leave_out(&mut objects, |object| owners(object).any(|kind| kind != "AppliedWork"));
     warn(&owned, "left out, since objects with an owner are not taken over");
-    let names =
-        |test: fn(&Value) -> bool| objects.iter().filter(|it| test(it)).flat_map(Identity::of).collect::<Vec<_>>();
-    let tracked = names(|object| tracking::trackers(object).next().is_some());
+    let tracked = identities(&objects, |object| tracking::trackers(object).next().is_some());
     warn(&tracked, "tracked by Argo CD or Flux; stop it from syncing, then name it in spec.policy.takeoverFrom");
-    warn(&names(|object| owners(object).next().is_some()), "delivered by a Work already, which must let go first");
+    let delivered = identities(&objects, |object| owners(object).next().is_some());
+    warn(&delivered, "delivered by a Work already, which must let go first");
 
-    objects.iter_mut().for_each(export::forget_restart);
-    objects.iter_mut().for_each(export::clean);
-    objects.sort_by_cached_key(|object| Identity::of(object).ok().map(|it| (order::stage(&it.group, &it.kind), it)));
+    for object in &mut objects {
+        export::forget_restart(object);
+        export::clean(object);
+    }
+    objects.sort_by_cached_key(|object| {
+        let identity = Identity::of(object).ok()?;
+        Some((order::stage(&identity.group, &identity.kind), identity))
+    });
     let mut placement = output::placement(name.as_ref().unwrap_or(&namespace), &clusters, objects)?;
     placement["spec"]["policy"] = json!({"takeover": "IfNoDiff"});
     output::print(&placement)
@@ -75,7 +79,8 @@ async fn contents(member: &Cluster, namespace: &str) -> anyhow::Result<Vec<Value
     let kinds = catalog.namespace_contents().filter(|kind| export::kind_travels(&kind.group, &kind.kind));
     let list = |kind| async move { (kind, member.list(&Kind::within(kind, namespace), Rendering::Objects).await) };
     let mut lists = futures::stream::iter(kinds.filter(answers).map(list)).buffered(CONCURRENCY);
-    let (mut objects, mut forbidden) = (Vec::new(), Vec::new());
+    let mut objects = Vec::new();
+    let mut forbidden = Vec::new();
     while let Some((kind, listed)) = lists.next().await {
         match listed {
             Err(error) if error.is_forbidden() => forbidden.push(kind.resource()),
@@ -93,6 +98,10 @@ fn is_staying(object: &Value) -> bool {
 
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {
     object["metadata"]["ownerReferences"].as_array().into_iter().flatten().map(|owner| &owner["kind"])
+}
+
+fn identities(objects: &[Value], test: impl Fn(&Value) -> bool) -> Vec<Identity> {
+    objects.iter().filter(|object| test(object)).flat_map(Identity::of).collect()
 }
 
 fn leave_out(objects: &mut Vec<Value>, test: impl Fn(&Value) -> bool) -> Vec<Identity> {

@@ -1,16 +1,16 @@
 //! `pennant join`: registers a cluster, applies its agent.yaml, and waits until it is ready.
 
-mod stuck;
+mod diagnostics;
 
 use std::{io::Write, process::ExitCode, time::Instant};
 
 use anyhow::{Context, bail, ensure};
 use pennant_api::{
-    Condition, Duration, Labels,
+    Condition, Duration, Labels, Reason,
     condition::{READY, STALLED},
     names::member_namespace,
     registration::{
-        ClusterRegistration, IDENTITY_MISMATCH, ISSUED, JOINED,
+        ClusterRegistration, ISSUED, JOINED,
         names::{AGENT_CONFIG_MAP, AGENT_YAML_KEY, JOIN_SECRET},
     },
     selector,
@@ -19,10 +19,10 @@ use pennant_registration::{address::Address, install, secret};
 use pennant_runtime::{Cluster, kinds};
 use serde_json::{Value, json};
 
-use self::stuck::Signs;
+use self::diagnostics::Diagnostics;
 use crate::{
     connection::Connection,
-    membership::{self, MemberArgs, NO_HUB, POLL, cluster_id_of, current, name_of, standing},
+    membership::{self, MemberArgs, NO_HUB, POLL, cluster_id_of, current_condition, describe_readiness, name_of},
 };
 
 #[derive(clap::Args)]
@@ -60,8 +60,12 @@ fn label(text: &str) -> anyhow::Result<(String, String)> {
 }
 
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
-    let (hub, name) = (connection.connect().await?.cluster, &args.name);
-    let member = args.member.connect(connection).await?.or_else(|| args.itself.then(|| hub.clone()));
+    let hub = connection.connect().await?.cluster;
+    let name = &args.name;
+    let mut member = args.member.connect(connection).await?;
+    if member.is_none() && args.itself {
+        member = Some(hub.clone());
+    }
     ensure!(member.is_some() || args.print, "name the member with --member-context, or use --self or --print");
     let registered = membership::registrations(&hub).await.context("cannot read the hub")?;
     if let Some(member) = &member {
@@ -72,18 +76,22 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
 
     let deadline = Instant::now() + args.timeout.get();
     let agent_yaml = fetch_agent_yaml(&hub, name, deadline).await?;
-    let Some(member) = member.filter(|_| !args.print) else {
-        std::io::stdout().write_all(agent_yaml.as_bytes())?;
-        return Ok(ExitCode::SUCCESS);
+    let member = match member {
+        Some(member) if !args.print => member,
+        _ => {
+            std::io::stdout().write_all(agent_yaml.as_bytes())?;
+            return Ok(ExitCode::SUCCESS);
+        }
     };
-    let signs = Signs::from_now_on(&member).await;
+    let diagnostics = Diagnostics::from_now_on(&member).await;
     install::apply(&member, &agent_yaml).await.context("cannot apply agent.yaml to the member")?;
-    match install::is_managed_elsewhere(&member).await? {
-        true => eprintln!("Helm or a GitOps tool installed the agent, so it gets nothing but its join Secret"),
-        false => eprintln!("applied agent.yaml to the member"),
+    if install::is_managed_elsewhere(&member).await? {
+        eprintln!("Helm or a GitOps tool installed the agent, so it gets nothing but its join Secret");
+    } else {
+        eprintln!("applied agent.yaml to the member");
     }
     if !args.no_wait {
-        wait_until_ready(&hub, name, signs, deadline).await?;
+        wait_until_ready(&hub, name, diagnostics, deadline).await?;
     }
     writeln!(std::io::stdout(), "{name} {}", if args.no_wait { "registered" } else { "joined" })?;
     Ok(ExitCode::SUCCESS)
@@ -115,20 +123,19 @@ async fn check_clusters(
         ensure!(!on_member.iter().flatten().any(serves_hub), "{SWAPPED}; this hub is itself a member of that cluster");
     }
     for registration in registered {
-        let (name, held) =
-            (name_of(registration), cluster_id_of(registration).or(registration.spec.cluster_id.as_deref()));
+        let name = name_of(registration);
+        let held = cluster_id_of(registration).or(registration.spec.cluster_id.as_deref());
+        let mismatch = Reason::IdentityMismatch;
         match held {
             Some(held) if name == args.name && held != id => bail!(
-                "{IDENTITY_MISMATCH}: the name {name} belongs to cluster {held}, and this is cluster {id}; \
+                "{mismatch}: the name {name} belongs to cluster {held}, and this is cluster {id}; \
                  choose another name or, if this cluster replaces that one, \
                  raise spec.reissue of the ClusterRegistration"
             ),
             Some(held) if name != args.name && held == id => {
-                bail!(
-                    "{IDENTITY_MISMATCH}: this cluster is already the member {name}; run `pennant leave {name}` first"
-                )
+                bail!("{mismatch}: this cluster is already the member {name}; run `pennant leave {name}` first")
             }
-            _ if name == args.name && holds(registration, JOINED) => ensure!(
+            _ if name == args.name && is_true(registration, JOINED) => ensure!(
                 install::has_credential(member).await.context("cannot read the member")?,
                 "{name} has joined before, but its credential is no longer on the member; \
                  raise spec.reissue of the ClusterRegistration, then run this again"
@@ -141,7 +148,9 @@ async fn check_clusters(
 
 /// Changes only what the flags say, so that a registration kept in Git stays as it is.
 async fn register(hub: &Cluster, existing: Option<&ClusterRegistration>, args: &Args) -> anyhow::Result<()> {
-    let (name, labels) = (&args.name, args.labels.iter().cloned().collect::<Labels>());
+    let name = &args.name;
+    let labels: Labels = args.labels.iter().cloned().collect();
+    // Not a `ClusterRegistration`, whose defaults would overwrite the stored spec.
     let object = json!({
         "apiVersion": kinds::REGISTRATION.api_version(),
         "kind": kinds::REGISTRATION.kind,
@@ -163,11 +172,11 @@ async fn fetch_agent_yaml(hub: &Cluster, name: &str, deadline: Instant) -> anyho
     let namespace = member_namespace(name);
     loop {
         let registration = read(hub, name).await?;
-        let has_joined = holds(&registration, JOINED);
+        let has_joined = is_true(&registration, JOINED);
         // A member that has joined needs no token, and gets the settings of today.
         let (kind, object) =
             if has_joined { (&kinds::CONFIG_MAP, AGENT_CONFIG_MAP) } else { (&kinds::SECRET, JOIN_SECRET) };
-        if holds(&registration, ISSUED)
+        if is_true(&registration, ISSUED)
             && let Some(found) = hub.get(&kind.named(&namespace, object)).await?
         {
             let found: Value = found.decode()?;
@@ -179,28 +188,37 @@ async fn fetch_agent_yaml(hub: &Cluster, name: &str, deadline: Instant) -> anyho
             };
             return text.with_context(|| format!("the {} {namespace}/{object} has no {AGENT_YAML_KEY}", kind.kind));
         }
-        ensure!(Instant::now() < deadline, "timed out waiting for agent.yaml: {}", standing(&registration));
+        ensure!(Instant::now() < deadline, "timed out waiting for agent.yaml: {}", describe_readiness(&registration));
         tokio::time::sleep(POLL).await;
     }
 }
 
-async fn wait_until_ready(hub: &Cluster, name: &str, mut signs: Signs<'_>, deadline: Instant) -> anyhow::Result<()> {
+async fn wait_until_ready(
+    hub: &Cluster,
+    name: &str,
+    mut diagnostics: Diagnostics<'_>,
+    deadline: Instant,
+) -> anyhow::Result<()> {
     eprintln!("waiting for the agent");
     loop {
         let registration = read(hub, name).await?;
-        if holds(&registration, READY) {
+        if is_true(&registration, READY) {
             return Ok(());
         }
         if Instant::now() >= deadline {
-            bail!("timed out waiting for {name}\n  hub: {}\n{}", standing(&registration), signs.summary().await);
+            bail!(
+                "timed out waiting for {name}\n  hub: {}\n{}",
+                describe_readiness(&registration),
+                diagnostics.summary().await
+            );
         }
-        signs.show_news().await;
+        diagnostics.show_new().await;
         tokio::time::sleep(POLL).await;
     }
 }
 
-fn holds(registration: &ClusterRegistration, type_: &str) -> bool {
-    current(registration, type_).is_some_and(Condition::is_true)
+fn is_true(registration: &ClusterRegistration, type_: &str) -> bool {
+    current_condition(registration, type_).is_some_and(Condition::is_true)
 }
 
 /// Fails on a registration that no waiting will help.
@@ -208,8 +226,8 @@ async fn read(hub: &Cluster, name: &str) -> anyhow::Result<ClusterRegistration> 
     let registration =
         membership::registration(hub, name).await?.with_context(|| format!("{name} was deleted meanwhile"))?;
     // A mismatch is about another cluster, since this one was checked, and ends when this one joins.
-    let is_stuck =
-        current(&registration, STALLED).is_some_and(|stalled| stalled.is_true() && stalled.reason != IDENTITY_MISMATCH);
-    ensure!(!is_stuck, "{}", standing(&registration));
+    let is_stuck = current_condition(&registration, STALLED)
+        .is_some_and(|stalled| stalled.is_true() && !stalled.has_reason(Reason::IdentityMismatch));
+    ensure!(!is_stuck, "{}", describe_readiness(&registration));
     Ok(registration)
 }

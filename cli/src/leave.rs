@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     connection::Connection,
-    membership::{self, MemberArgs, NO_HUB, POLL, cluster_id_of, name_of, standing},
+    membership::{self, MemberArgs, NO_HUB, POLL, cluster_id_of, describe_readiness, name_of},
 };
 
 #[derive(clap::Args)]
@@ -30,7 +30,8 @@ pub struct Args {
 }
 
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
-    let (hub, name) = (connection.connect().await?.cluster, &args.name);
+    let hub = connection.connect().await?.cluster;
+    let name = &args.name;
     let member = args.member.connect(connection).await?;
     let registered = membership::registrations(&hub).await.context("cannot read the hub")?.context(NO_HUB)?;
     let registration = registered.iter().find(|registration| name_of(registration) == name);
@@ -86,11 +87,12 @@ async fn check_member(
 }
 
 async fn unregister(hub: &Cluster, registration: &ClusterRegistration, deadline: Instant) -> anyhow::Result<()> {
-    let (name, uid) = (name_of(registration), &registration.metadata.uid);
+    let name = name_of(registration);
+    let uid = &registration.metadata.uid;
     hub.delete(&kinds::REGISTRATION.named("", name), uid.as_deref().unwrap_or_default()).await?;
     eprintln!("deleted the registration; waiting for the hub to let {name} go");
     while let Some(left) = membership::registration(hub, name).await?.filter(|left| left.metadata.uid == *uid) {
-        ensure!(Instant::now() < deadline, "timed out waiting for {name} to leave: {}", standing(&left));
+        ensure!(Instant::now() < deadline, "timed out waiting for {name} to leave: {}", describe_readiness(&left));
         tokio::time::sleep(POLL).await;
     }
     Ok(())
@@ -106,7 +108,7 @@ async fn remove_agent(member: &Cluster, deadline: Instant) -> anyhow::Result<()>
         for path in &stage {
             while let Some(left) = member.get(path).await? {
                 let left: Value = left.decode()?;
-                let obstacle = || namespace::obstacle(&left).map(|it| format!(": {it}")).unwrap_or_default();
+                let obstacle = || namespace::obstacle(&left).map(|cause| format!(": {cause}")).unwrap_or_default();
                 ensure!(Instant::now() < deadline, "timed out waiting for {path} to go{}; run this again", obstacle());
                 // A controller's write that was under way may have created it again.
                 if left["metadata"]["deletionTimestamp"].is_null() {

@@ -40,10 +40,10 @@ impl MemberArgs {
 pub fn member_name(text: &str) -> Result<String, String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     let is_label = text.chars().all(is_allowed) && !text.starts_with('-') && !text.ends_with('-');
-    match is_label && (1..=LONGEST_NAME).contains(&text.len()) {
-        true => Ok(text.to_owned()),
-        false => Err(format!("use up to {LONGEST_NAME} lower-case letters, digits and inner dashes")),
+    if !is_label || !(1..=LONGEST_NAME).contains(&text.len()) {
+        return Err(format!("use up to {LONGEST_NAME} lower-case letters, digits and inner dashes"));
     }
+    Ok(text.to_owned())
 }
 
 /// Every registration, or `None` if the cluster is no hub.
@@ -71,14 +71,14 @@ pub fn cluster_id_of(registration: &ClusterRegistration) -> Option<&str> {
 }
 
 /// A condition, if it is about the present spec.
-pub fn current<'a>(registration: &'a ClusterRegistration, type_: &str) -> Option<&'a Condition> {
+pub fn current_condition<'a>(registration: &'a ClusterRegistration, type_: &str) -> Option<&'a Condition> {
     let found = condition::find(&registration.status.as_ref()?.conditions, type_)?;
-    (found.observed_generation == registration.metadata.generation).then_some(found)
+    if found.observed_generation == registration.metadata.generation { Some(found) } else { None }
 }
 
-/// Where the hub stands with a registration, for an error message.
-pub fn standing(registration: &ClusterRegistration) -> String {
-    match current(registration, READY) {
+/// Why a registration is ready or not, for an error message.
+pub fn describe_readiness(registration: &ClusterRegistration) -> String {
+    match current_condition(registration, READY) {
         Some(ready) => format!("{}: {}", ready.reason, printable(&ready.message)),
         None => "the hub has not looked at the registration; check the pods in its namespace pennant-system".into(),
     }

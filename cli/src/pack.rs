@@ -1,4 +1,4 @@
-//! `pennant pack`.
+//! `pennant pack`: prints manifests from files as a placement or a Work.
 
 mod input;
 pub mod output;
@@ -9,6 +9,8 @@ use anyhow::{bail, ensure};
 use pennant_api::LabelSelector;
 use pennant_manifest::Identity;
 use serde_json::Value;
+
+use self::input::Located;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").required(true))]
@@ -51,9 +53,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Leaves out Helm's hooks and exact repetitions, and refuses two versions of one object.
-fn sift(found: Vec<(String, Value)>, default_namespace: &str) -> anyhow::Result<Vec<Value>> {
-    let (mut manifests, mut seen) = (Vec::new(), HashMap::new());
-    for (place, manifest) in found {
+fn sift(found: Vec<Located>, default_namespace: &str) -> anyhow::Result<Vec<Value>> {
+    let mut kept = Vec::<Located>::new();
+    let mut positions = HashMap::<Identity, usize>::new();
+    for Located { place, manifest } in found {
         let object = Identity::of(&manifest)?;
         if let Some(hook) = manifest["metadata"]["annotations"]["helm.sh/hook"].as_str() {
             eprintln!(
@@ -62,16 +65,16 @@ fn sift(found: Vec<(String, Value)>, default_namespace: &str) -> anyhow::Result<
             continue;
         }
         let key = object.clone().scoped(true, default_namespace);
-        match seen.get(&key) {
-            Some((first, index)) if manifests.get(*index) == Some(&manifest) => {
-                eprintln!("warning: {place}: left out {object}, which repeats {first}");
+        match positions.get(&key).map(|position| &kept[*position]) {
+            Some(first) if first.manifest == manifest => {
+                eprintln!("warning: {place}: left out {object}, which repeats {}", first.place);
             }
-            Some((first, _)) => bail!("{place}: {object} is also at {first}, and differs; keep one of them"),
+            Some(first) => bail!("{place}: {object} is also at {}, and differs; keep one of them", first.place),
             None => {
-                seen.insert(key, (place, manifests.len()));
-                manifests.push(manifest);
+                positions.insert(key, kept.len());
+                kept.push(Located { place, manifest });
             }
         }
     }
-    Ok(manifests)
+    Ok(kept.into_iter().map(|located| located.manifest).collect())
 }

@@ -32,11 +32,10 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
             }
             parts.extend(placements.iter().find(|placement| screen::name(placement) == name).map(screen::placement));
             if parts.is_empty() {
-                let meant = text::nearest(name, clusters.iter().chain(&placements).map(screen::name));
-                bail!(
-                    "there is no cluster or placement {name:?}{}",
-                    meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
-                );
+                match text::nearest(name, clusters.iter().chain(&placements).map(screen::name)) {
+                    Some(meant) => bail!("there is no cluster or placement {name:?}; did you mean {meant}?"),
+                    None => bail!("there is no cluster or placement {name:?}"),
+                }
             }
             parts.join("\n")
         }
@@ -58,5 +57,11 @@ async fn list(hub: &Cluster, collection: Path) -> anyhow::Result<Option<Vec<Valu
 
 /// Somebody may be allowed to see clusters and not what is delivered to them.
 fn optional(listed: anyhow::Result<Option<Vec<Value>>>, what: &str) -> Vec<Value> {
-    listed.inspect_err(|error| eprintln!("warning: {what} are left out: {error:#}")).ok().flatten().unwrap_or_default()
+    match listed {
+        Ok(objects) => objects.unwrap_or_default(),
+        Err(error) => {
+            eprintln!("warning: {what} are left out: {error:#}");
+            Vec::new()
+        }
+    }
 }

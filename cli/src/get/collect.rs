@@ -13,7 +13,7 @@ use pennant_query::{
 };
 use pennant_runtime::text;
 
-use super::inquiry::News;
+use super::hub_query::Update;
 
 const UNFINISHED: &str = "not all of its pages came in time; a longer --timeout may help";
 
@@ -44,7 +44,7 @@ struct Member {
 
 /// How far the collecting is.
 #[derive(Clone, Copy)]
-pub struct Tally {
+pub struct Counts {
     pub rows: usize,
     pub complete: usize,
     pub selected: Option<u64>,
@@ -52,10 +52,10 @@ pub struct Tally {
 
 impl Collector {
     /// Fails if the query cannot be answered at all.
-    pub fn take(&mut self, news: News) -> anyhow::Result<()> {
-        match news {
-            News::Page(page) => self.take_page(&page),
-            News::Status(status) => {
+    pub fn apply(&mut self, update: Update) -> anyhow::Result<()> {
+        match update {
+            Update::Page(page) => self.take_page(&page),
+            Update::Status(status) => {
                 let Some(ready) = condition::find(&status.conditions, READY) else { return Ok(()) };
                 if condition::is_true(&status.conditions, STALLED) {
                     bail!("{}", in_flags(&ready.message));
@@ -99,8 +99,9 @@ impl Collector {
                     member.voided = true;
                 }
                 Record::Object(object) => {
-                    let listing = member.listings.get(&object.resource).cloned();
-                    member.rows.extend(listing.map(|listing| Row { cluster: cluster.clone(), listing, object }));
+                    if let Some(listing) = member.listings.get(&object.resource).cloned() {
+                        member.rows.push(Row { cluster: cluster.clone(), listing, object });
+                    }
                 }
             }
         }
@@ -119,20 +120,27 @@ impl Collector {
 
     fn has_all_pages(&self) -> bool {
         let Some(status) = &self.status else { return false };
-        let ended = self.members.values().filter(|member| member.complete || member.broken.is_some()).count();
-        let is_underway = |member: &Member| !member.complete && member.broken.is_none();
-        let underway = self.members.iter().filter(|(_, member)| is_underway(member));
-        let has_failed = |cluster: &str| status.problems.iter().any(|problem| problem.cluster == cluster);
-        let rows =
-            self.members.values().filter(|member| member.complete).map(|member| member.rows.len() as u64).sum::<u64>();
-        let is_any_broken = self.members.values().any(|member| member.broken.is_some());
-        status.clusters.is_some_and(|clusters| ended as u64 >= clusters.answered)
-            && underway.into_iter().all(|(cluster, _)| has_failed(cluster))
-            && (is_any_broken || rows >= status.results.iter().map(|result| result.total).sum())
+        let mut ended = 0;
+        let mut rows = 0;
+        let mut is_any_broken = false;
+        for (cluster, member) in &self.members {
+            if member.complete || member.broken.is_some() {
+                ended += 1;
+            } else if !status.problems.iter().any(|problem| problem.cluster == **cluster) {
+                // It is still sending.
+                return false;
+            }
+            if member.complete {
+                rows += member.rows.len() as u64;
+            }
+            is_any_broken |= member.broken.is_some();
+        }
+        let total: u64 = status.results.iter().map(|result| result.total).sum();
+        status.clusters.is_some_and(|clusters| ended >= clusters.answered) && (is_any_broken || rows >= total)
     }
 
-    pub fn tally(&self) -> Tally {
-        Tally {
+    pub fn counts(&self) -> Counts {
+        Counts {
             rows: self.members.values().map(|member| member.rows.len()).sum(),
             complete: self.members.values().filter(|member| member.complete).count(),
             selected: self.status.as_ref().and_then(|status| Some(status.clusters?.selected)),
@@ -167,22 +175,27 @@ impl Collector {
             self.members.keys().map(|cluster| &**cluster).filter(|cluster| !causes.contains_key(cluster)).count();
         let unnamed =
             status.clusters.map_or(0, |clusters| clusters.selected as usize).saturating_sub(heard + causes.len());
-        let named =
-            causes.iter().map(|(cluster, cause)| format!("cluster {cluster} did not answer: {}", harmless(cause)));
-        named
-            .chain((unnamed > 0).then(|| format!("there is no answer from {}", text::count(unnamed, "other cluster"))))
-            .collect()
+        let mut lines: Vec<_> = causes
+            .iter()
+            .map(|(cluster, cause)| format!("cluster {cluster} did not answer: {}", harmless(cause)))
+            .collect();
+        if unnamed > 0 {
+            lines.push(format!("there is no answer from {}", text::count(unnamed, "other cluster")));
+        }
+        lines
     }
 
     /// A line for each resource on some of whose objects `--where` failed.
     pub fn errors(&self) -> Vec<String> {
-        let results = self.status.iter().flat_map(|status| &status.results);
-        let failed = results.filter_map(|result| Some((&result.name, result.errors?, result.first_error.as_ref()?)));
-        failed
-            .map(|(name, count, first)| {
-                format!("left out {count} of {name} that could not be judged, first on {}", harmless(first))
-            })
-            .collect()
+        let mut lines = Vec::new();
+        for result in self.status.iter().flat_map(|status| &status.results) {
+            if let (Some(count), Some(first)) = (result.errors, &result.first_error) {
+                let name = &result.name;
+                lines
+                    .push(format!("left out {count} of {name} that could not be judged, first on {}", harmless(first)));
+            }
+        }
+        lines
     }
 }
 

@@ -1,4 +1,4 @@
-//! The forms of output.
+//! Parses `--output`.
 
 use std::str::FromStr;
 
@@ -6,14 +6,26 @@ use pennant_query::json_path::JsonPath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
-    Table {
-        wide: bool,
-    },
-    /// Headings, each with its JSONPath.
-    Columns(Vec<(String, String)>),
+    Table { wide: bool },
+    Columns(Vec<CustomColumn>),
     Name,
     Json,
     Yaml,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CustomColumn {
+    pub heading: String,
+    pub path: String,
+}
+
+impl CustomColumn {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once(':') {
+            Some((heading, path)) => Ok(Self { heading: heading.into(), path: json_path(path)? }),
+            None => Err(format!("write the column {text:?} as HEADING:JSONPATH, such as NAME:.metadata.name")),
+        }
+    }
 }
 
 pub fn json_path(text: &str) -> Result<String, String> {
@@ -24,16 +36,15 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let column = |column: &str| match column.split_once(':') {
-            Some((heading, path)) => Ok((heading.into(), json_path(path)?)),
-            None => Err(format!("write the column {column:?} as HEADING:JSONPATH, such as NAME:.metadata.name")),
-        };
-        match (text, text.strip_prefix("custom-columns=")) {
-            (_, Some(columns)) => columns.split(',').map(column).collect::<Result<_, _>>().map(Self::Columns),
-            ("" | "wide", _) => Ok(Self::Table { wide: !text.is_empty() }),
-            ("name", _) => Ok(Self::Name),
-            ("json", _) => Ok(Self::Json),
-            ("yaml", _) => Ok(Self::Yaml),
+        if let Some(columns) = text.strip_prefix("custom-columns=") {
+            return columns.split(',').map(CustomColumn::parse).collect::<Result<_, _>>().map(Self::Columns);
+        }
+        match text {
+            "" => Ok(Self::Table { wide: false }),
+            "wide" => Ok(Self::Table { wide: true }),
+            "name" => Ok(Self::Name),
+            "json" => Ok(Self::Json),
+            "yaml" => Ok(Self::Yaml),
             _ => Err("use wide, name, json, yaml or custom-columns=HEADING:JSONPATH,…".into()),
         }
     }

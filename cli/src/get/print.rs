@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json, ser::PrettyFormatter};
 
 use super::{
-    Args,
+    args::Args,
     collect::Row,
     format::Format,
     request::Request,
@@ -48,22 +48,24 @@ impl Printer {
     /// Prints a whole answer, in which objects make one `List`.
     pub fn list(&mut self, mut rows: Vec<Row>) -> anyhow::Result<()> {
         let is_sortable = rows.is_empty() || rows.iter().any(|row| sort_value(row).is_some());
-        if let Some(path) = self.sort_by.as_ref().filter(|_| !is_sortable) {
+        if let Some(path) = &self.sort_by
+            && !is_sortable
+        {
             anyhow::bail!("--sort-by: no object has a field at {path}");
         }
-        let (head, between, tail) = match (&self.format, rows.is_empty()) {
-            (Format::Json, _) => (JSON_HEAD, ",", JSON_TAIL),
-            (Format::Yaml, true) => ("apiVersion: v1\nitems: []", "", YAML_TAIL),
-            (Format::Yaml, false) => ("apiVersion: v1\nitems:", "", YAML_TAIL),
+        let layout = match self.format {
+            Format::Json => JSON_LIST,
+            Format::Yaml if rows.is_empty() => EMPTY_YAML_LIST,
+            Format::Yaml => YAML_LIST,
             _ => return Ok(self.changes(rows)?),
         };
         self.sort(&mut rows);
+        let ListLayout { head, separator, first_indent, indent, tail } = layout;
         self.out.write_all(head.as_bytes())?;
-        let (first_indent, indent) = if self.format == Format::Json { ("        ", "        ") } else { ("- ", "  ") };
         for (index, row) in rows.iter().enumerate() {
             let text = self.document(row)?;
             let text = text.strip_suffix('\n').unwrap_or(&text).replace('\n', &format!("\n{indent}"));
-            write!(self.out, "{}\n{first_indent}{text}", if index == 0 { "" } else { between })?;
+            write!(self.out, "{}\n{first_indent}{text}", if index == 0 { "" } else { separator })?;
         }
         self.out.write_all(tail.as_bytes())?;
         Ok(self.out.flush()?)
@@ -73,7 +75,8 @@ impl Printer {
     pub fn changes(&mut self, mut rows: Vec<Row>) -> io::Result<()> {
         self.sort(&mut rows);
         for rows in rows.chunk_by(|a, b| a.object.resource == b.object.resource) {
-            let (resource, is_first) = (rows[0].object.resource, self.tables.is_empty());
+            let resource = rows[0].object.resource;
+            let is_first = self.tables.is_empty();
             let is_new = !self.tables.contains_key(&resource);
             let table = match &self.format {
                 Format::Table { wide } => self
@@ -87,12 +90,10 @@ impl Printer {
                 }
             };
             let with_headings = is_new && self.with_headings;
-            write!(
-                self.out,
-                "{}{}",
-                if with_headings && !is_first { "\n" } else { "" },
-                table.text(rows, with_headings)
-            )?;
+            if with_headings && !is_first {
+                writeln!(self.out)?;
+            }
+            self.out.write_all(table.text(rows, with_headings).as_bytes())?;
         }
         self.out.flush()
     }
@@ -109,9 +110,8 @@ impl Printer {
     fn document(&self, row: &Row) -> io::Result<String> {
         let mut object =
             row.object.whole.as_ref().map_or(Ok(Value::Null), |whole| serde_json::from_str(whole.get()))?;
-        let annotations = ["metadata", "annotations"]
-            .iter()
-            .fold(&mut object, |place, field| as_map(place).entry(*field).or_insert(Value::Null));
+        let metadata = as_map(&mut object).entry("metadata").or_insert(Value::Null);
+        let annotations = as_map(metadata).entry("annotations").or_insert(Value::Null);
         as_map(annotations).insert(CLUSTER_LABEL.into(), json!(row.cluster));
         if self.format == Format::Yaml {
             return Ok(output::text(&object));
@@ -125,18 +125,37 @@ impl Printer {
     /// The sort is stable, and the rows come by cluster and then in each member's own order.
     fn sort(&self, rows: &mut [Row]) {
         rows.sort_by_cached_key(|row| {
-            (
-                row.object.resource,
-                self.sort_by.as_ref().and_then(|_| sort_value(row)).map(|value| Key::default().value(value, false)),
-            )
+            let value = if self.sort_by.is_some() { sort_value(row) } else { None };
+            (row.object.resource, value.map(|value| Key::default().value(value, false)))
         });
     }
 }
 
-const JSON_HEAD: &str = "{\n    \"apiVersion\": \"v1\",\n    \"items\": [";
-const JSON_TAIL: &str =
-    "\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n";
-const YAML_TAIL: &str = "\nkind: List\nmetadata:\n  resourceVersion: \"\"\n";
+/// The text around the items of a `List`, as kubectl writes it.
+struct ListLayout {
+    head: &'static str,
+    separator: &'static str,
+    /// Before an item's first line, and before its others.
+    first_indent: &'static str,
+    indent: &'static str,
+    tail: &'static str,
+}
+
+const JSON_LIST: ListLayout = ListLayout {
+    head: "{\n    \"apiVersion\": \"v1\",\n    \"items\": [",
+    separator: ",",
+    first_indent: "        ",
+    indent: "        ",
+    tail: "\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n",
+};
+const YAML_LIST: ListLayout = ListLayout {
+    head: "apiVersion: v1\nitems:",
+    separator: "",
+    first_indent: "- ",
+    indent: "  ",
+    tail: "\nkind: List\nmetadata:\n  resourceVersion: \"\"\n",
+};
+const EMPTY_YAML_LIST: ListLayout = ListLayout { head: "apiVersion: v1\nitems: []", ..YAML_LIST };
 
 /// Makes a map of whatever a member sent.
 fn as_map(value: &mut Value) -> &mut serde_json::Map<String, Value> {

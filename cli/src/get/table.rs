@@ -8,14 +8,25 @@ use pennant_query::{
 };
 use serde_json::Value;
 
-use super::collect::Row;
+use super::{collect::Row, format::CustomColumn};
 
 const NONE: &str = "<none>";
 
 /// One table, which a watch goes on adding to.
 pub struct Table {
-    columns: Vec<(String, Source)>,
+    columns: Vec<Column>,
     widths: Vec<usize>,
+}
+
+struct Column {
+    heading: String,
+    source: Source,
+}
+
+impl Column {
+    fn cluster() -> Self {
+        Self { heading: "CLUSTER".into(), source: Source::Cluster }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -25,17 +36,21 @@ enum Source {
     Name {
         with_kind: bool,
     },
-    /// The heading of this name, and which of those that have it.
-    Cell(String, usize),
+    /// The cell under a heading. `earlier` counts the headings of the same name before it.
+    Cell {
+        heading: String,
+        earlier: usize,
+    },
+    /// What the JSONPath at this position found.
     Found(usize),
 }
 
 impl Table {
     /// Members whose versions of a kind differ are merged by heading.
     pub fn of_kind(rows: &[Row], wide: bool, all_namespaces: bool, with_kind: bool) -> Self {
-        let mut columns = vec![("CLUSTER".to_string(), Source::Cluster)];
+        let mut columns = vec![Column::cluster()];
         if all_namespaces && rows.iter().any(|row| row.listing.namespaced) {
-            columns.push(("NAMESPACE".into(), Source::Namespace));
+            columns.push(Column { heading: "NAMESPACE".into(), source: Source::Namespace });
         }
         let mut listings: Vec<_> = rows.iter().map(|row| &row.listing).collect();
         listings.dedup();
@@ -46,10 +61,10 @@ impl Table {
                 let earlier = headings[..index].iter().filter(|other| other.name == heading.name).count();
                 let source = match heading.format.as_str() {
                     "name" if earlier == 0 && heading.name == "Name" => Source::Name { with_kind },
-                    _ => Source::Cell(heading.name.clone(), earlier),
+                    _ => Source::Cell { heading: heading.name.clone(), earlier },
                 };
-                if !columns.iter().any(|(_, known)| *known == source) {
-                    columns.push((harmless(&heading.name.to_uppercase()), source));
+                if !columns.iter().any(|known| known.source == source) {
+                    columns.push(Column { heading: harmless(&heading.name.to_uppercase()), source });
                 }
             }
         }
@@ -57,23 +72,28 @@ impl Table {
     }
 
     /// The cluster comes first, unless a column asks for its annotation.
-    pub fn of_columns(custom: &[(String, String)]) -> Self {
+    pub fn of_columns(custom: &[CustomColumn]) -> Self {
         let annotation = JsonPath::parse(&format!(".metadata.annotations['{CLUSTER_LABEL}']"));
-        let source = |index, path: &str| {
-            if JsonPath::parse(path) == annotation { Source::Cluster } else { Source::Found(index) }
-        };
-        let columns = custom.iter().enumerate().map(|(index, (heading, path))| (heading.clone(), source(index, path)));
-        let mut columns: Vec<_> = columns.collect();
-        if !columns.iter().any(|(_, source)| *source == Source::Cluster) {
-            columns.insert(0, ("CLUSTER".into(), Source::Cluster));
+        let mut columns = Vec::new();
+        for (index, CustomColumn { heading, path }) in custom.iter().enumerate() {
+            let source = if JsonPath::parse(path) == annotation { Source::Cluster } else { Source::Found(index) };
+            columns.push(Column { heading: heading.clone(), source });
+        }
+        if !columns.iter().any(|column| column.source == Source::Cluster) {
+            columns.insert(0, Column::cluster());
         }
         Self { columns, widths: Vec::new() }
     }
 
     pub fn text(&mut self, rows: &[Row], with_headings: bool) -> String {
-        let headings = with_headings.then(|| self.columns.iter().map(|(heading, _)| heading.clone()).collect());
-        let line = |row: &Row| self.columns.iter().map(|(_, source)| cell(row, source)).collect();
-        align(&headings.into_iter().chain(rows.iter().map(line)).collect::<Vec<_>>(), &mut self.widths)
+        let mut lines = Vec::with_capacity(rows.len() + 1);
+        if with_headings {
+            lines.push(self.columns.iter().map(|column| column.heading.clone()).collect());
+        }
+        for row in rows {
+            lines.push(self.columns.iter().map(|column| cell(row, &column.source)).collect());
+        }
+        align(&lines, &mut self.widths)
     }
 }
 
@@ -90,10 +110,13 @@ fn cell(row: &Row, source: &Source) -> String {
         Source::Name { with_kind: true } => return kind_and_name(row),
         Source::Name { with_kind: false } => object.name.clone(),
         Source::Namespace => object.namespace.clone(),
-        Source::Cell(name, earlier) => {
-            let cell =
-                listing.headings.iter().zip(&object.cells).filter(|(heading, _)| heading.name == *name).nth(*earlier);
-            cell.map_or(NONE.into(), |(_, value)| if value.is_null() { String::new() } else { as_go_prints(value) })
+        Source::Cell { heading, earlier } => {
+            let mut cells = listing.headings.iter().zip(&object.cells).filter(|(other, _)| other.name == *heading);
+            match cells.nth(*earlier) {
+                Some((_, Value::Null)) => String::new(),
+                Some((_, value)) => as_go_prints(value),
+                None => NONE.into(),
+            }
         }
         Source::Found(index) => match object.found.get(*index).filter(|found| !found.is_empty()) {
             Some(found) => found.iter().map(as_go_prints).collect::<Vec<_>>().join(","),

@@ -10,8 +10,13 @@ use anyhow::{Context, anyhow, ensure};
 use pennant_manifest::read::{self, MAX_FILE_BYTES};
 use serde_json::Value;
 
-/// Every manifest with its `FILE:LINE`.
-pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<(String, Value)>> {
+pub struct Located {
+    /// `FILE:LINE`.
+    pub place: String,
+    pub manifest: Value,
+}
+
+pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Located>> {
     let mut manifests = Vec::new();
     for path in paths {
         if path == Path::new("-") {
@@ -32,11 +37,14 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<(String, V
     Ok(manifests)
 }
 
-fn parse(name: &str, source: impl Read) -> anyhow::Result<Vec<(String, Value)>> {
+fn parse(name: &str, source: impl Read) -> anyhow::Result<Vec<Located>> {
     let mut bytes = Vec::new();
     source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     let documents = read::read(&bytes).map_err(|error| anyhow!("{name}:{}: {}", error.line, error.cause))?;
-    Ok(documents.into_iter().map(|document| (format!("{name}:{}", document.line), document.manifest)).collect())
+    Ok(documents
+        .into_iter()
+        .map(|document| Located { place: format!("{name}:{}", document.line), manifest: document.manifest })
+        .collect())
 }
 
 /// In kubectl's order. Links to folders are not followed, so there can be no cycle.
@@ -48,7 +56,9 @@ fn files_in(folder: &Path, recursive: bool) -> anyhow::Result<Vec<PathBuf>> {
     for entry in entries {
         let path = entry.path();
         if entry.file_type().is_ok_and(|type_| type_.is_dir()) {
-            files.extend(if recursive { files_in(&path, true)? } else { Vec::new() });
+            if recursive {
+                files.extend(files_in(&path, true)?);
+            }
         } else if path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known)) {
             files.push(path);
         }

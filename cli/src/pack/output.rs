@@ -21,21 +21,28 @@ const MAX_CLIENT_SIDE_BYTES: usize = 256 << 10;
 pub fn label(text: &str) -> Result<String, &'static str> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let fits = text.len() <= 63 && text.starts_with(is_plain) && text.ends_with(is_plain);
-    (fits && text.chars().all(|c| is_plain(c) || c == '-'))
-        .then(|| text.into())
-        .ok_or("use up to 63 lower-case letters, digits and '-', with a letter or digit at each end")
+    if !fits || !text.chars().all(|c| is_plain(c) || c == '-') {
+        return Err("use up to 63 lower-case letters, digits and '-', with a letter or digit at each end");
+    }
+    Ok(text.into())
 }
 
 /// Checks the name of a placement.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    text.split('.').try_for_each(|part| label(part).map(drop))?;
+    for part in text.split('.') {
+        label(part)?;
+    }
     let number = text.rsplit_once(".part-").map(|(_, end)| end);
     if number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit())) {
         return Err("names that end in .part-NUMBER are kept for the Works of large placements");
     }
-    (text.len() <= 63).then(|| text.into()).ok_or("use at most 63 characters")
+    if text.len() > 63 {
+        return Err("use at most 63 characters");
+    }
+    Ok(text.into())
 }
 
+/// This and [`work`] use no CRD type, which would print every default.
 pub fn placement(name: &str, clusters: &LabelSelector, manifests: Vec<Value>) -> anyhow::Result<Value> {
     let size: usize = manifests.iter().map(stored_size).sum();
     ensure!(
@@ -79,7 +86,8 @@ pub fn text(object: &Value) -> String {
     let is_faithful = |yaml: &String| {
         // Go's parser takes some raw characters for line breaks, and a tab that starts a block for indentation.
         let is_plain = !yaml.contains('\t') && escape::for_yaml(yaml.clone()) == *yaml;
-        is_plain && read::read(yaml.as_bytes()).is_ok_and(|read| read.iter().map(|it| &it.manifest).eq([object]))
+        is_plain
+            && read::read(yaml.as_bytes()).is_ok_and(|read| read.iter().map(|document| &document.manifest).eq([object]))
     };
     let yaml = |quote_all| {
         let options = serde_saphyr::ser_options! { quote_all: quote_all, folded_wrap_chars: usize::MAX };

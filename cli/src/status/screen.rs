@@ -1,6 +1,6 @@
 //! The text of `pennant status`, with tabs between columns.
 
-use pennant_api::{condition::READY, registration::AGENT_CURRENT};
+use pennant_api::{Reason, condition::READY, registration::AGENT_CURRENT};
 use pennant_runtime::text;
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub fn fleet(clusters: &[Value], placements: &[Value]) -> String {
 pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String {
     let labels = cluster["metadata"]["labels"].as_object().into_iter().flatten();
     let labels = labels.map(|(key, value)| format!("{key}={}", cell(value))).collect::<Vec<_>>().join(",");
-    let facts = [
+    let fields = [
         ("Cluster", "/metadata/name"),
         ("ID", "/status/member/id"),
         ("Kubernetes", "/status/member/kubernetesVersion"),
@@ -48,12 +48,19 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
         ("Hub", "/status/hubServer"),
         ("Join expires", "/status/join/expiresAt"),
     ];
-    let facts = facts.into_iter().filter_map(|(title, at)| Some(format!("{title}:\t{}\n", cell(cluster.pointer(at)?))));
-    let facts = facts.chain((!labels.is_empty()).then(|| format!("Labels:\t{labels}\n"))).collect();
+    let mut header = String::new();
+    for (title, pointer) in fields {
+        if let Some(value) = cluster.pointer(pointer) {
+            header += &format!("{title}:\t{}\n", cell(value));
+        }
+    }
+    if !labels.is_empty() {
+        header += &format!("Labels:\t{labels}\n");
+    }
     let mut problems: Vec<Row> = works.iter().flat_map(|work| own_problems("work", work)).collect();
     problems.extend(placements.iter().flat_map(|placement| placement_problems(placement, Some(name(cluster)))));
     sections([
-        facts,
+        header,
         conditions(cluster),
         table("WORK\tREADY\tREASON", worst_first(works).map(|work| row(work, "", &[])).collect(), usize::MAX),
         table(PROBLEM_HEADING, problems, usize::MAX),
@@ -61,13 +68,11 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
 }
 
 pub fn placement(placement: &Value) -> String {
-    let omitted = placement["status"]["problemsOmitted"].as_u64().filter(|omitted| *omitted > 0);
-    sections([
-        table(PLACEMENT_HEADING, vec![placement_row(placement)], 1),
-        conditions(placement),
-        table(PROBLEM_HEADING, placement_problems(placement, None), usize::MAX)
-            + &omitted.map(|omitted| format!("… and {omitted} more\n")).unwrap_or_default(),
-    ])
+    let mut problems = table(PROBLEM_HEADING, placement_problems(placement, None), usize::MAX);
+    if let Some(omitted @ 1..) = placement["status"]["problemsOmitted"].as_u64() {
+        problems += &format!("… and {omitted} more\n");
+    }
+    sections([table(PLACEMENT_HEADING, vec![placement_row(placement)], 1), conditions(placement), problems])
 }
 
 pub fn name(object: &Value) -> &str {
@@ -83,7 +88,7 @@ fn placement_row(placement: &Value) -> Row {
 
 /// The name, how ready it is and why, and fields of the part at `pointer`.
 fn row(object: &Value, pointer: &str, fields: &[&str]) -> Row {
-    let [status, reason, _] = readiness(object);
+    let Readiness { status, reason, .. } = readiness(object);
     let part = object.pointer(pointer).unwrap_or(&Value::Null);
     [name(object).to_owned(), status, reason].into_iter().chain(fields.iter().map(|field| cell(&part[field]))).collect()
 }
@@ -92,19 +97,33 @@ fn all_conditions(object: &Value) -> impl Iterator<Item = &Value> {
     object["status"]["conditions"].as_array().into_iter().flatten()
 }
 
-/// The status, reason and message of `Ready`. An answer to an older spec does not count.
-fn readiness(object: &Value) -> [String; 3] {
+/// The condition `Ready`, as cells.
+struct Readiness {
+    status: String,
+    reason: String,
+    message: String,
+}
+
+/// An answer to an older spec does not count.
+fn readiness(object: &Value) -> Readiness {
     let is_current =
         |ready: &&Value| ready["type"] == READY && ready["observedGeneration"] == object["metadata"]["generation"];
     match all_conditions(object).find(is_current) {
-        Some(ready) => ["status", "reason", "message"].map(|field| cell(&ready[field])),
-        None => ["Unknown", "Pending", "no operator has looked at the present spec; if this lasts, check that it runs"]
-            .map(str::to_owned),
+        Some(ready) => Readiness {
+            status: cell(&ready["status"]),
+            reason: cell(&ready["reason"]),
+            message: cell(&ready["message"]),
+        },
+        None => Readiness {
+            status: "Unknown".into(),
+            reason: Reason::Pending.to_string(),
+            message: "no operator has looked at the present spec; if this lasts, check that it runs".into(),
+        },
     }
 }
 
 fn is_ready(object: &Value) -> bool {
-    readiness(object)[0] == "True"
+    readiness(object).status == "True"
 }
 
 fn worst_first(objects: &[Value]) -> impl Iterator<Item = &Value> {
@@ -113,12 +132,19 @@ fn worst_first(objects: &[Value]) -> impl Iterator<Item = &Value> {
 }
 
 fn own_problems(kind: &str, object: &Value) -> Vec<Row> {
-    let [status, reason, message] = readiness(object);
-    let agent =
-        all_conditions(object).find(|condition| condition["type"] == AGENT_CURRENT && condition["status"] == "False");
-    let findings = (status != "True").then_some((reason, message)).into_iter();
-    let findings = findings.chain(agent.map(|agent| (cell(&agent["reason"]), cell(&agent["message"]))));
-    findings.map(|(reason, message)| vec![format!("{kind}/{}", name(object)), reason, message]).collect()
+    let subject = format!("{kind}/{}", name(object));
+    let mut problems = Vec::new();
+    let Readiness { status, reason, message } = readiness(object);
+    if status != "True" {
+        problems.push(vec![subject.clone(), reason, message]);
+    }
+    let mut conditions = all_conditions(object);
+    if let Some(agent) =
+        conditions.find(|condition| condition["type"] == AGENT_CURRENT && condition["status"] == "False")
+    {
+        problems.push(vec![subject, cell(&agent["reason"]), cell(&agent["message"])]);
+    }
+    problems
 }
 
 fn placement_problems(placement: &Value, cluster: Option<&str>) -> Vec<Row> {
@@ -147,9 +173,15 @@ fn table(heading: &str, rows: Vec<Row>, most: usize) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let more = (rows.len() > most).then(|| format!("… and {} more", rows.len() - most));
-    let lines = [heading.to_owned()].into_iter().chain(rows.iter().take(most).map(|row| row.join("\t"))).chain(more);
-    lines.map(|line| line + "\n").collect()
+    let mut text = format!("{heading}\n");
+    for row in rows.iter().take(most) {
+        text += &row.join("\t");
+        text.push('\n');
+    }
+    if rows.len() > most {
+        text += &format!("… and {} more\n", rows.len() - most);
+    }
+    text
 }
 
 fn sections<const N: usize>(parts: [String; N]) -> String {

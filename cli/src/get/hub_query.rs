@@ -18,21 +18,18 @@ use pennant_runtime::{
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::request::Request;
+use super::request::{LEASE, Request};
 
-/// The hub deletes the query this long after the last sign of this process, which may have been killed.
-pub const LEASE: Duration = Duration::from_secs(20);
 const RENEWAL: Duration = Duration::from_secs(5);
 
-pub enum News {
+pub enum Update {
     Status(MultiClusterQueryStatus),
     Page(QueryPageSpec),
 }
 
-pub struct Inquiry {
+pub struct HubQuery {
     query: Handle,
-    /// With each event, whether it is about the query and not its pages.
-    events: BoxStream<'static, (bool, Event)>,
+    events: BoxStream<'static, Watched>,
     /// The pages of a list come in the order of their names, so they wait here for its end, and then to be handed out.
     pages: Vec<QueryPageSpec>,
     is_listing_pages: bool,
@@ -42,6 +39,12 @@ pub struct Inquiry {
     _keeper: Task,
 }
 
+/// An event, and the watch that it comes from.
+enum Watched {
+    Query(Event),
+    Pages(Event),
+}
+
 #[derive(Clone)]
 struct Handle {
     hub: Cluster,
@@ -49,21 +52,20 @@ struct Handle {
     uid: String,
 }
 
-impl Inquiry {
+impl HubQuery {
     pub async fn open(hub: &Cluster, request: &Request) -> anyhow::Result<Self> {
         let opened = Instant::now();
         let Item { key, uid, .. } = create(hub, request).await?;
         let path = kinds::QUERY.named(&key.namespace, &key.name);
         let query = Handle { hub: hub.with_deadline(RENEWAL), path, uid: uid.clone() };
-        let events = |collection, is_query| {
-            let watch = Watch::new(hub, collection).page_size(16).renewed_within(SHORT_LIFE);
-            watch.events().map(move |event| (is_query, event))
-        };
-        let status = events(kinds::QUERY.within(&key.namespace).only(&key.name), true);
-        let pages = events(kinds::QUERY_PAGE.within(&key.namespace).labelled(format!("{QUERY_LABEL}={uid}")), false);
+        let events = |collection| Watch::new(hub, collection).page_size(16).renewed_within(SHORT_LIFE).events();
+        let status = events(kinds::QUERY.within(&key.namespace).only(&key.name)).map(Watched::Query);
+        let own_pages = kinds::QUERY_PAGE.within(&key.namespace).labelled(format!("{QUERY_LABEL}={uid}"));
+        let pages = events(own_pages).map(Watched::Pages);
 
         // On a task of its own, since printing may block this one.
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         let signalled = query.clone();
         tokio::spawn(async move {
             let code = tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 };
@@ -82,43 +84,68 @@ impl Inquiry {
         })
     }
 
-    pub async fn next(&mut self) -> anyhow::Result<News> {
+    pub async fn next(&mut self) -> anyhow::Result<Update> {
         loop {
-            if let Some(page) = self.pages.pop_if(|_| !self.is_listing_pages) {
-                return Ok(News::Page(page));
+            if !self.is_listing_pages
+                && let Some(page) = self.pages.pop()
+            {
+                return Ok(Update::Page(page));
             }
             match self.events.next().await.context("the watch ended")? {
-                (true, Event::Applied(item)) => {
-                    (self.is_listed, self.last_error) = (true, None);
-                    return Ok(News::Status(item.decode::<MultiClusterQuery>()?.status.unwrap_or_default()));
-                }
-                (false, Event::Applied(item)) => self.pages.push(item.decode::<QueryPage>()?.spec),
-                (false, Event::Restarted { .. }) => self.is_listing_pages = true,
-                (false, Event::Synced) => {
-                    self.is_listing_pages = false;
-                    self.pages.sort_by_key(|spec| Reverse((spec.page.number.attempt, spec.page.number.index)));
-                }
-                (true, Event::Restarted { .. }) => self.is_listed = false,
-                (true, Event::Synced) if self.is_listed => {}
-                (true, Event::Deleted(_) | Event::Synced) => {
-                    bail!(
-                        "the query was deleted from the hub, as it is when this command is out of touch for {LEASE:?}"
-                    )
-                }
-                (_, Event::Failed(error)) if matches!(error.code(), Some(401 | 403)) => bail!("{}", error.cause),
-                (_, Event::Failed(error)) => {
-                    if self.last_error.is_none() {
-                        eprintln!("warning: lost touch with the hub, and trying again: {}", error.cause);
+                Watched::Query(Event::Failed(error)) | Watched::Pages(Event::Failed(error)) => self.on_error(error)?,
+                Watched::Query(event) => {
+                    if let Some(status) = self.on_query_event(event)? {
+                        return Ok(Update::Status(status));
                     }
-                    self.last_error = Some(error);
                 }
-                _ => {}
+                Watched::Pages(event) => self.on_page_event(event)?,
             }
         }
     }
 
+    fn on_query_event(&mut self, event: Event) -> anyhow::Result<Option<MultiClusterQueryStatus>> {
+        match event {
+            Event::Applied(item) => {
+                self.is_listed = true;
+                self.last_error = None;
+                return Ok(Some(item.decode::<MultiClusterQuery>()?.status.unwrap_or_default()));
+            }
+            Event::Restarted { .. } => self.is_listed = false,
+            Event::Synced if self.is_listed => {}
+            Event::Deleted(_) | Event::Synced => {
+                bail!("the query was deleted from the hub, as it is when this command is out of touch for {LEASE:?}")
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn on_page_event(&mut self, event: Event) -> anyhow::Result<()> {
+        match event {
+            Event::Applied(item) => self.pages.push(item.decode::<QueryPage>()?.spec),
+            Event::Restarted { .. } => self.is_listing_pages = true,
+            Event::Synced => {
+                self.is_listing_pages = false;
+                self.pages.sort_by_key(|spec| Reverse((spec.page.number.attempt, spec.page.number.index)));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn on_error(&mut self, error: Error) -> anyhow::Result<()> {
+        if matches!(error.code(), Some(401 | 403)) {
+            bail!("{}", error.cause);
+        }
+        if self.last_error.is_none() {
+            eprintln!("warning: lost touch with the hub, and trying again: {}", error.cause);
+        }
+        self.last_error = Some(error);
+        Ok(())
+    }
+
     /// Why there may have been no word from the hub.
-    pub fn silence(&self, waited: Duration) -> String {
+    pub fn explain_silence(&self, waited: Duration) -> String {
         match &self.last_error {
             Some(error) => format!("cannot read the answer from the hub: {}", error.cause),
             None => {
@@ -133,15 +160,11 @@ impl Inquiry {
 }
 
 async fn create(hub: &Cluster, request: &Request) -> anyhow::Result<Item> {
+    let mut query = MultiClusterQuery { metadata: Default::default(), spec: request.spec.clone(), status: None };
+    query.metadata.generate_name = Some("get-".into());
     let mut refusals = Vec::new();
-    for home in &request.homes {
-        let query = json!({
-            "apiVersion": kinds::QUERY.api_version(),
-            "kind": kinds::QUERY.kind,
-            "metadata": {"generateName": "get-"},
-            "spec": request.spec,
-        });
-        match hub.create(&kinds::QUERY.within(home), &query).await {
+    for namespace in &request.query_namespaces {
+        match hub.create(&kinds::QUERY.within(namespace), &query).await {
             Ok(created) => return Ok(created),
             Err(error) if error.is_forbidden() || error.is_not_found() => refusals.push(error),
             Err(error) => bail!("cannot create the query on the hub: {}", error.cause),
@@ -149,13 +172,13 @@ async fn create(hub: &Cluster, request: &Request) -> anyhow::Result<Item> {
     }
     // Only a fleet namespace, which is tried first, sees all namespaces.
     let is_fleet_wide = request.spec.namespaces == [ALL_NAMESPACES];
-    let homes = if is_fleet_wide { request.homes[0].clone() } else { request.homes.join(" or ") };
+    let tried = if is_fleet_wide { request.query_namespaces[0].clone() } else { request.query_namespaces.join(" or ") };
     Err(match refusals.iter().rfind(|error| error.is_forbidden()) {
         Some(error) => {
-            anyhow!("{}; ask to be bound to the ClusterRole pennant:query-user in {homes} on the hub", error.cause)
+            anyhow!("{}; ask to be bound to the ClusterRole pennant:query-user in {tried} on the hub", error.cause)
         }
         None => {
-            anyhow!("this cluster has no MultiClusterQuery CRD, or no namespace {homes}; is --context that of the hub?")
+            anyhow!("this cluster has no MultiClusterQuery CRD, or no namespace {tried}; is --context that of the hub?")
         }
     })
 }

@@ -1,26 +1,27 @@
-//! How long to wait for pages: while they keep coming, but not for ever, so that one cluster cannot hold back the others' rows.
+//! How long to wait for pages: while they keep coming, but not for ever.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+/// The whole wait in multiples of `--timeout`, so that one cluster cannot hold back the others' rows.
 const SILENCES_IN_ALL: u32 = 40;
 /// Longer waits end early rather than overflow the clock.
 const LONGEST_SILENCE: Duration = Duration::from_secs(365 * 24 * 3600);
 
-pub struct Patience {
+pub struct Timeout {
     silence: Duration,
     last_heard: Instant,
     end: Instant,
 }
 
-impl Patience {
+impl Timeout {
     pub fn new(silence: Duration, now: Instant) -> Self {
         let silence = silence.min(LONGEST_SILENCE);
         Self { silence, last_heard: now, end: now + silence * SILENCES_IN_ALL }
     }
 
-    pub fn heard(&mut self, now: Instant) {
+    pub fn page_came(&mut self, now: Instant) {
         self.last_heard = now;
     }
 
@@ -28,7 +29,7 @@ impl Patience {
         self.end.min(self.last_heard + self.silence)
     }
 
-    pub fn is_spent(&self, now: Instant) -> bool {
+    pub fn is_over(&self, now: Instant) -> bool {
         now >= self.end
     }
 }
@@ -40,11 +41,11 @@ mod tests {
     #[test]
     fn each_page_extends_the_wait_and_endless_pages_do_not() {
         let (start, second) = (Instant::now(), Duration::from_secs(1));
-        let mut patience = Patience::new(second * 2, start);
-        patience.heard(start + second);
-        assert_eq!(patience.deadline(), start + second * 3);
-        (2..1000).for_each(|seconds| patience.heard(start + second * seconds));
-        assert_eq!(patience.deadline(), start + second * 80);
-        assert!(patience.is_spent(patience.deadline()) && !Patience::new(Duration::MAX, start).is_spent(start));
+        let mut timeout = Timeout::new(second * 2, start);
+        timeout.page_came(start + second);
+        assert_eq!(timeout.deadline(), start + second * 3);
+        (2..1000).for_each(|seconds| timeout.page_came(start + second * seconds));
+        assert_eq!(timeout.deadline(), start + second * 80);
+        assert!(timeout.is_over(timeout.deadline()) && !Timeout::new(Duration::MAX, start).is_over(start));
     }
 }
