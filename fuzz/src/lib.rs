@@ -1,9 +1,6 @@
 //! What the parsers must uphold for any input. `hack/fuzz` searches for an input that breaks it.
-
-// The operators' parsers are compiled in from their files, so that they can stay private and no operator is built.
-#[allow(dead_code)]
-#[path = "../../operators/registration/src/address.rs"]
-mod address;
+//!
+//! A crate whose parser is private exports it in a module `fuzzing`, behind the feature of that name.
 
 pub struct Target {
     pub name: &'static str,

@@ -1,8 +1,10 @@
 //! Addresses of hubs and proxies.
 
 use http::Uri;
-
-use crate::address::{Address, parse_proxy};
+use pennant_registration::{
+    address::Address,
+    fuzzing::{host, parse_proxy},
+};
 
 pub const SEEDS: &[&str] = &[
     "hub:6443",
@@ -32,7 +34,7 @@ fn hub(text: &str) -> bool {
     let form = address.to_string();
     assert_eq!(form.parse().as_ref(), Ok(&address));
     let url: Uri = form.parse().unwrap();
-    assert_eq!((url.scheme_str(), url.host().unwrap().trim_matches(['[', ']'])), (Some("https"), address.host()));
+    assert_eq!((url.scheme_str(), url.host().unwrap().trim_matches(['[', ']'])), (Some("https"), host(&address)));
     true
 }
 

@@ -1,44 +1,45 @@
 //! Reconciles each namespace that has a `DNSBridge`. No other namespace's pods are watched.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::Utc;
-use parking_lot::Mutex;
 use pennant_api::dns::DNSBridge;
 use pennant_runtime::{
-    Cache, Cluster, Key, Next, Queue, Result, Watch, cache, events,
-    kinds::DNS_BRIDGE,
-    status::{self, Subject},
+    Cache, Cluster, Key, KeyedState, Next, Queue, Result, StatusWriter, Subject, Watch, cache, kinds::DNS_BRIDGE,
+    status::Transition,
 };
 
 use crate::{
-    namespace::Namespace,
-    plan::plan,
-    report::{self, Outcome},
+    namespace::{Namespace, Observed},
+    plan::{Plan, plan},
+    report::{self, PassResult},
     slice::Reference,
     vcluster::Service,
 };
 
 const NAMESPACES_AT_ONCE: usize = 16;
 
+/// The bridges of one namespace.
+type Bridges = [(Key, Arc<DNSBridge>)];
+
 struct Controller {
     host: Cluster,
     cluster_domain: String,
     queue: Queue<String>,
     bridges: Cache<DNSBridge>,
-    namespaces: Mutex<HashMap<String, Arc<Namespace>>>,
+    namespaces: KeyedState<String, Arc<Namespace>>,
 }
 
 /// Runs for ever. `cluster_domain` is the host's, and only completes the examples in a status.
 pub async fn run(host: Cluster, cluster_domain: String) {
     let queue = Queue::default();
-    let changed = queue.clone();
-    let bridges = Cache::start(Watch::new(&host, DNS_BRIDGE.all()), cache::decoded, move |key, _, _| {
-        changed.add(key.namespace.clone())
+    let bridges = Cache::start(Watch::new(&host, DNS_BRIDGE.all()), cache::decoded, {
+        let queue = queue.clone();
+        move |key, _, _| queue.add(key.namespace.clone())
     });
     bridges.current().await;
     let controller =
-        Arc::new(Controller { host, cluster_domain, queue: queue.clone(), bridges, namespaces: Mutex::default() });
+        Arc::new(Controller { host, cluster_domain, queue: queue.clone(), bridges, namespaces: KeyedState::default() });
     queue.run("dns", NAMESPACES_AT_ONCE, |name| controller.clone().reconcile(name)).await;
 }
 
@@ -46,59 +47,66 @@ impl Controller {
     async fn reconcile(self: Arc<Self>, name: String) -> Result<Next> {
         let mut bridges = self.bridges.within(&name);
         bridges.retain(|(_, bridge)| bridge.metadata.deletion_timestamp.is_none());
-        let namespace = self.namespaces.lock().get(&name).cloned();
-        let Some(namespace) = namespace else {
+        let Some(namespace) = self.namespaces.get(&name) else {
             if !bridges.is_empty() {
                 let namespace = Namespace::watch(&self.host, &name, &self.queue);
-                self.namespaces.lock().insert(name, Arc::new(namespace));
+                self.namespaces.insert(name, Arc::new(namespace));
             }
             return Ok(Next::AwaitChange);
         };
         let observed = match namespace.observe() {
             Ok(Some(observed)) => observed,
             Ok(None) => return Ok(Next::AwaitChange),
-            Err(error) => return self.report(&bridges, &Outcome::Blind(error)).await,
+            Err(error) => {
+                self.report(&bridges, &PassResult::ReadFailed(error)).await?;
+                return Ok(Next::AwaitChange);
+            }
         };
 
-        let (pods, slices) = (observed.pods_by_uid(), observed.slices_by_service_uid());
-        let mut plans = Vec::new();
-        for service in &observed.services {
-            if let Some(owner) = owner(&bridges, service) {
-                let slices = slices.get(service.uid.as_str()).map_or(&[][..], Vec::as_slice);
-                plans.push((&**service, plan(service, slices, &pods, &owner)));
-            }
-        }
-        let wanted =
-            plans.iter().flat_map(|(_, plan)| &plan.companions).map(|(name, slice)| (name.as_str(), slice)).collect();
+        let plans = plan_services(&observed, &bridges);
+        let wanted: BTreeMap<_, _> =
+            plans.iter().flat_map(|plan| &plan.companions).map(|(name, slice)| (name.as_str(), slice)).collect();
         let published = namespace.publish(&observed, wanted).await;
 
-        self.report(&bridges, &Outcome::Planned { plans: &plans, failure: published.as_ref().err() }).await?;
+        self.report(&bridges, &PassResult::Planned { plans: &plans, write_error: published.as_ref().err() }).await?;
         published?;
         if bridges.is_empty() {
-            self.namespaces.lock().remove(&name);
+            self.namespaces.remove(&name);
         }
         Ok(Next::AwaitChange)
     }
 
-    async fn report(&self, bridges: &[(Key, Arc<DNSBridge>)], outcome: &Outcome<'_>) -> Result<Next> {
+    async fn report(&self, bridges: &Bridges, result: &PassResult<'_>) -> Result<()> {
         for (key, bridge) in bridges {
-            let status = report::status(bridge, outcome, &self.cluster_domain, Utc::now());
+            let status = report::status(bridge, result, &self.cluster_domain, Utc::now());
             if bridge.status.as_ref() == Some(&status) {
                 continue;
             }
             let subject = Subject { kind: &DNS_BRIDGE, key, uid: bridge.metadata.uid.as_deref().unwrap_or_default() };
-            if let Some(written) = status::write(&self.host, subject, &status).await? {
-                self.bridges.remember(&written);
-                let before = bridge.status.as_ref().map_or(&[][..], |status| &status.conditions);
-                events::on_transition(&self.host, subject, before, &status.conditions);
-            }
+            let before = bridge.status.as_ref().map_or(&[][..], |status| &status.conditions);
+            let writer = StatusWriter { cluster: &self.host, cache: &self.bridges, subject };
+            writer.write(&status, Transition { before, after: &status.conditions }).await?;
         }
-        Ok(Next::AwaitChange)
+        Ok(())
     }
 }
 
+/// A plan for each Service that some bridge covers.
+fn plan_services<'a>(observed: &'a Observed, bridges: &Bridges) -> Vec<Plan<'a>> {
+    let pods = observed.pods_by_uid();
+    let slices = observed.slices_by_service_uid();
+    let mut plans = Vec::new();
+    for service in &observed.services {
+        if let Some(owner) = owner(bridges, service) {
+            let slices = slices.get(service.uid.as_str()).map_or(&[][..], Vec::as_slice);
+            plans.push(plan(service, slices, &pods, &owner));
+        }
+    }
+    plans
+}
+
 /// Where bridges overlap, the oldest owns the companions, so that each record exists once.
-fn owner(bridges: &[(Key, Arc<DNSBridge>)], service: &Service) -> Option<Reference> {
+fn owner(bridges: &Bridges, service: &Service) -> Option<Reference> {
     let covering = bridges.iter().filter(|(_, bridge)| report::covers(bridge, service));
     let (key, bridge) = covering.min_by_key(|(_, bridge)| &bridge.metadata.creation_timestamp)?;
     Some(Reference { name: key.name.clone(), uid: bridge.metadata.uid.clone()? })

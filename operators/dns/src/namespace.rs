@@ -5,17 +5,15 @@ use std::{
     sync::Arc,
 };
 
+use crate::{
+    slice::{self, Companion, Native, Slice},
+    vcluster::{self, MANAGED_BY, Pod, Service},
+};
 use futures::{FutureExt, StreamExt, future::select_all};
 use pennant_runtime::{
     Cache, Cluster, Item, Key, Path, Queue, Result, Task, Watch,
     cache::State,
     kinds::{ENDPOINT_SLICE, POD, SERVICE},
-};
-use serde_json::json;
-
-use crate::{
-    slice::{self, Companion, Native, Slice},
-    vcluster::{self, MANAGED_BY, Pod, Service},
 };
 
 const WRITES_AT_ONCE: usize = 8;
@@ -55,9 +53,9 @@ impl Observed {
 }
 
 enum Write<'a> {
-    Create(&'a Companion),
-    Update(&'a str, &'a Companion),
-    Delete(&'a str),
+    Create { wanted: &'a Companion },
+    Update { uid: &'a str, wanted: &'a Companion },
+    Delete { uid: &'a str },
 }
 
 impl Namespace {
@@ -66,13 +64,17 @@ impl Namespace {
         let pods = follow(host, POD.within(name).labelled(MANAGED_BY), vcluster::pod, queue);
         let services = follow(host, SERVICE.within(name).labelled(MANAGED_BY), vcluster::service, queue);
         let slices = follow(host, ENDPOINT_SLICE.within(name), slice::read, queue);
-        let (mut states, queue, key) =
-            ([pods.states(), services.states(), slices.states()], queue.clone(), name.to_owned());
+        let mut states = [pods.states(), services.states(), slices.states()];
+        let queue = queue.clone();
+        let key = name.to_owned();
         let _states = Task::spawn(async move {
-            // The lists may have ended before their states were subscribed to.
-            queue.add(key.clone());
-            while select_all(states.iter_mut().map(|state| state.changed().boxed())).await.0.is_ok() {
+            loop {
+                // Also before any change, since the lists may have ended before their states were subscribed to.
                 queue.add(key.clone());
+                let (changed, ..) = select_all(states.iter_mut().map(|state| state.changed().boxed())).await;
+                if changed.is_err() {
+                    return;
+                }
             }
         });
         Self { name: name.into(), host: host.clone(), pods, services, slices, _states }
@@ -88,11 +90,10 @@ impl Namespace {
                 State::Current => {}
             }
         }
-        Ok(complete.then(|| Observed {
-            pods: self.pods.values(),
-            services: self.services.values(),
-            slices: self.slices.all(),
-        }))
+        if !complete {
+            return Ok(None);
+        }
+        Ok(Some(Observed { pods: self.pods.values(), services: self.services.values(), slices: self.slices.all() }))
     }
 
     /// Makes the companions equal `wanted`. One failed write does not stop the others.
@@ -103,12 +104,12 @@ impl Namespace {
             // The address type is immutable. The slice comes back with the right one on the next pass.
             match wanted.remove(key.name.as_str()).filter(|wanted| wanted.address_type == *address_type) {
                 Some(wanted) if Some(wanted) == intact.as_ref() => {}
-                Some(wanted) => writes.push(self.write(&key.name, Write::Update(uid, wanted))),
-                None => writes.push(self.write(&key.name, Write::Delete(uid))),
+                Some(wanted) => writes.push(self.write(&key.name, Write::Update { uid, wanted })),
+                None => writes.push(self.write(&key.name, Write::Delete { uid })),
             }
         }
         for (name, wanted) in wanted {
-            writes.push(self.write(name, Write::Create(wanted)));
+            writes.push(self.write(name, Write::Create { wanted }));
         }
         let results: Vec<_> = futures::stream::iter(writes).buffered(WRITES_AT_ONCE).collect().await;
         results.into_iter().collect()
@@ -117,13 +118,15 @@ impl Namespace {
     async fn write(&self, name: &str, write: Write<'_>) -> Result<()> {
         let path = ENDPOINT_SLICE.named(&self.name, name);
         let written = match write {
-            Write::Create(wanted) => self.host.create(&ENDPOINT_SLICE.within(&self.name), &wanted.manifest(name)).await,
-            Write::Update(uid, wanted) => {
+            Write::Create { wanted } => {
+                self.host.create(&ENDPOINT_SLICE.within(&self.name), &wanted.manifest(name)).await
+            }
+            Write::Update { uid, wanted } => {
                 let mut patch = wanted.manifest(name);
-                patch["metadata"]["uid"] = json!(uid);
+                patch.metadata.uid = Some(uid.into());
                 self.host.merge_patch(&path, &patch).await
             }
-            Write::Delete(uid) => return self.host.delete(&path, uid).await,
+            Write::Delete { uid } => return self.host.delete(&path, uid).await,
         };
         match written {
             // Someone else was quicker, and the watch is about to say so.

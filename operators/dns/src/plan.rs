@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use pennant_api::dns::NameProblem;
+use pennant_api::{Reason, dns::NameProblem};
 use pennant_runtime::text;
 
 use crate::{
@@ -13,8 +13,9 @@ use crate::{
 /// The most endpoints that Kubernetes accepts in a slice.
 const SLICE_CAPACITY: usize = 1000;
 
-#[derive(Default)]
 pub struct Plan<'a> {
+    pub service: &'a Service,
+    /// Each with its name.
     pub companions: Vec<(String, Companion)>,
     /// The names that resolve, by the host name of their pod.
     pub published: BTreeMap<&'a str, BTreeSet<&'a str>>,
@@ -23,7 +24,7 @@ pub struct Plan<'a> {
 
 /// `pods` is by UID, so that a slice which still lists a replaced pod gives its address no name.
 pub fn plan<'a>(
-    service: &Service,
+    service: &'a Service,
     slices: &[&'a Native],
     pods: &HashMap<&str, &'a Pod>,
     owner: &Reference,
@@ -31,21 +32,26 @@ pub fn plan<'a>(
     let pod_of = |endpoint: &Endpoint| {
         pods.get(endpoint.target_ref.as_ref()?.uid.as_str()).copied().filter(|pod| pod.is_named_under(service))
     };
-    let claims = Claims::collect(slices, pod_of);
-    let mut plan = Plan::default();
+    let pods_by_name = PodsByName::collect(slices, pod_of);
+    let mut plan = Plan { service, companions: Vec::new(), published: BTreeMap::new(), problems: BTreeSet::new() };
     for slice in slices {
         let mut named = Vec::new();
-        for (endpoint, pod) in slice.endpoints.iter().filter_map(|endpoint| Some((endpoint, pod_of(endpoint)?))) {
+        for endpoint in &slice.endpoints {
+            let Some(pod) = pod_of(endpoint) else { continue };
             for name in names(pod) {
-                if let Some(problem) = claims.objection(name, pod, endpoint.resolves(), service) {
+                if let Some(problem) = pods_by_name.problem(name, pod, endpoint.resolves(), service) {
                     plan.problems.insert(problem);
                     continue;
                 }
                 if endpoint.resolves() {
                     plan.published.entry(&pod.host_name).or_default().insert(name);
                 }
-                let (addresses, conditions) = (endpoint.addresses.clone(), endpoint.conditions);
-                named.push(Endpoint { addresses, conditions, hostname: Some(name.into()), target_ref: None });
+                named.push(Endpoint {
+                    addresses: endpoint.addresses.clone(),
+                    conditions: endpoint.conditions,
+                    hostname: Some(name.into()),
+                    target_ref: None,
+                });
             }
         }
         // Kubernetes shuffles a slice's endpoints as it pleases, which is no reason to write.
@@ -63,45 +69,52 @@ pub fn plan<'a>(
     plan
 }
 
+/// The pod's name on the host, and its hostname if that differs.
 fn names(pod: &Pod) -> impl Iterator<Item = &str> {
-    std::iter::once(pod.host_name.as_str()).chain(Some(pod.hostname.as_str()).filter(|name| *name != pod.host_name))
+    let hostname = if pod.hostname == pod.host_name { None } else { Some(pod.hostname.as_str()) };
+    std::iter::once(pod.host_name.as_str()).chain(hostname)
 }
 
-/// For each name, the pods that would answer to it. A pod that is not ready claims nothing, so it can be replaced by
+/// For each name, the pods that would answer to it. A pod that is not ready is left out, so it can be replaced by
 /// another with the same hostname.
-struct Claims<'a>(HashMap<&'a str, BTreeSet<&'a str>>);
+struct PodsByName<'a>(HashMap<&'a str, BTreeSet<&'a str>>);
 
-impl<'a> Claims<'a> {
+impl<'a> PodsByName<'a> {
     fn collect(slices: &[&'a Native], pod_of: impl Fn(&Endpoint) -> Option<&'a Pod>) -> Self {
-        let mut claims = HashMap::<_, BTreeSet<_>>::new();
+        let mut pods = HashMap::<_, BTreeSet<_>>::new();
         for endpoint in slices.iter().flat_map(|slice| &slice.endpoints).filter(|endpoint| endpoint.resolves()) {
-            let Some(target) = &endpoint.target_ref else { continue };
+            let Some(target_ref) = &endpoint.target_ref else { continue };
             for name in pod_of(endpoint).into_iter().flat_map(names).chain(endpoint.hostname.as_deref()) {
-                claims.entry(name).or_default().insert(target.name.as_str());
+                pods.entry(name).or_default().insert(target_ref.name.as_str());
             }
         }
-        Self(claims)
+        Self(pods)
     }
 
     /// A pod's host name is unique and stays its own. A contested hostname goes to nobody, rather than to the wrong pod.
-    fn objection(&self, name: &str, pod: &Pod, resolves: bool, service: &Service) -> Option<NameProblem> {
-        let problem = |reason: &str, message| NameProblem {
+    fn problem(&self, name: &str, pod: &Pod, resolves: bool, service: &Service) -> Option<NameProblem> {
+        let problem = |reason: Reason, message| NameProblem {
             object: format!("pod/{}", pod.host_name),
-            reason: reason.into(),
+            reason: reason.to_string(),
             message,
         };
         if !is_dns_label(name) {
             let name = text::bounded(name, 253);
             let fix = "use up to 63 lower-case letters, digits and '-' in the pod's name";
-            return Some(problem("InvalidName", format!("{name:?} is no DNS label, so it is not published; {fix}")));
+            let message = format!("{name:?} is no DNS label, so it is not published; {fix}");
+            return Some(problem(Reason::InvalidName, message));
         }
-        let claimants = self.0.get(name).filter(|pods| resolves && pods.len() > 1 && name != pod.host_name)?;
-        let other = claimants.iter().find(|other| **other != pod.host_name)?;
+        if !resolves || name == pod.host_name {
+            return None;
+        }
+        let contenders = self.0.get(name).filter(|pods| pods.len() > 1)?;
+        let other = contenders.iter().find(|other| **other != pod.host_name)?;
         let message = format!(
-            "pod {other} also claims the name {name} under Service {}, so it is not published for this pod; give each its own hostname",
+            "pod {other} also claims the name {name} under Service {}, so it is not published for this pod; \
+             give each its own hostname",
             service.host_name
         );
-        Some(problem("NameConflict", message))
+        Some(problem(Reason::NameConflict, message))
     }
 }
 

@@ -1,13 +1,12 @@
 //! EndpointSlices: the ones that Kubernetes keeps for a Service, and their companions.
 
-use pennant_api::Labels;
-use pennant_runtime::{
-    Item,
-    cache::decoded,
-    kinds::{DNS_BRIDGE, ENDPOINT_SLICE},
+use k8s_openapi::{
+    api::discovery::v1 as discovery,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use serde::{Deserialize, Serialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use pennant_api::Labels;
+use pennant_runtime::{Item, Metadata, cache::decoded, kinds::DNS_BRIDGE};
+use serde::{Deserialize, de::IgnoredAny};
 
 const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 const MANAGER_LABEL: &str = "endpointslice.kubernetes.io/managed-by";
@@ -45,18 +44,18 @@ pub struct Companion {
     pub endpoints: Vec<Endpoint>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The fields of an endpoint that matter to DNS. The cache holds one for each pod, and k8s-openapi's is much larger.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Endpoint {
     pub addresses: Vec<String>,
     pub conditions: EndpointConditions,
     pub hostname: Option<String>,
     /// Never set on a companion, where it would make Prometheus and the like find each pod three times.
-    #[serde(skip_serializing)]
     pub target_ref: Option<Reference>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub struct EndpointConditions {
     pub ready: Option<bool>,
     pub serving: Option<bool>,
@@ -75,6 +74,16 @@ impl Endpoint {
     pub fn resolves(&self) -> bool {
         self.conditions.ready != Some(false)
     }
+
+    fn manifest(&self) -> discovery::Endpoint {
+        let EndpointConditions { ready, serving, terminating } = self.conditions;
+        discovery::Endpoint {
+            addresses: self.addresses.clone(),
+            conditions: Some(discovery::EndpointConditions { ready, serving, terminating }),
+            hostname: self.hostname.clone(),
+            ..discovery::Endpoint::default()
+        }
+    }
 }
 
 /// The name of a native slice's companion. `part` counts from 0, for a slice that needs several.
@@ -84,24 +93,33 @@ pub fn companion_name(native: &str, part: usize) -> String {
 
 fn companion_labels(service: &str) -> Labels {
     [(SERVICE_LABEL, service), (MANAGER_LABEL, OUR_MANAGER), (HEADLESS_LABEL, "")]
-        .map(|(k, v)| (k.into(), v.into()))
+        .map(|(key, value)| (key.into(), value.into()))
         .into()
 }
 
 impl Companion {
     /// The object to create, which also serves as a merge patch.
-    pub fn manifest(&self, name: &str) -> Value {
-        let Reference { name: bridge, uid } = &self.owner;
-        let owner = json!({"apiVersion": DNS_BRIDGE.api_version(), "kind": DNS_BRIDGE.kind, "name": bridge, "uid": uid, "controller": true});
-        json!({
-            "apiVersion": ENDPOINT_SLICE.api_version(),
-            "kind": ENDPOINT_SLICE.kind,
-            "metadata": {"name": name, "labels": companion_labels(&self.service), "ownerReferences": [owner]},
-            "addressType": self.address_type,
-            "endpoints": self.endpoints,
+    pub fn manifest(&self, name: &str) -> discovery::EndpointSlice {
+        let owner = OwnerReference {
+            api_version: DNS_BRIDGE.api_version(),
+            kind: DNS_BRIDGE.kind.to_string(),
+            name: self.owner.name.clone(),
+            uid: self.owner.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        };
+        discovery::EndpointSlice {
+            metadata: ObjectMeta {
+                name: Some(name.into()),
+                labels: Some(companion_labels(&self.service)),
+                owner_references: Some(vec![owner]),
+                ..ObjectMeta::default()
+            },
+            address_type: self.address_type.clone(),
+            endpoints: self.endpoints.iter().map(Endpoint::manifest).collect(),
             // With ports, each SRV answer of the Service would come once more for every name.
-            "ports": [],
-        })
+            ports: Some(Vec::new()),
+        }
     }
 }
 
@@ -114,25 +132,30 @@ struct Object {
     ports: Option<Vec<IgnoredAny>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    labels: Labels,
-    owner_references: Vec<Reference>,
-}
-
 pub fn read(item: &Item) -> Option<Slice> {
-    let Object { metadata: Metadata { labels, owner_references }, address_type, endpoints, ports } = decoded(item)?;
+    let Object { metadata, address_type, endpoints, ports } = decoded(item)?;
+    let labels = &metadata.labels;
     let endpoints = endpoints.unwrap_or_default();
-    let owner = <[Reference; 1]>::try_from(owner_references).ok().map(|[owner]| owner);
+    let only_owner = match metadata.owner_references.as_slice() {
+        [owner] => Some(Reference { name: owner.name.clone(), uid: owner.uid.clone() }),
+        _ => None,
+    };
     if item.key.name.ends_with(SUFFIX) {
         let service = labels.get(SERVICE_LABEL).cloned().unwrap_or_default();
-        let labelled = companion_labels(&service).iter().all(|(key, value)| labels.get(key) == Some(value));
-        let owner = owner.filter(|_| labelled && ports.is_none_or(|ports| ports.is_empty()));
-        let intact = owner.map(|owner| Companion { service, owner, address_type: address_type.clone(), endpoints });
+        let has_labels = companion_labels(&service).iter().all(|(key, value)| labels.get(key) == Some(value));
+        let has_ports = ports.is_some_and(|ports| !ports.is_empty());
+        let intact = match only_owner {
+            Some(owner) if has_labels && !has_ports => {
+                Some(Companion { service, owner, address_type: address_type.clone(), endpoints })
+            }
+            _ => None,
+        };
         return Some(Slice::Companion { uid: item.uid.clone(), address_type, intact });
     }
+    if labels.get(MANAGER_LABEL).is_none_or(|manager| manager != NATIVE_MANAGER) {
+        return None;
+    }
     // A tenant can get a slice with any labels synced to the host, but not one that a Service owns.
-    let service_uid = owner.filter(|_| labels.get(MANAGER_LABEL).is_some_and(|manager| manager == NATIVE_MANAGER))?.uid;
+    let service_uid = only_owner?.uid;
     Some(Slice::Native(Native { name: item.key.name.clone(), service_uid, address_type, endpoints }))
 }

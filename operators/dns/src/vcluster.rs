@@ -1,10 +1,15 @@
 //! Reads what vcluster puts on the host. Tenants write most of it, so nothing here is trusted beyond their own Services.
 
-use pennant_runtime::{Item, cache::decoded};
+use pennant_runtime::{Item, Metadata, cache::decoded};
 use serde::Deserialize;
 
 /// The label on everything that a vcluster syncs. Its value is the vcluster's name.
 pub const MANAGED_BY: &str = "vcluster.loft.sh/managed-by";
+const NAMESPACE_LABEL: &str = "vcluster.loft.sh/namespace";
+const STATEFUL_POD_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+const NAME_ANNOTATION: &str = "vcluster.loft.sh/object-name";
+const NAMESPACE_ANNOTATION: &str = "vcluster.loft.sh/object-namespace";
+const OWNER_KIND_ANNOTATION: &str = "vcluster.loft.sh/owner-set-kind";
 const HOSTS_CONTAINER: &str = "vcluster-rewrite-hosts";
 
 /// A namespace inside a vcluster.
@@ -49,35 +54,6 @@ struct Object {
     spec: Spec,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    labels: Labels,
-    annotations: Annotations,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Labels {
-    #[serde(rename = "vcluster.loft.sh/managed-by")]
-    vcluster: String,
-    #[serde(rename = "vcluster.loft.sh/namespace")]
-    namespace: Option<String>,
-    #[serde(rename = "statefulset.kubernetes.io/pod-name")]
-    stateful_pod: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Annotations {
-    #[serde(rename = "vcluster.loft.sh/object-name")]
-    name: String,
-    #[serde(rename = "vcluster.loft.sh/object-namespace")]
-    namespace: String,
-    #[serde(rename = "vcluster.loft.sh/owner-set-kind")]
-    owner_kind: String,
-}
-
 /// The fields of a pod's spec and of a Service's that matter.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -96,21 +72,29 @@ struct Container {
     args: Vec<String>,
 }
 
-impl Metadata {
-    /// The label comes first because selectors use it, so vcluster never lets a tenant set it.
-    fn tenant(&self) -> Tenant {
-        let namespace = self.labels.namespace.as_ref().unwrap_or(&self.annotations.namespace).clone();
-        Tenant { vcluster: self.labels.vcluster.clone(), namespace }
-    }
+fn annotation<'a>(metadata: &'a Metadata, key: &str) -> &'a str {
+    metadata.annotations.get(key).map_or("", String::as_str)
+}
+
+fn tenant(metadata: &Metadata) -> Tenant {
+    // The label comes first because selectors use it, so vcluster never lets a tenant set it.
+    let namespace = match metadata.labels.get(NAMESPACE_LABEL) {
+        Some(namespace) => namespace,
+        None => annotation(metadata, NAMESPACE_ANNOTATION),
+    };
+    Tenant { vcluster: metadata.labels.get(MANAGED_BY).cloned().unwrap_or_default(), namespace: namespace.into() }
 }
 
 pub fn service(item: &Item) -> Option<Service> {
     let Object { metadata, spec } = decoded(item)?;
-    (spec.cluster_ip == "None").then(|| Service {
+    if spec.cluster_ip != "None" {
+        return None;
+    }
+    Some(Service {
         host_name: item.key.name.clone(),
         uid: item.uid.clone(),
-        tenant: metadata.tenant(),
-        virtual_name: metadata.annotations.name,
+        tenant: tenant(&metadata),
+        virtual_name: annotation(&metadata, NAME_ANNOTATION).into(),
     })
 }
 
@@ -118,12 +102,18 @@ pub fn pod(item: &Item) -> Option<Pod> {
     let Object { metadata, spec } = decoded(item)?;
     let hosts = spec.init_containers.iter().filter(|container| container.name == HOSTS_CONTAINER);
     let subdomain = hosts.flat_map(|container| &container.args).find_map(|script| subdomain_in(script));
-    let is_stateful = metadata.annotations.owner_kind == "StatefulSet" || metadata.labels.stateful_pod.is_some();
-    (spec.subdomain.is_empty() && (subdomain.is_some() || is_stateful)).then(|| Pod {
+    let is_stateful = annotation(&metadata, OWNER_KIND_ANNOTATION) == "StatefulSet"
+        || metadata.labels.contains_key(STATEFUL_POD_LABEL);
+    let has_name_on_host = !spec.subdomain.is_empty();
+    let has_name_in_vcluster = subdomain.is_some() || is_stateful;
+    if has_name_on_host || !has_name_in_vcluster {
+        return None;
+    }
+    Some(Pod {
         host_name: item.key.name.clone(),
         uid: item.uid.clone(),
-        tenant: metadata.tenant(),
-        hostname: spec.hostname.unwrap_or(metadata.annotations.name),
+        tenant: tenant(&metadata),
+        hostname: spec.hostname.unwrap_or_else(|| annotation(&metadata, NAME_ANNOTATION).into()),
         subdomain: subdomain.map(str::to_owned),
     })
 }
@@ -131,9 +121,10 @@ pub fn pod(item: &Item) -> Option<Pod> {
 /// Finds `HOSTNAME.SUBDOMAIN.NAMESPACE.svc.DOMAIN` in the script that rewrites `/etc/hosts`, whatever surrounds it.
 fn subdomain_in(script: &str) -> Option<&str> {
     script.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.').find_map(|word| {
-        let mut labels = word.split('.');
-        let subdomain = labels.nth(1)?;
-        (labels.nth(1)? == "svc").then_some(subdomain)
+        match word.splitn(5, '.').collect::<Vec<_>>()[..] {
+            [_hostname, subdomain, _namespace, "svc", ..] => Some(subdomain),
+            _ => None,
+        }
     })
 }
 

@@ -1,4 +1,4 @@
-//! Addresses as people type them, read into one spelling or refused with the corrected form.
+//! Parses addresses as people type them into one spelling, or refuses them with the corrected form.
 
 use std::{
     fmt,
@@ -62,11 +62,14 @@ impl std::str::FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "https://[{}]", self.host)?,
-            false => write!(f, "https://{}", self.host)?,
+        if self.host.contains(':') {
+            write!(f, "https://[{}]", self.host)?;
+        } else {
+            write!(f, "https://{}", self.host)?;
         }
-        self.port.iter().try_for_each(|port| write!(f, ":{port}"))?;
+        if let Some(port) = self.port {
+            write!(f, ":{port}")?;
+        }
         f.write_str(&self.path)
     }
 }

@@ -1,10 +1,11 @@
-//! agent.yaml: everything that a member needs, in an order that one `kubectl apply` accepts.
+//! Renders agent.yaml: everything that a member needs, in an order that one `kubectl apply` accepts.
 
 pub(crate) mod deployment;
 pub(crate) mod rights;
 
 use std::sync::LazyLock;
 
+use k8s_openapi::api::core::v1::Namespace;
 use pennant_api::{
     names::AGENT_NAMESPACE,
     registration::{
@@ -12,14 +13,17 @@ use pennant_api::{
         names::{HUB_JOIN_SECRET, KUBECONFIG_KEY},
     },
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{kubeconfig::Kubeconfig, secret, yaml};
+use crate::{
+    kubeconfig::Kubeconfig,
+    object::{self, to_json},
+    secret, yaml,
+};
 
 /// What is the same for every member, rendered once: it is most of the text.
 static SHARED: LazyLock<String> = LazyLock::new(|| {
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": AGENT_NAMESPACE}});
-    yaml::documents([namespace].iter().chain(&definitions()).chain(&rights::accounts()).chain(&rights::of_agent()))
+    yaml::documents([namespace()].iter().chain(&definitions()).chain(&rights::accounts()).chain(&rights::of_agent()))
 });
 
 /// The text of agent.yaml, in the two parts between which the Secret goes.
@@ -42,7 +46,7 @@ impl Bundle {
     }
 
     pub fn with_join(&self, join: &Kubeconfig) -> String {
-        let secret = secret::new(AGENT_NAMESPACE, HUB_JOIN_SECRET, [(KUBECONFIG_KEY, join.to_yaml())]);
+        let secret = to_json(&secret::new(AGENT_NAMESPACE, HUB_JOIN_SECRET, [(KUBECONFIG_KEY, join.to_yaml())]));
         [SHARED.as_str(), &self.rights, &yaml::documents([&secret]), &self.deployment].concat()
     }
 }
@@ -52,6 +56,10 @@ pub fn fixed_rights() -> Vec<Value> {
     let of_queries = rights::of_queries(&AgentSpec::default()).into_iter();
     let of_queries = of_queries.filter(|object| object["metadata"]["name"] != rights::QUERY_RULES_ROLE);
     rights::accounts().into_iter().chain(rights::of_agent()).chain(of_queries).collect()
+}
+
+pub(crate) fn namespace() -> Value {
+    to_json(&Namespace { metadata: object::cluster_scoped(AGENT_NAMESPACE), ..Namespace::default() })
 }
 
 /// The AppliedWork CRD and the admission policy that guards it.

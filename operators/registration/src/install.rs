@@ -9,7 +9,7 @@ use pennant_api::{
 };
 use pennant_manifest::tracking;
 use pennant_runtime::{Cluster, Error, Kind, Path, Rendering, Result, error::Cause, kinds};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     bundle::{self, rights},
@@ -61,7 +61,8 @@ pub async fn apply(member: &Cluster, agent_yaml: &str) -> Result<()> {
 fn path_of(object: &Value) -> Result<Path> {
     let kind = KINDS.iter().find(|kind| object["kind"] == *kind.kind);
     let kind = kind.ok_or_else(|| unreadable(format!("this version does not know the kind {}", object["kind"])))?;
-    let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
+    let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
     Ok(kind.named(namespace, name))
 }
 
@@ -116,7 +117,7 @@ pub async fn removal_stages(member: &Cluster) -> Result<[Vec<Path>; 3]> {
     for binding in member.list(&bindings, Rendering::Objects).await? {
         objects.extend(rights::granting(binding.decode::<Value>()?["roleRef"]["name"].as_str().unwrap_or_default()));
     }
-    objects.push(json!({"kind": "Namespace", "metadata": {"name": AGENT_NAMESPACE}}));
+    objects.push(bundle::namespace());
     let is_early = |object: &&Value| object["kind"] == *kinds::CRD.kind || object["aggregationRule"].is_object();
     let (early, rest): (Vec<_>, Vec<_>) = objects.iter().partition(is_early);
     let paths = |objects: Vec<&Value>| objects.into_iter().map(path_of).collect::<Result<Vec<_>>>();

@@ -2,12 +2,12 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pennant_api::names;
+use pennant_runtime::Digest;
 use serde_json::{Value, json};
 
 use crate::{
     address::{Address, parse_proxy},
     authority::Authority,
-    digest,
     token::Token,
     yaml,
 };
@@ -40,9 +40,10 @@ impl Kubeconfig {
     }
 
     pub fn digest(&self) -> String {
-        digest::of_value(&self.to_value())
+        Digest::of_json(&self.to_value()).to_string()
     }
 
+    /// Not kube's type: hubs and agents of different releases compare the digest of exactly this JSON.
     fn to_value(&self) -> Value {
         let Endpoint { server, authority, tls_server_name, proxy_url } = &self.endpoint;
         let mut cluster = json!({
@@ -70,7 +71,8 @@ impl Kubeconfig {
     pub fn parse(text: &str) -> Result<Self, BadKubeconfig> {
         let file: Value = serde_saphyr::from_str(text).map_err(|_| BadKubeconfig("it is not YAML".into()))?;
         let context = entry(&file, "context", &file["current-context"]);
-        let (cluster, user) = (entry(&file, "cluster", &context["cluster"]), entry(&file, "user", &context["user"]));
+        let cluster = entry(&file, "cluster", &context["cluster"]);
+        let user = entry(&file, "user", &context["user"]);
         let bad = |field: &str, error: &dyn std::error::Error| BadKubeconfig(format!("its {field} is wrong: {error}"));
         let endpoint = Endpoint {
             server: required(cluster, "server")?.parse().map_err(|error| bad("server", &error))?,

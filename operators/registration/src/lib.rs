@@ -3,12 +3,15 @@
 pub mod address;
 mod authority;
 mod bundle;
-mod digest;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod hub;
 pub mod install;
 mod kubeconfig;
 pub mod member;
 pub mod namespace;
+mod object;
 mod rbac;
 pub mod secret;
 mod settings;

@@ -1,87 +1,139 @@
-//! ServiceAccounts, roles and bindings. A namespace of `None` makes the cluster-wide kind.
+//! Builds ServiceAccounts, roles and bindings, and compares rules.
 
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::{
+        core::v1::ServiceAccount,
+        rbac::v1::{AggregationRule, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject},
+    },
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+use pennant_api::Labels;
+
+use crate::object::{cluster_scoped, namespaced};
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 pub const READ: &[&str] = &["get", "list", "watch"];
 
-pub fn account(namespace: &str, name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}})
+/// Names a ServiceAccount.
+#[derive(Clone, Copy)]
+pub struct Account<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
 }
 
-pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
-    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+pub fn service_account(account: Account) -> ServiceAccount {
+    ServiceAccount { metadata: namespaced(account.namespace, account.name), ..ServiceAccount::default() }
 }
 
-pub fn named_rule(group: &str, resource: &str, names: &[&str], verbs: &[&str]) -> Value {
-    json!({"apiGroups": [group], "resources": [resource], "resourceNames": names, "verbs": verbs})
+pub fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![group.into()]),
+        resources: Some(strings(resources)),
+        verbs: strings(verbs),
+        ..PolicyRule::default()
+    }
 }
 
-pub fn role(namespace: Option<&str>, name: &str, rules: Vec<Value>) -> Value {
-    let mut role = object(namespace, "Role", name);
-    role["rules"] = json!(rules);
-    role
+pub fn named_rule(group: &str, resource: &str, names: &[&str], verbs: &[&str]) -> PolicyRule {
+    PolicyRule { resource_names: Some(strings(names)), ..rule(group, &[resource], verbs) }
+}
+
+pub fn strings(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| word.to_string()).collect()
+}
+
+/// The one label `label: "true"`.
+pub fn marked(label: &str) -> Labels {
+    Labels::from([(label.into(), "true".into())])
+}
+
+pub fn role(namespace: &str, name: &str, rules: Vec<PolicyRule>) -> Role {
+    Role { metadata: namespaced(namespace, name), rules: Some(rules) }
+}
+
+pub fn cluster_role(name: &str, rules: Vec<PolicyRule>) -> ClusterRole {
+    ClusterRole { metadata: cluster_scoped(name), rules: Some(rules), aggregation_rule: None }
 }
 
 /// A ClusterRole made of every ClusterRole that has `label` set to "true".
-pub fn aggregate(name: &str, label: &str) -> Value {
-    let mut role = object(None, "Role", name);
-    role["aggregationRule"] = json!({"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]});
-    role
+pub fn aggregate(name: &str, label: &str) -> ClusterRole {
+    let selector = LabelSelector { match_labels: Some(marked(label)), ..LabelSelector::default() };
+    let aggregation_rule = AggregationRule { cluster_role_selectors: Some(vec![selector]) };
+    ClusterRole { metadata: cluster_scoped(name), rules: None, aggregation_rule: Some(aggregation_rule) }
 }
 
 /// A part of an [`aggregate`].
-pub fn part(name: &str, label: &str, rules: Vec<Value>) -> Value {
-    let mut part = role(None, name, rules);
-    part["metadata"]["labels"] = json!({label: "true"});
+pub fn part(name: &str, label: &str, rules: Vec<PolicyRule>) -> ClusterRole {
+    let mut part = cluster_role(name, rules);
+    part.metadata.labels = Some(marked(label));
     part
 }
 
-/// Binds `role` to a ServiceAccount, given as its namespace and name.
-pub fn binding(namespace: Option<&str>, name: &str, role: &str, account: (&str, &str)) -> Value {
-    let mut binding = object(namespace, "RoleBinding", name);
-    binding["roleRef"] = json!({"apiGroup": GROUP, "kind": scoped(namespace, "Role"), "name": role});
-    binding["subjects"] = json!([{"kind": "ServiceAccount", "namespace": account.0, "name": account.1}]);
-    binding
-}
-
-fn object(namespace: Option<&str>, kind: &str, name: &str) -> Value {
-    let mut metadata = json!({"name": name});
-    if let Some(namespace) = namespace {
-        metadata["namespace"] = json!(namespace);
+/// Binds a Role in the account's namespace. The binding has the Role's name.
+pub fn role_binding(role: &str, account: Account) -> RoleBinding {
+    RoleBinding {
+        metadata: namespaced(account.namespace, role),
+        role_ref: role_ref("Role", role),
+        subjects: Some(vec![subject(account)]),
     }
-    json!({"apiVersion": format!("{GROUP}/v1"), "kind": scoped(namespace, kind), "metadata": metadata})
 }
 
-fn scoped(namespace: Option<&str>, kind: &str) -> String {
-    if namespace.is_some() { kind.to_owned() } else { format!("Cluster{kind}") }
+pub fn cluster_role_binding(name: &str, role: &str, account: Account) -> ClusterRoleBinding {
+    ClusterRoleBinding {
+        metadata: cluster_scoped(name),
+        role_ref: role_ref("ClusterRole", role),
+        subjects: Some(vec![subject(account)]),
+    }
+}
+
+fn role_ref(kind: &str, name: &str) -> RoleRef {
+    RoleRef { api_group: GROUP.into(), kind: kind.into(), name: name.into() }
+}
+
+fn subject(account: Account) -> Subject {
+    Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(account.namespace.into()),
+        name: account.name.into(),
+        api_group: None,
+    }
 }
 
 /// Whether the rules `held` allow everything on resources that the rules `asked` do.
-pub fn covers(held: &[Value], asked: &[Value]) -> bool {
-    fn list<'a>(rule: &'a Value, key: &str) -> &'a [Value] {
-        rule[key].as_array().map_or(&[], Vec::as_slice)
+pub fn covers(held: &[PolicyRule], asked: &[PolicyRule]) -> bool {
+    asked.iter().all(|rule| covers_rule(held, rule))
+}
+
+fn covers_rule(held: &[PolicyRule], asked: &PolicyRule) -> bool {
+    for group in entries(&asked.api_groups) {
+        for resource in entries(&asked.resources) {
+            for verb in &asked.verbs {
+                let allows = |rule: &PolicyRule| {
+                    includes(entries(&rule.api_groups), group)
+                        && includes(entries(&rule.resources), resource)
+                        && includes(&rule.verbs, verb)
+                        && includes_names(entries(&rule.resource_names), entries(&asked.resource_names))
+                };
+                if !held.iter().any(allows) {
+                    return false;
+                }
+            }
+        }
     }
-    asked.iter().all(|asked| {
-        let has = |rule: &Value, key: &str, item: &Value| list(rule, key).iter().any(|own| own == "*" || own == item);
-        let has_names = |rule: &Value| {
-            let (own, wanted) = (list(rule, "resourceNames"), list(asked, "resourceNames"));
-            own.is_empty() || (!wanted.is_empty() && wanted.iter().all(|name| own.contains(name)))
-        };
-        let allows = |group, resource, verb| {
-            held.iter().any(|rule| {
-                has(rule, "apiGroups", group)
-                    && has(rule, "resources", resource)
-                    && has(rule, "verbs", verb)
-                    && has_names(rule)
-            })
-        };
-        list(asked, "apiGroups").iter().all(|group| {
-            list(asked, "resources")
-                .iter()
-                .all(|resource| list(asked, "verbs").iter().all(|verb| allows(group, resource, verb)))
-        })
-    })
+    true
+}
+
+fn entries(list: &Option<Vec<String>>) -> &[String] {
+    list.as_deref().unwrap_or_default()
+}
+
+fn includes(held: &[String], asked: &str) -> bool {
+    held.iter().any(|entry| entry == "*" || entry == asked)
+}
+
+/// No names stand for all names.
+fn includes_names(held: &[String], asked: &[String]) -> bool {
+    held.is_empty() || (!asked.is_empty() && asked.iter().all(|name| held.contains(name)))
 }
 
 #[cfg(test)]

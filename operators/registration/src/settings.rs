@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use pennant_runtime::Digest;
 use serde_json::{Value, json};
 
-use crate::{bundle::deployment::CONTAINER, digest};
+use crate::bundle::deployment::CONTAINER;
 
 /// The one setting that is not in the Deployment.
 pub const QUERY_RULES: &str = "queryRules";
@@ -19,26 +20,18 @@ pub fn container(deployment: &Value) -> &Value {
 pub fn digests(deployment: &Value, query_role: &Value) -> BTreeMap<String, String> {
     let pod = &deployment["spec"]["template"]["spec"];
     let resources = &container(deployment)["resources"];
-    [
+    // Its values count as their JSON, since an empty one does matter here.
+    let node_selector =
+        pod["nodeSelector"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.to_string()));
+    let fields = [
         ("replicas", deployment["spec"]["replicas"].clone()),
         ("resources", json!({"requests": amounts(&resources["requests"]), "limits": amounts(&resources["limits"])})),
-        // As text, since an empty value does count here.
-        (
-            "nodeSelector",
-            pod["nodeSelector"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(key, value)| (key.clone(), value.to_string()))
-                .collect(),
-        ),
+        ("nodeSelector", node_selector.collect()),
         ("tolerations", pod["tolerations"].clone()),
         ("imagePullSecrets", pod["imagePullSecrets"].clone()),
         (QUERY_RULES, query_role["rules"].clone()),
-    ]
-    .into_iter()
-    .map(|(field, value)| (field.to_owned(), digest::of_value(&without_empties(value))))
-    .collect()
+    ];
+    fields.map(|(field, value)| (field.to_owned(), Digest::of_json(&without_empties(value)).to_string())).into()
 }
 
 /// The API server drops empty strings, lists and maps.
@@ -57,16 +50,22 @@ fn without_empties(value: Value) -> Value {
 
 /// The API server rewrites quantities, 0.5 as 500m and 1024Mi as 1Gi, so they are compared as thousandths.
 fn amounts(quantities: &Value) -> Value {
-    let thousandths = |quantity: &Value| {
-        let text = quantity.as_str().map_or_else(|| quantity.to_string(), str::to_owned);
-        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..).map(|(unit, n)| (unit, 1024f64.powi(n)));
-        let decimal = ["n", "u", "m", "-", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
-        let mut units = binary.chain(decimal.map(|(unit, n)| (unit, 1000f64.powi(n))));
-        let (number, scale) =
-            units.find_map(|(unit, scale)| Some((text.strip_suffix(unit)?, scale))).unwrap_or((&text, 1.0));
-        number.parse::<f64>().map_or(text.clone(), |number| format!("{:.0}", number * scale * 1000.0))
-    };
     quantities.as_object().into_iter().flatten().map(|(name, quantity)| (name.clone(), thousandths(quantity))).collect()
+}
+
+/// The rounding is part of the digests, which hubs and agents of different releases compare.
+fn thousandths(quantity: &Value) -> String {
+    let text = quantity.as_str().map_or_else(|| quantity.to_string(), str::to_owned);
+    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..).map(|(unit, n)| (unit, 1024f64.powi(n)));
+    // "-" keeps the place of the power zero, which has no suffix.
+    let decimal = ["n", "u", "m", "-", "k", "M", "G", "T", "P", "E"].into_iter().zip(-3..);
+    let mut units = binary.chain(decimal.map(|(unit, n)| (unit, 1000f64.powi(n))));
+    let (number, scale) =
+        units.find_map(|(unit, scale)| Some((text.strip_suffix(unit)?, scale))).unwrap_or((&text, 1.0));
+    match number.parse::<f64>() {
+        Ok(number) => format!("{:.0}", number * scale * 1000.0),
+        Err(_) => text,
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! YAML for people and for kubectl.
+//! Writes YAML for people and for kubectl.
 
 use serde_json::Value;
 

@@ -1,5 +1,6 @@
 //! The three identities on a member, and what each may do there.
 
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use pennant_api::{
     names::{AGENT_NAMESPACE, QUERY_ACCOUNT, WORK_ACCOUNT, WORK_GROUP},
     registration::{
@@ -7,9 +8,12 @@ use pennant_api::{
         names::{AGENT, AGGREGATE_TO_QUERY_LABEL, HUB_CREDENTIAL_SECRET, HUB_JOIN_SECRET},
     },
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::rbac::{self, READ, named_rule, rule};
+use crate::{
+    object::to_json,
+    rbac::{self, Account, READ, named_rule, rule},
+};
 
 /// The ClusterRole that holds `spec.agent.queryRules`.
 pub const QUERY_RULES_ROLE: &str = "pennant-query:rules";
@@ -19,12 +23,15 @@ pub const WORK_BINDING_LABEL: &str = "pennant.dev/work-binding";
 const REVOKER: &str = "pennant-agent:revoke";
 const REVOKER_LABEL: &str = "pennant.dev/aggregate-to-revoke";
 
+const AGENT_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: AGENT };
+const WORK_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: WORK_ACCOUNT };
+const QUERY_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: QUERY_ACCOUNT };
+
 pub fn accounts() -> [Value; 3] {
-    [AGENT, WORK_ACCOUNT, QUERY_ACCOUNT].map(|name| rbac::account(AGENT_NAMESPACE, name))
+    [AGENT_IDENTITY, WORK_IDENTITY, QUERY_IDENTITY].map(|account| to_json(&rbac::service_account(account)))
 }
 
 pub fn of_agent() -> Vec<Value> {
-    let (here, agent) = (Some(AGENT_NAMESPACE), (AGENT_NAMESPACE, AGENT));
     let everywhere = vec![
         named_rule("", "namespaces", &["kube-system"], &["get"]),
         rule(WORK_GROUP, &["appliedworks"], &["get", "list", "watch", "create", "update", "patch", "delete"]),
@@ -42,17 +49,16 @@ pub fn of_agent() -> Vec<Value> {
         named_rule("apps", "deployments", &[AGENT], READ),
     ];
     vec![
-        rbac::role(None, AGENT, everywhere),
-        rbac::binding(None, AGENT, AGENT, agent),
-        rbac::role(here, AGENT, at_home),
-        rbac::binding(here, AGENT, AGENT, agent),
-        rbac::aggregate(REVOKER, REVOKER_LABEL),
-        rbac::binding(None, REVOKER, REVOKER, agent),
+        to_json(&rbac::cluster_role(AGENT, everywhere)),
+        to_json(&rbac::cluster_role_binding(AGENT, AGENT, AGENT_IDENTITY)),
+        to_json(&rbac::role(AGENT_NAMESPACE, AGENT, at_home)),
+        to_json(&rbac::role_binding(AGENT, AGENT_IDENTITY)),
+        to_json(&rbac::aggregate(REVOKER, REVOKER_LABEL)),
+        to_json(&rbac::cluster_role_binding(REVOKER, REVOKER, AGENT_IDENTITY)),
     ]
 }
 
 pub fn of_queries(agent: &AgentSpec) -> Vec<Value> {
-    let account = (AGENT_NAMESPACE, QUERY_ACCOUNT);
     let beyond_view = vec![
         rule("", &["nodes", "persistentvolumes"], READ),
         rule("apiextensions.k8s.io", &["customresourcedefinitions"], READ),
@@ -60,23 +66,30 @@ pub fn of_queries(agent: &AgentSpec) -> Vec<Value> {
         rule("storage.k8s.io", &["storageclasses"], READ),
     ];
     vec![
-        rbac::part("pennant-query:cluster", AGGREGATE_TO_QUERY_LABEL, beyond_view),
+        to_json(&rbac::part("pennant-query:cluster", AGGREGATE_TO_QUERY_LABEL, beyond_view)),
         query_rules(agent),
-        rbac::aggregate(QUERY_ACCOUNT, AGGREGATE_TO_QUERY_LABEL),
-        rbac::binding(None, QUERY_ACCOUNT, QUERY_ACCOUNT, account),
-        rbac::binding(None, "pennant-query:view", "view", account),
+        to_json(&rbac::aggregate(QUERY_ACCOUNT, AGGREGATE_TO_QUERY_LABEL)),
+        to_json(&rbac::cluster_role_binding(QUERY_ACCOUNT, QUERY_ACCOUNT, QUERY_IDENTITY)),
+        to_json(&rbac::cluster_role_binding("pennant-query:view", "view", QUERY_IDENTITY)),
     ]
 }
 
 pub fn query_rules(agent: &AgentSpec) -> Value {
-    let rules = agent.query_rules.iter();
-    let rules = rules.map(|rule| json!({"apiGroups": rule.api_groups, "resources": rule.resources, "verbs": READ}));
-    rbac::part(QUERY_RULES_ROLE, AGGREGATE_TO_QUERY_LABEL, rules.collect())
+    let rules = agent.query_rules.iter().map(|allowed| PolicyRule {
+        api_groups: Some(allowed.api_groups.clone()),
+        resources: Some(allowed.resources.clone()),
+        verbs: rbac::strings(READ),
+        ..PolicyRule::default()
+    });
+    to_json(&rbac::part(QUERY_RULES_ROLE, AGGREGATE_TO_QUERY_LABEL, rules.collect()))
 }
 
 /// The ClusterRole that Works are applied with, if they may be applied at all.
 pub fn work_role(agent: &AgentSpec) -> Option<&str> {
-    (agent.access == Access::ReadWrite).then_some(agent.work_role.as_str())
+    match agent.access {
+        Access::ReadWrite => Some(&agent.work_role),
+        Access::ReadOnly => None,
+    }
 }
 
 pub fn of_works(agent: &AgentSpec) -> Vec<Value> {
@@ -86,14 +99,15 @@ pub fn of_works(agent: &AgentSpec) -> Vec<Value> {
 /// What lets Works use `role`. A binding's roleRef is immutable, so each role has a binding of its own. With it comes
 /// the agent's right to delete exactly that binding, and then that right: the agent can give up, but never gain.
 pub fn granting(role: &str) -> [Value; 2] {
-    let (binding_name, revoker_name) = (work_binding_name(role), revoker_name(role));
+    let binding_name = work_binding_name(role);
+    let revoker_name = revoker_name(role);
     let revoking = vec![
         named_rule(rbac::GROUP, "clusterrolebindings", &[&binding_name], &["delete"]),
         named_rule(rbac::GROUP, "clusterroles", &[&revoker_name], &["delete"]),
     ];
-    let mut binding = rbac::binding(None, &binding_name, role, (AGENT_NAMESPACE, WORK_ACCOUNT));
-    binding["metadata"]["labels"] = json!({WORK_BINDING_LABEL: "true"});
-    [rbac::part(&revoker_name, REVOKER_LABEL, revoking), binding]
+    let mut binding = rbac::cluster_role_binding(&binding_name, role, WORK_IDENTITY);
+    binding.metadata.labels = Some(rbac::marked(WORK_BINDING_LABEL));
+    [to_json(&rbac::part(&revoker_name, REVOKER_LABEL, revoking)), to_json(&binding)]
 }
 
 fn work_binding_name(role: &str) -> String {

@@ -1,12 +1,16 @@
 //! A member's two identities on the hub, and all that they may do there.
 
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use pennant_api::{
     names::{GROUP, WORK_GROUP},
     registration::names::{CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE},
 };
 use serde_json::Value;
 
-use crate::rbac::{self, READ, named_rule, rule};
+use crate::{
+    object::to_json,
+    rbac::{self, Account, READ, named_rule, rule},
+};
 
 const WRITE_STATUS: &[&str] = &["get", "update", "patch"];
 
@@ -37,16 +41,17 @@ impl Identity {
         }
     }
 
+    /// Its ServiceAccount, Role and RoleBinding.
     pub fn objects(self, namespace: &str, epoch: &str) -> [Value; 3] {
-        let (here, role, account) = (Some(namespace), self.role(), self.account(epoch));
+        let account = Account { namespace, name: &self.account(epoch) };
         [
-            rbac::account(namespace, &account),
-            rbac::role(here, role, self.rules()),
-            rbac::binding(here, role, role, (namespace, &account)),
+            to_json(&rbac::service_account(account)),
+            to_json(&rbac::role(namespace, self.role(), self.rules())),
+            to_json(&rbac::role_binding(self.role(), account)),
         ]
     }
 
-    fn rules(self) -> Vec<Value> {
+    fn rules(self) -> Vec<PolicyRule> {
         let mut rules = vec![
             named_rule("coordination.k8s.io", "leases", &[self.lease()], &["get", "list", "watch", "patch"]),
             // No watch: one that is open outlives its token, and would be shown the next credential.

@@ -1,138 +1,154 @@
 //! Installs the agent through `spec.bootstrap`, on a queue of its own: a member that is slow to answer delays no other.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use parking_lot::Mutex;
 use pennant_api::{
-    condition,
-    registration::{IDENTITY_MISMATCH, ISSUED, SecretKeyRef},
+    Reason, condition,
+    registration::{ISSUED, SecretKeyRef},
 };
-use pennant_runtime::{Cache, Cluster, Error, Next, Queue, Rendering, Verdict, Watch, events, kinds};
+use pennant_runtime::{Cache, Cluster, Error, KeyedState, Next, Outcome, Queue, Rendering, Watch, kinds};
 use serde_json::Value;
 
-use super::{Hub, admit::Terms, observe::Registration, report::Finding};
+use super::{admit::JoinRules, context::Context, registration::Registration};
 use crate::{bundle::Bundle, install, kubeconfig, secret};
 
 const CONCURRENCY: usize = 32;
 const DEADLINE: Duration = Duration::from_secs(15);
 
-#[derive(Default)]
-pub struct Bootstraps {
+pub struct Bootstrapper {
+    context: Arc<Context>,
     queue: Queue<String>,
-    attempts: Mutex<HashMap<String, Attempt>>,
+    last_attempts: KeyedState<String, Attempt>,
 }
 
+/// What is to be installed, and how. Once it has succeeded, the same job is not done again.
+#[derive(Clone, PartialEq)]
+struct Job {
+    join: kubeconfig::Kubeconfig,
+    generation: i64,
+    /// Where the kubeconfig for the member is.
+    source: SecretKeyRef,
+}
+
+#[derive(Clone)]
 struct Attempt {
-    /// Which join and which spec were to be applied, and the Secret that they were to be applied with.
-    input: (String, SecretKeyRef),
-    problem: Option<Finding>,
-    /// After a failure, brings the member back when the kubeconfig's Secret appears or changes.
-    waker: Option<Cache<()>>,
+    job: Job,
+    failure: Option<Outcome>,
+    /// After a failure, queues the member again when the kubeconfig's Secret appears or changes.
+    source_watch: Option<Cache<()>>,
 }
 
-impl Bootstraps {
+impl Bootstrapper {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self { context, queue: Queue::default(), last_attempts: KeyedState::default() }
+    }
+
     /// Has the member looked at again, whether it needs the agent installed or no longer does.
-    pub fn consider(&self, member: &str) {
+    pub fn enqueue(&self, member: &str) {
         self.queue.add(member.to_owned());
     }
 
-    pub fn problem(&self, member: &str) -> Option<Finding> {
-        self.attempts.lock().get(member)?.problem.clone()
+    /// Why the last attempt failed, if it did.
+    pub fn failure(&self, member: &str) -> Option<Outcome> {
+        self.last_attempts.get(member)?.failure
     }
-}
 
-pub(super) async fn run(hub: &Arc<Hub>) {
-    hub.bootstraps.queue.run("bootstrap", CONCURRENCY, |name| reconcile(hub.clone(), name)).await;
-}
+    pub async fn run(self: Arc<Self>) {
+        self.queue.run("bootstrap", CONCURRENCY, |name| self.clone().reconcile(name)).await;
+    }
 
-async fn reconcile(hub: Arc<Hub>, name: String) -> Result<Next, Error> {
-    let Bootstraps { queue, attempts } = &hub.bootstraps;
-    let registration = hub.registration(&name).filter(|registration| !registration.leaving);
-    let Some((registration, (join, input))) =
-        registration.and_then(|found| Some((found.clone(), pending(&hub, &found)?)))
-    else {
-        if attempts.lock().remove(&name).is_some_and(|last| last.problem.is_some()) {
-            hub.queue.add(name);
+    async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, Error> {
+        let context = &*self.context;
+        if let Some(registration) = context.registration(&name)
+            && let Some(job) = pending_job(context, &registration)
+        {
+            return Ok(self.attempt(&registration, job).await);
         }
-        return Ok(Next::AwaitChange);
-    };
-    if attempts.lock().get(&name).is_some_and(|last| last.input == input && last.problem.is_none()) {
-        return Ok(Next::AwaitChange);
+        // The status still names the failure.
+        if self.last_attempts.remove(&name).is_some_and(|last| last.failure.is_some()) {
+            context.queue.add(name);
+        }
+        Ok(Next::AwaitChange)
     }
 
-    let problem = attempt(&hub, &registration, &input.1, &join).await.err();
-    let next = if problem.is_some() { Next::Retry } else { Next::AwaitChange };
-    if problem.is_none() {
-        events::normal(&hub.cluster, registration.subject(), "Bootstrapped", "applied agent.yaml to the member");
+    async fn attempt(&self, registration: &Registration, job: Job) -> Next {
+        let context = &*self.context;
+        let name = registration.name();
+        let last = self.last_attempts.get(name);
+        if last.as_ref().is_some_and(|last| last.job == job && last.failure.is_none()) {
+            return Next::AwaitChange;
+        }
+        let failure = install_agent(context, registration, &job).await.err();
+        let has_changed = failure.as_ref() != last.as_ref().and_then(|last| last.failure.as_ref());
+        let mut source_watch = None;
+        let mut next = Next::AwaitChange;
+        if failure.is_some() {
+            let running = last.filter(|last| last.job.source == job.source).and_then(|last| last.source_watch);
+            source_watch = Some(running.unwrap_or_else(|| self.watch_source(name, &job.source)));
+            next = Next::Retry;
+        } else {
+            registration.subject().normal(&context.cluster, Reason::Bootstrapped, "applied agent.yaml to the member");
+        }
+        self.last_attempts.insert(name.to_owned(), Attempt { job, failure, source_watch });
+        if has_changed {
+            context.queue.add(name.to_owned());
+        }
+        next
     }
-    let last = attempts.lock().remove(&name);
-    let (last_problem, last_waker) =
-        last.map_or((None, None), |last| (last.problem, last.waker.filter(|_| last.input.1 == input.1)));
-    let waker = problem.as_ref().map(|_| {
-        last_waker.unwrap_or_else(|| {
-            let secret = kinds::SECRET.within(&input.1.namespace).only(&input.1.name);
-            let (watch, queue, name) =
-                (Watch::new(&hub.cluster, secret).rendered(Rendering::Metadata), queue.clone(), name.clone());
-            Cache::start(watch, |_| Some(()), move |_, _, _| queue.add(name.clone()))
-        })
-    });
-    let is_news = problem != last_problem;
-    attempts.lock().insert(name.clone(), Attempt { input, problem, waker });
-    if is_news {
-        hub.queue.add(name);
+
+    fn watch_source(&self, member: &str, source: &SecretKeyRef) -> Cache<()> {
+        let secret = kinds::SECRET.within(&source.namespace).only(&source.name);
+        let watch = Watch::new(&self.context.cluster, secret).rendered(Rendering::Metadata);
+        let queue = self.queue.clone();
+        let member = member.to_owned();
+        Cache::start(watch, |_| Some(()), move |_, _, _| queue.add(member.clone()))
     }
-    Ok(next)
 }
 
-/// The join that waits to be taken to the member, if the spec asks for that and is not refused.
-fn pending(hub: &Hub, registration: &Registration) -> Option<(kubeconfig::Kubeconfig, (String, SecretKeyRef))> {
+/// There is one while the member has yet to join, if the spec asks for it and is not refused.
+fn pending_job(context: &Context, registration: &Registration) -> Option<Job> {
+    if registration.leaving {
+        return None;
+    }
     let source = registration.spec.bootstrap.as_ref()?.kubeconfig_secret_ref.clone();
     let issued = condition::find(&registration.status.conditions, ISSUED)?;
-    let seen = hub.observe(registration);
-    seen.record.filter(|record| !record.joined)?;
-    let is_current = issued.is_true() && issued.observed_generation == Some(registration.generation);
-    let join = seen.join.filter(|_| is_current)?.kubeconfig;
-    let input = format!("{} {}", join.digest(), registration.generation);
-    Some((join, (input, source)))
+    let observed = context.observe(registration);
+    let is_issued = issued.is_true() && issued.observed_generation == Some(registration.generation);
+    if observed.record?.joined || !is_issued {
+        return None;
+    }
+    Some(Job { join: observed.join_token?.kubeconfig, generation: registration.generation, source })
 }
 
-async fn attempt(
-    hub: &Hub,
-    registration: &Registration,
-    source: &SecretKeyRef,
-    join: &kubeconfig::Kubeconfig,
-) -> Result<(), Finding> {
-    let failed = |error: Error| {
-        Finding::no("BootstrapFailed", Verdict::Reconciling, format!("cannot install the agent: {error}; trying again"))
-    };
-    let SecretKeyRef { namespace, name, key } = source;
-    let found = hub.cluster.get(&kinds::SECRET.named(namespace, name)).await.map_err(failed)?;
-    let found: Value = found.map(|found| found.decode()).transpose().map_err(failed)?.unwrap_or_default();
-    let text = secret::text(&found, key).ok_or_else(|| {
+async fn install_agent(context: &Context, registration: &Registration, job: &Job) -> Result<(), Outcome> {
+    let SecretKeyRef { namespace, name, key } = &job.source;
+    let secret = context.cluster.get(&kinds::SECRET.named(namespace, name)).await.map_err(failed)?;
+    let secret: Value = secret.map(|secret| secret.decode()).transpose().map_err(failed)?.unwrap_or_default();
+    let Some(text) = secret::text(&secret, key) else {
         let message = format!("waiting for a kubeconfig under the key {key:?} of the Secret {namespace}/{name}");
-        Finding::no("AwaitingKubeconfig", Verdict::Reconciling, message)
-    })?;
+        return Err(Outcome::reconciling(Reason::AwaitingKubeconfig, message));
+    };
     let member = connect(&text).await.map_err(|why| {
-        Finding::no(
-            "KubeconfigRefused",
-            Verdict::Stalled,
-            format!("the kubeconfig in the Secret {namespace}/{name} {why}"),
-        )
+        Outcome::stalled(Reason::KubeconfigRefused, format!("the kubeconfig in the Secret {namespace}/{name} {why}"))
     })?;
 
     let id = install::cluster_id(&member).await.map_err(failed)?;
     // The member may have taken a while to answer, and spec.clusterID may be newer than that.
-    let latest = hub.registration(registration.name());
+    let latest = context.registration(registration.name());
     let registration = latest.as_deref().unwrap_or(registration);
-    let (spec, record) = (&registration.spec, hub.observe(registration).record);
-    let terms =
-        record.as_ref().map(|record| Terms { name: registration.name(), required: spec.cluster_id.as_deref(), record });
-    if let Some(refusal) = terms.and_then(|terms| terms.refusal(hub, &id)) {
-        return Err(Finding::no(IDENTITY_MISMATCH, Verdict::Stalled, refusal));
+    if let Some(record) = &context.observe(registration).record {
+        let rules = JoinRules { name: registration.name(), required: registration.spec.cluster_id.as_deref(), record };
+        if let Some(refusal) = rules.refusal(&id, context.other_name_of(&id, rules.name).as_deref()) {
+            return Err(Outcome::stalled(Reason::IdentityMismatch, refusal));
+        }
     }
-    let bundle = Bundle::new(&spec.agent, registration.image(&hub.options.agent_image));
-    install::apply(&member, &bundle.with_join(join)).await.map_err(failed)
+    let bundle = Bundle::new(&registration.spec.agent, registration.image(&context.options.agent_image));
+    install::apply(&member, &bundle.with_join(&job.join)).await.map_err(failed)
+}
+
+fn failed(error: Error) -> Outcome {
+    Outcome::reconciling(Reason::BootstrapFailed, format!("cannot install the agent: {error}; trying again"))
 }
 
 /// The error completes "the kubeconfig …", and never quotes it.
@@ -156,19 +172,22 @@ async fn connect(text: &str) -> Result<Cluster, String> {
     Ok(member.with_deadline(DEADLINE))
 }
 
+/// The first field that would run a command or read a file.
 fn reaches_outside(file: &Kubeconfig) -> Option<&'static str> {
-    let users = file.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(|user| {
-        [
+    for user in file.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()) {
+        let fields = [
             ("exec", user.exec.is_some()),
             ("auth-provider", user.auth_provider.is_some()),
             ("tokenFile", user.token_file.is_some()),
             ("client-certificate", user.client_certificate.is_some()),
             ("client-key", user.client_key.is_some()),
-        ]
-    });
-    let clusters = file.clusters.iter().filter_map(|named| named.cluster.as_ref());
-    let clusters = clusters.map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()));
-    users.chain(clusters).find_map(|(field, is_set)| is_set.then_some(field))
+        ];
+        if let Some((field, _)) = fields.into_iter().find(|(_, is_set)| *is_set) {
+            return Some(field);
+        }
+    }
+    let mut clusters = file.clusters.iter().filter_map(|named| named.cluster.as_ref());
+    if clusters.any(|cluster| cluster.certificate_authority.is_some()) { Some("certificate-authority") } else { None }
 }
 
 #[cfg(test)]

@@ -1,160 +1,192 @@
 //! A member's departure: its Works are settled, then its credentials and its namespace go.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use futures::{StreamExt, TryStreamExt, stream};
-use parking_lot::Mutex;
 use pennant_api::{
+    Reason,
     condition::{READY, RECONCILING, STALLED},
     registration::{CONNECTED, ClusterRegistrationStatus, OnLeave, names::LEAVE_FINALIZER},
     work::{CLEANUP_FINALIZER, RELEASE_ANNOTATION},
 };
-use pennant_runtime::{Conditions, Item, Next, Rendering, Result, Verdict, kinds, text};
-use serde_json::{Value, json};
+use pennant_runtime::{Cluster, Conditions, Item, KeyedState, Metadata, Next, Outcome, Rendering, Result, kinds, text};
+use serde_json::json;
 
 use super::{
-    Hub,
-    controller::{set_finalizers, write_status},
-    liveness::Pulse,
-    observe::Registration,
+    context::Context, liveness::HeartbeatState, membership::MemberNamespace, registration::Registration, write,
 };
 
 /// How long a connected member may finish no Work. With the namespace's deletion this stays under two minutes.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PROGRESS_DEADLINE: Duration = Duration::from_secs(90);
 const RECHECK: Duration = Duration::from_secs(1);
 /// The cache of namespaces leaves out their conditions.
 const NAMESPACE_RECHECK: Duration = Duration::from_secs(10);
 const CONCURRENCY: usize = 8;
 
+/// The progress of each member that is leaving.
 #[derive(Default)]
-pub struct Departures(Mutex<HashMap<String, Departure>>);
+pub struct Departures(KeyedState<String, Departure>);
 
 #[derive(Clone, Copy)]
 struct Departure {
     began: Instant,
-    works: usize,
+    works_left: usize,
     /// When the number of Works last fell.
     progressed: Instant,
 }
 
 impl Departures {
-    fn note(&self, member: &str, works: usize) -> Departure {
-        let (mut departures, now) = (self.0.lock(), Instant::now());
-        let departure = departures.entry(member.to_owned()).or_insert(Departure { began: now, works, progressed: now });
-        if works < departure.works {
-            (departure.works, departure.progressed) = (works, now);
-        }
-        *departure
+    pub fn forget(&self, member: &str) {
+        self.0.remove(member);
     }
 
-    pub fn forget(&self, member: &str) {
-        self.0.lock().remove(member);
+    fn record_progress(&self, member: &str, works_left: usize) -> Departure {
+        let now = Instant::now();
+        let mut departure = self.0.get(member).unwrap_or(Departure { began: now, works_left, progressed: now });
+        if works_left < departure.works_left {
+            departure.works_left = works_left;
+            departure.progressed = now;
+        }
+        self.0.insert(member.to_owned(), departure);
+        departure
+    }
+
+    /// For a registration that is being deleted, and still has the finalizer.
+    pub async fn reconcile(&self, context: &Context, registration: &Registration) -> Result<Next> {
+        let observed = context.observe(registration);
+        // A namespace without a record was never the hub's.
+        let (Some(namespace), Some(_)) = (&observed.namespace, &observed.record) else {
+            self.forget(registration.name());
+            context.liveness.forget(registration.name());
+            let mut finalizers = registration.finalizers.clone();
+            finalizers.retain(|finalizer| finalizer != LEAVE_FINALIZER);
+            write::finalizers(context, registration, &finalizers).await?;
+            return Ok(Next::AwaitChange);
+        };
+        let works =
+            match context.cluster.list(&kinds::WORK.within(&registration.namespace()), Rendering::Metadata).await {
+                Err(error) if error.is_not_found() => Vec::new(),
+                listed => listed?,
+            };
+
+        let departure = self.record_progress(registration.name(), works.len());
+        let can_settle = observed.connected && !namespace.terminating;
+        if can_settle && !works.is_empty() && departure.progressed.elapsed() < PROGRESS_DEADLINE {
+            settle_works(context, registration, &works, departure.began).await
+        } else {
+            remove_namespace(context, registration, namespace, &works).await
+        }
     }
 }
 
-pub(super) async fn reconcile(hub: &Hub, registration: &Registration) -> Result<Next> {
-    if !registration.finalizers.iter().any(|finalizer| finalizer == LEAVE_FINALIZER) {
-        return Ok(Next::AwaitChange);
+/// Deletes the Works, and waits for the member to finish with them.
+async fn settle_works(context: &Context, registration: &Registration, works: &[Item], began: Instant) -> Result<Next> {
+    let release = registration.spec.on_leave == OnLeave::Release;
+    // A member that is out of reach must not find deletions waiting on its connections when it comes back.
+    let was_heard_since = matches!(context.heartbeat_state(registration), HeartbeatState::HeardAt(at) if at > began);
+    if release || was_heard_since {
+        for_each_work(works, |work| withdraw(&context.cluster, work, release)).await?;
     }
-    hub.bootstraps.consider(registration.name());
-    let (name, seen) = (registration.namespace(), hub.observe(registration));
-    // A namespace without a record was never the hub's.
-    let Some(namespace) = seen.namespace.as_ref().filter(|_| seen.record.is_some()) else {
-        hub.departures.forget(registration.name());
-        hub.liveness.forget(registration.name());
-        let others: Vec<_> =
-            registration.finalizers.iter().filter(|other| *other != LEAVE_FINALIZER).cloned().collect();
-        return set_finalizers(hub, registration, &others).await.map(|()| Next::AwaitChange);
-    };
-    let works = hub.cluster.list(&kinds::WORK.within(&name), Rendering::Metadata).await;
-    let works = works.or_else(|error| if error.is_not_found() { Ok(Vec::new()) } else { Err(error) })?;
+    let left = text::list(works.iter().map(|work| &work.key.name), 5);
+    let message = format!("waiting for the member to finish with its Works: {left}");
+    write::status(context, registration, &leaving_status(registration, None, &message)).await?;
+    Ok(Next::After(RECHECK))
+}
 
-    let departure = hub.departures.note(registration.name(), works.len());
-    let can_settle = seen.connected && !namespace.terminating;
-    if can_settle && !works.is_empty() && departure.progressed.elapsed() < PATIENCE {
-        let release = registration.spec.on_leave == OnLeave::Release;
-        // A member that is out of reach must not find deletions waiting on its connections when it comes back.
-        if release || matches!(hub.pulse(registration), Pulse::Heard(at) if at > departure.began) {
-            each(&works, |work| withdraw(hub, work, release)).await?;
-        }
-        let left = text::list(works.iter().map(|work| &work.key.name), 5);
-        report(hub, registration, true, &format!("waiting for the member to finish with its Works: {left}")).await?;
-        return Ok(Next::After(RECHECK));
-    }
-
+async fn remove_namespace(
+    context: &Context,
+    registration: &Registration,
+    namespace: &MemberNamespace,
+    works: &[Item],
+) -> Result<Next> {
+    let name = registration.namespace();
+    let path = kinds::NAMESPACE.named("", &name);
     // The credentials go first. A member that returns then sees no deletion, and keeps its workloads.
-    hub.holdings.remove(&name, |kind, _, _| *kind == kinds::ROLE_BINDING || *kind == kinds::SERVICE_ACCOUNT).await?;
+    context
+        .owned_objects
+        .remove(&name, |kind, _, _| [&kinds::ROLE_BINDING, &kinds::SERVICE_ACCOUNT].contains(&kind))
+        .await?;
     if !namespace.terminating {
-        hub.cluster.delete(&kinds::NAMESPACE.named("", &name), &namespace.uid).await?;
+        context.cluster.delete(&path, &namespace.uid).await?;
     }
-    each(&works, |work| abandon(hub, work)).await?;
+    for_each_work(works, |work| abandon(&context.cluster, work)).await?;
+
     let mut message = format!("the credentials are revoked; waiting for Kubernetes to delete the namespace {name}");
-    if let Some(left) = hub.cluster.get(&kinds::NAMESPACE.named("", &name)).await?
+    if let Some(left) = context.cluster.get(&path).await?
         && let Some(obstacle) = crate::namespace::obstacle(&left.decode()?)
     {
         message += &format!(", which fails: {obstacle}");
     }
-    report(hub, registration, false, &message).await?;
+    let connected = Outcome::reconciling(Reason::Leaving, "the credentials are revoked");
+    write::status(context, registration, &leaving_status(registration, Some(&connected), &message)).await?;
     Ok(Next::After(if works.is_empty() { NAMESPACE_RECHECK } else { RECHECK }))
 }
 
-async fn each<'a, F: Future<Output = Result<()>>>(works: &'a [Item], act: impl Fn(&'a Item) -> F) -> Result<()> {
-    let acts: Vec<_> = works.iter().map(act).collect();
-    let gone_is_fine =
-        |outcome: Result<()>| outcome.or_else(|error| if error.is_not_found() { Ok(()) } else { Err(error) });
-    stream::iter(acts).buffer_unordered(CONCURRENCY).map(gone_is_fine).try_collect().await
+/// A Work that is gone already is no error.
+async fn for_each_work<'a, F>(works: &'a [Item], act: impl Fn(&'a Item) -> F) -> Result<()>
+where
+    F: Future<Output = Result<()>>,
+{
+    let actions: Vec<_> = works.iter().map(act).collect();
+    let results = stream::iter(actions).buffer_unordered(CONCURRENCY).map(|result| match result {
+        Err(error) if error.is_not_found() => Ok(()),
+        result => result,
+    });
+    results.try_collect().await
 }
 
-async fn withdraw(hub: &Hub, work: &Item, release: bool) -> Result<()> {
-    let (path, object) = (kinds::WORK.named(&work.key.namespace, &work.key.name), work.decode::<Value>()?);
-    if release && object["metadata"]["annotations"][RELEASE_ANNOTATION].is_null() {
+async fn withdraw(hub: &Cluster, work: &Item, release: bool) -> Result<()> {
+    let path = kinds::WORK.named(&work.key.namespace, &work.key.name);
+    let metadata = Metadata::of(work)?;
+    if release && !metadata.annotations.contains_key(RELEASE_ANNOTATION) {
         let patch = json!({"metadata": {"annotations": {RELEASE_ANNOTATION: "the member is leaving"}}});
-        hub.cluster.merge_patch(&path, &patch).await?;
+        hub.merge_patch(&path, &patch).await?;
     }
-    if object["metadata"]["deletionTimestamp"].is_null() {
-        hub.cluster.delete(&path, &work.uid).await?;
+    if !metadata.is_terminating() {
+        hub.delete(&path, &work.uid).await?;
     }
     Ok(())
 }
 
 /// Lets a Work go without its member's word.
-async fn abandon(hub: &Hub, work: &Item) -> Result<()> {
-    let object: Value = work.decode()?;
-    let finalizers = object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
-    let others: Vec<_> = finalizers.iter().filter(|finalizer| *finalizer != CLEANUP_FINALIZER).collect();
-    if others.len() == finalizers.len() {
+async fn abandon(hub: &Cluster, work: &Item) -> Result<()> {
+    let mut metadata = Metadata::of(work)?;
+    if !metadata.has_finalizer(CLEANUP_FINALIZER) {
         return Ok(());
     }
+    metadata.finalizers.retain(|finalizer| finalizer != CLEANUP_FINALIZER);
     // A watch that the agent opened earlier still runs, so the Work must not look like a deletion to carry out.
     let patch = json!({"metadata": {
         "resourceVersion": work.resource_version,
-        "finalizers": others,
+        "finalizers": metadata.finalizers,
         "annotations": {RELEASE_ANNOTATION: "the member has left"},
     }});
-    match hub.cluster.merge_patch(&kinds::WORK.named(&work.key.namespace, &work.key.name), &patch).await {
+    match hub.merge_patch(&kinds::WORK.named(&work.key.namespace, &work.key.name), &patch).await {
         Err(error) if !error.is_conflict() => Err(error),
         _ => Ok(()),
     }
 }
 
-async fn report(hub: &Hub, registration: &Registration, connected: bool, message: &str) -> Result<()> {
+/// The stored status with a new summary, and with a new condition `Connected` if one is given.
+fn leaving_status(
+    registration: &Registration,
+    connected: Option<&Outcome>,
+    message: &str,
+) -> ClusterRegistrationStatus {
     let previous = &registration.status;
     let mut conditions = Conditions::new(&previous.conditions, registration.generation, Utc::now());
-    for kept in previous.conditions.iter().filter(|kept| ![READY, RECONCILING, STALLED].contains(&kept.type_.as_str()))
-    {
-        conditions.set(&kept.type_, kept.status, &kept.reason, &kept.message);
+    for kept in &previous.conditions {
+        if ![READY, RECONCILING, STALLED].contains(&kept.type_.as_str()) {
+            conditions.set(&kept.type_, kept.status, &kept.reason, &kept.message);
+        }
     }
-    if !connected {
-        conditions.set(CONNECTED, false, "Leaving", "the credentials are revoked");
+    if let Some(connected) = connected {
+        conditions.record(CONNECTED, connected);
     }
-    let status = ClusterRegistrationStatus {
+    ClusterRegistrationStatus {
         observed_generation: Some(registration.generation),
-        conditions: conditions.conclude(Verdict::Reconciling, "Leaving", message),
+        conditions: conditions.summarize(&Outcome::reconciling(Reason::Leaving, message)),
         ..previous.clone()
-    };
-    write_status(hub, registration, &status).await
+    }
 }

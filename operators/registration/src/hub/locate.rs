@@ -1,23 +1,19 @@
 //! Finds the address, certificate authority and server name with which a member reaches the hub.
 
-use std::{collections::HashMap, net::IpAddr, time::Duration};
+use std::{net::IpAddr, time::Duration};
 
-use parking_lot::Mutex;
-use pennant_api::{names::HUB_NAMESPACE, registration::HubAccess};
-use pennant_runtime::{Cache, Cluster, Error, Item, Kind, Path, Watch, cluster::Call, error::Cause, kinds};
+use pennant_api::{Reason, names::HUB_NAMESPACE, registration::HubAccess};
+use pennant_runtime::{
+    Cache, Cluster, Digest, Error, Item, KeyedState, Outcome, Path, Watch, cluster::Call, error::Cause, kinds,
+};
 use serde_json::Value;
 
-use super::Options;
-use crate::{
-    address::{self, Address},
-    authority::Authority,
-    digest,
-    kubeconfig::Endpoint,
-};
+use super::{options::Options, validate};
+use crate::{address::Address, authority::Authority, kubeconfig::Endpoint};
 
 /// A name that every API server's certificate has.
 const SERVICE_NAME: &str = "kubernetes.default.svc";
-const MOST_REMEMBERED: usize = 10_000;
+const MAX_REMEMBERED: usize = 10_000;
 
 pub struct Located {
     pub endpoint: Endpoint,
@@ -25,36 +21,63 @@ pub struct Located {
     pub source: &'static str,
 }
 
-pub enum Unlocated {
-    InvalidSpec(String),
-    NoAddress(String),
+pub enum LocateError {
+    Stalled(Outcome),
     Failed(Error),
+}
+
+impl LocateError {
+    pub fn invalid_spec(message: String) -> Self {
+        Self::Stalled(Outcome::stalled(Reason::InvalidSpec, message))
+    }
+
+    fn no_address(message: &str) -> Self {
+        Self::Stalled(Outcome::stalled(Reason::NoHubAddress, message))
+    }
+}
+
+/// An address that the hub may have.
+#[derive(Clone, PartialEq)]
+struct Candidate {
+    address: Address,
+    /// The authority that came with it.
+    authority: Option<Authority>,
+    source: &'static str,
+}
+
+impl Candidate {
+    fn new(address: Address, source: &'static str) -> Self {
+        Self { address, authority: None, source }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct NameCheck {
+    host: String,
+    authority: Digest,
 }
 
 pub struct Locator {
     root: Cache<Authority>,
-    cluster_info: Cache<(Address, Option<Authority>)>,
+    cluster_info: Cache<Candidate>,
     endpoints: Cache<Address>,
     service_ips: Cache<Vec<IpAddr>>,
-    /// Whether the hub's certificate covers a name, under the authority with that digest.
-    covered: Mutex<HashMap<(String, String), bool>>,
+    /// Whether the hub's certificate covers a name.
+    covered: KeyedState<NameCheck, bool>,
 }
 
 impl Locator {
     pub fn watch(hub: &Cluster, changed: impl Fn() + Clone + Send + 'static) -> Self {
-        let root = |object: &Value| Authority::parse(object["data"]["ca.crt"].as_str()?).ok();
-        let service_ips = |service: &Value| serde_json::from_value(service["spec"]["clusterIPs"].clone()).ok();
+        let root_ca = kinds::CONFIG_MAP.within(HUB_NAMESPACE).only("kube-root-ca.crt");
+        let info = kinds::CONFIG_MAP.within("kube-public").only("cluster-info");
+        let slice = kinds::ENDPOINT_SLICE.within("default").only("kubernetes");
+        let service = kinds::SERVICE.within("default").only("kubernetes");
         Self {
-            root: follow(hub, (&kinds::CONFIG_MAP, HUB_NAMESPACE, "kube-root-ca.crt"), root, changed.clone()),
-            cluster_info: follow(
-                hub,
-                (&kinds::CONFIG_MAP, "kube-public", "cluster-info"),
-                cluster_info,
-                changed.clone(),
-            ),
-            endpoints: follow(hub, (&kinds::ENDPOINT_SLICE, "default", "kubernetes"), first_endpoint, changed.clone()),
-            service_ips: follow(hub, (&kinds::SERVICE, "default", "kubernetes"), service_ips, changed),
-            covered: Mutex::default(),
+            root: follow(hub, root_ca, root_authority, changed.clone()),
+            cluster_info: follow(hub, info, cluster_info, changed.clone()),
+            endpoints: follow(hub, slice, first_endpoint, changed.clone()),
+            service_ips: follow(hub, service, service_ips, changed),
+            covered: KeyedState::default(),
         }
     }
 
@@ -67,56 +90,62 @@ impl Locator {
         );
     }
 
-    pub async fn locate(&self, options: &Options, access: &HubAccess) -> Result<Located, Unlocated> {
-        let given = Given::read(access).map_err(Unlocated::InvalidSpec)?;
+    pub async fn locate(&self, options: &Options, access: &HubAccess) -> Result<Located, LocateError> {
+        let given = validate::check_hub_access(access).map_err(LocateError::invalid_spec)?;
         let own_authority = options.config.root_cert.as_ref().and_then(|roots| Authority::from_der(roots).ok());
-        let (server, vouching, source) = self.choose(options, given.server, own_authority.clone())?;
-        let (authority, tls_server_name) = match given.authority {
-            Some(authority) => (authority, given.tls_server_name),
+        let chosen = self.choose(options, given.server, own_authority.clone())?;
+        let server = chosen.address;
+        let mut tls_server_name = given.tls_server_name;
+        let authority = match given.authority {
+            Some(authority) => authority,
             None => {
-                let authority = Authority::union(vouching.into_iter().chain(only(&self.root))).or(own_authority);
-                let authority = authority.ok_or_else(|| {
-                    Unlocated::NoAddress("the hub cannot find its certificate authority; set spec.hub.caBundle".into())
+                let known = Authority::union(chosen.authority.into_iter().chain(only(&self.root))).or(own_authority);
+                let authority = known.ok_or_else(|| {
+                    LocateError::no_address("the hub cannot find its certificate authority; set spec.hub.caBundle")
                 })?;
-                let name = match given.tls_server_name {
-                    Some(name) => Some(name),
-                    None => self.server_name(options, &server, &authority).await.map_err(Unlocated::Failed)?,
-                };
-                (authority, name)
+                if tls_server_name.is_none() {
+                    tls_server_name =
+                        self.server_name(options, &server, &authority).await.map_err(LocateError::Failed)?;
+                }
+                authority
             }
         };
-        Ok(Located { endpoint: Endpoint { server, authority, tls_server_name, proxy_url: given.proxy_url }, source })
+        let endpoint = Endpoint { server, authority, tls_server_name, proxy_url: given.proxy_url };
+        Ok(Located { endpoint, source: chosen.source })
     }
 
-    /// The address, the authority that came with it, and their source.
+    /// The first address that a member could reach.
     fn choose(
         &self,
         options: &Options,
         given: Option<Address>,
         own_authority: Option<Authority>,
-    ) -> Result<(Address, Option<Authority>, &'static str), Unlocated> {
+    ) -> Result<Candidate, LocateError> {
         let service_ips = only(&self.service_ips).unwrap_or_default();
         let is_internal =
             |address: &Address| address.is_service_name() || address.ip().is_some_and(|ip| service_ips.contains(&ip));
         if let Some(internal) = given.as_ref().filter(|given| is_internal(given)) {
-            return Err(Unlocated::InvalidSpec(format!(
+            return Err(LocateError::invalid_spec(format!(
                 "spec.hub.server: {internal} works only inside the hub, and leads a member to itself; \
                  give an address that the member can reach"
             )));
         }
-        let own = options.config.cluster_url.to_string().parse().ok().filter(|_| !options.in_cluster);
-        let sources = [
-            given.map(|address| (address, None, "spec.hub.server")),
-            options.public_url.clone().map(|address| (address, None, "the hub's --public-url")),
-            only(&self.cluster_info).map(|(address, authority)| (address, authority, "kube-public/cluster-info")),
-            own.map(|address| (address, own_authority, "the hub process's own kubeconfig")),
-            only(&self.endpoints).map(|address| (address, None, "the default/kubernetes endpoints")),
+        let own = if options.in_cluster { None } else { options.config.cluster_url.to_string().parse().ok() };
+        let candidates = [
+            given.map(|address| Candidate::new(address, "spec.hub.server")),
+            options.public_url.clone().map(|address| Candidate::new(address, "the hub's --public-url")),
+            only(&self.cluster_info),
+            own.map(|address| Candidate {
+                address,
+                authority: own_authority,
+                source: "the hub process's own kubeconfig",
+            }),
+            only(&self.endpoints).map(|address| Candidate::new(address, "the default/kubernetes endpoints")),
         ];
-        sources.into_iter().flatten().find(|(address, ..)| !is_internal(address)).ok_or_else(|| {
-            Unlocated::NoAddress(
+        candidates.into_iter().flatten().find(|candidate| !is_internal(&candidate.address)).ok_or_else(|| {
+            LocateError::no_address(
                 "the hub knows no address of its own that a member could reach; \
-                 set spec.hub.server, or the hub's --public-url (chart value publicURL)"
-                    .into(),
+                 set spec.hub.server, or the hub's --public-url (chart value publicURL)",
             )
         })
     }
@@ -128,21 +157,21 @@ impl Locator {
         server: &Address,
         authority: &Authority,
     ) -> Result<Option<String>, Error> {
-        let key = (server.host().to_owned(), digest::of_text(authority.pem()));
-        let known = self.covered.lock().get(&key).copied();
-        let covered = match known {
+        let check = NameCheck { host: server.host().to_owned(), authority: Digest::of(authority.pem()) };
+        let covered = match self.covered.get(&check) {
             Some(covered) => covered,
             None => {
                 let covered = covers(&options.config, server.host(), authority).await?;
-                let mut remembered = self.covered.lock();
-                if remembered.len() >= MOST_REMEMBERED {
-                    remembered.clear();
-                }
-                remembered.insert(key, covered);
+                self.covered.with(|remembered| {
+                    if remembered.len() >= MAX_REMEMBERED {
+                        remembered.clear();
+                    }
+                    remembered.insert(check, covered);
+                });
                 covered
             }
         };
-        Ok((!covered).then(|| SERVICE_NAME.to_owned()))
+        Ok(if covered { None } else { Some(SERVICE_NAME.to_owned()) })
     }
 }
 
@@ -163,45 +192,14 @@ async fn covers(own: &kube::Config, name: &str, authority: &Authority) -> Result
     }
 }
 
-/// `spec.hub`, checked. An empty field counts as absent, which is what a template leaves behind.
-struct Given {
-    server: Option<Address>,
-    authority: Option<Authority>,
-    tls_server_name: Option<String>,
-    proxy_url: Option<String>,
-}
-
-impl Given {
-    fn read(access: &HubAccess) -> Result<Self, String> {
-        fn field<T, E: ToString>(
-            name: &str,
-            text: &Option<String>,
-            parse: fn(&str) -> Result<T, E>,
-        ) -> Result<Option<T>, String> {
-            let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty());
-            text.map(parse).transpose().map_err(|error| format!("spec.hub.{name}: {}", error.to_string()))
-        }
-        let server_name = |name: &str| match address::is_host(name) || name.parse::<IpAddr>().is_ok() {
-            true => Ok(name.to_owned()),
-            false => Err(format!("{name:?} is not a host name: write it with no scheme and no port")),
-        };
-        Ok(Self {
-            server: field("server", &access.server, str::parse)?,
-            authority: field("caBundle", &access.ca_bundle, Authority::parse)?,
-            tls_server_name: field("tlsServerName", &access.tls_server_name, server_name)?,
-            proxy_url: field("proxyURL", &access.proxy_url, address::parse_proxy)?,
-        })
-    }
-}
-
 fn follow<T: PartialEq + Send + Sync + 'static>(
     hub: &Cluster,
-    (kind, namespace, name): (&Kind, &str, &str),
+    collection: Path,
     read: fn(&Value) -> Option<T>,
     changed: impl Fn() + Send + 'static,
 ) -> Cache<T> {
     let reduce = move |item: &Item| read(&item.decode().ok()?);
-    Cache::start(Watch::new(hub, kind.within(namespace).only(name)), reduce, move |_, old, new| {
+    Cache::start(Watch::new(hub, collection), reduce, move |_, old, new| {
         if old != new {
             changed();
         }
@@ -212,12 +210,21 @@ fn only<T: Clone + Send + Sync + 'static>(cache: &Cache<T>) -> Option<T> {
     cache.values().first().map(|value| T::clone(value))
 }
 
-fn cluster_info(config_map: &Value) -> Option<(Address, Option<Authority>)> {
+fn root_authority(config_map: &Value) -> Option<Authority> {
+    Authority::parse(config_map["data"]["ca.crt"].as_str()?).ok()
+}
+
+fn service_ips(service: &Value) -> Option<Vec<IpAddr>> {
+    serde_json::from_value(service["spec"]["clusterIPs"].clone()).ok()
+}
+
+fn cluster_info(config_map: &Value) -> Option<Candidate> {
     let kubeconfig: Value = serde_saphyr::from_str(config_map["data"]["kubeconfig"].as_str()?).ok()?;
     let cluster = &kubeconfig["clusters"][0]["cluster"];
     let address = cluster["server"].as_str()?.parse();
     let address = address.inspect_err(|error| tracing::warn!(%error, "passing over kube-public/cluster-info")).ok()?;
-    Some((address, cluster["certificate-authority-data"].as_str().and_then(|text| Authority::parse(text).ok())))
+    let authority = cluster["certificate-authority-data"].as_str().and_then(|text| Authority::parse(text).ok());
+    Some(Candidate { address, authority, source: "kube-public/cluster-info" })
 }
 
 /// The lowest, so that the choice does not follow the order in which API servers come and go.

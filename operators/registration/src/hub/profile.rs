@@ -8,11 +8,10 @@ use pennant_api::{
     names::{HUB_NAMESPACE, WORK_GROUP},
     registration::{CONNECTED, JOINED},
 };
-use pennant_runtime::{Cache, Cluster, Item, Key, Kind, Next, Queue, Result, Watch, kinds};
+use pennant_runtime::{Cache, Cluster, Digest, Item, Key, Kind, Next, Queue, Result, Watch, kinds};
 use serde_json::{Value, json};
 
-use super::observe::Registration;
-use crate::digest;
+use super::registration::Registration;
 
 static PROFILE: Kind = Kind::namespaced(WORK_GROUP, "v1alpha1", "ClusterProfile", "clusterprofiles");
 const MANAGER_LABEL: &str = "x-k8s.io/cluster-manager";
@@ -21,26 +20,24 @@ const MANAGER: &str = "pennant";
 /// A profile's UID, and digests of its two separately written parts.
 struct Published {
     uid: String,
-    body: String,
-    status: String,
+    body: Digest,
+    status: Digest,
 }
 
-pub(super) async fn run(hub: &Cluster, registrations: &Cache<Registration>, queue: Queue<String>) {
+pub async fn run(hub: &Cluster, registrations: &Cache<Registration>, queue: Queue<String>) {
+    // There is a cache only while the CRD is served.
     let profiles: Arc<Mutex<Option<Cache<Published>>>> = Arc::default();
-    let is_served = |item: &Item| {
-        let crd: Value = item.decode().ok()?;
-        let mut conditions = crd["status"]["conditions"].as_array()?.iter();
-        let established =
-            conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
-        (established && crd["metadata"]["deletionTimestamp"].is_null()).then(|| item.uid.clone())
-    };
-    let _crd = Cache::start(Watch::new(hub, kinds::CRD.all().only(&PROFILE.resource())), is_served, {
-        let (hub, registrations, queue, profiles) =
-            (hub.clone(), registrations.clone(), queue.clone(), profiles.clone());
+    let _crd = Cache::start(Watch::new(hub, kinds::CRD.all().only(&PROFILE.resource())), uid_if_served, {
+        let hub = hub.clone();
+        let registrations = registrations.clone();
+        let queue = queue.clone();
+        let profiles = profiles.clone();
         move |_, old, new| {
             if old != new {
-                *profiles.lock() = new.map(|_| watch(&hub, queue.clone()));
-                registrations.all().into_iter().for_each(|(key, _)| queue.add(key.name));
+                *profiles.lock() = if new.is_some() { Some(watch(&hub, queue.clone())) } else { None };
+                for (key, _) in registrations.all() {
+                    queue.add(key.name);
+                }
             }
         }
     });
@@ -51,6 +48,13 @@ pub(super) async fn run(hub: &Cluster, registrations: &Cache<Registration>, queu
     queue.run("profile", 4, reconcile).await;
 }
 
+fn uid_if_served(item: &Item) -> Option<String> {
+    let crd: Value = item.decode().ok()?;
+    let mut conditions = crd["status"]["conditions"].as_array()?.iter();
+    let established = conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True");
+    if established && crd["metadata"]["deletionTimestamp"].is_null() { Some(item.uid.clone()) } else { None }
+}
+
 fn watch(hub: &Cluster, queue: Queue<String>) -> Cache<Published> {
     let ours = PROFILE.within(HUB_NAMESPACE).labelled(format!("{MANAGER_LABEL}={MANAGER}"));
     let reduce = |item: &Item| {
@@ -58,7 +62,7 @@ fn watch(hub: &Cluster, queue: Queue<String>) -> Cache<Published> {
         Some(Published {
             uid: item.uid.clone(),
             body: body_digest(&profile),
-            status: digest::of_value(&profile["status"]),
+            status: Digest::of_json(&profile["status"]),
         })
     };
     Cache::start(Watch::new(hub, ours), reduce, move |key, _, _| queue.add(key.name.clone()))
@@ -74,7 +78,8 @@ async fn reconcile(
     if !profiles.is_current() {
         return Ok(Next::Retry);
     }
-    let (path, published) = (PROFILE.named(HUB_NAMESPACE, &name), profiles.get(&Key::new(HUB_NAMESPACE, &name)));
+    let path = PROFILE.named(HUB_NAMESPACE, &name);
+    let published = profiles.get(&Key::new(HUB_NAMESPACE, &name));
     match (registration, published) {
         (None, None) => {}
         (None, Some(published)) => hub.delete(&path, &published.uid).await?,
@@ -84,7 +89,7 @@ async fn reconcile(
                 profiles.remember(&hub.apply(&path, &wanted).await?);
             }
             wanted["status"] = status(&registration);
-            if published.is_none_or(|published| published.status != digest::of_value(&wanted["status"])) {
+            if published.is_none_or(|published| published.status != Digest::of_json(&wanted["status"])) {
                 profiles.remember(&hub.apply(&path.join("status"), &wanted).await?);
             }
         }
@@ -92,8 +97,8 @@ async fn reconcile(
     Ok(Next::AwaitChange)
 }
 
-fn body_digest(profile: &Value) -> String {
-    digest::of_value(&json!([profile["metadata"]["labels"], profile["spec"]]))
+fn body_digest(profile: &Value) -> Digest {
+    Digest::of_json(&[&profile["metadata"]["labels"], &profile["spec"]])
 }
 
 fn profile(registration: &Registration) -> Value {

@@ -3,21 +3,23 @@
 use std::sync::Arc;
 
 use pennant_api::{
+    Reason,
     names::AGENT_NAMESPACE,
     registration::names::{HUB_CREDENTIAL_SECRET, HUB_JOIN_SECRET, KUBECONFIG_KEY},
 };
-use pennant_runtime::{Cache, Cluster, Item, Watch, kinds};
-use serde_json::{Value, json};
+use pennant_runtime::{Cache, Cluster, Item, Outcome, Watch, kinds};
+use serde_json::Value;
 use tokio::sync::watch;
 
-use super::trouble::Trouble;
+use super::diagnose;
 use crate::{kubeconfig::Kubeconfig, secret};
 
 const NEXT_KEY: &str = "next";
 const JOINED_WITH: &str = "pennant.dev/joined-with";
 
+/// The content of `hub-credential`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stored {
+pub struct Credential {
     pub kubeconfig: Kubeconfig,
     /// An offer whose address did not work yet. It is kept for the moment when the old address stops working.
     pub next: Option<Kubeconfig>,
@@ -25,28 +27,42 @@ pub struct Stored {
     pub joined_with: String,
 }
 
-impl Stored {
-    pub fn read(object: &Value) -> Option<Self> {
-        let kubeconfig = |key: &str| Kubeconfig::parse(&secret::text(object, key)?).ok();
-        let joined_with = object["metadata"]["annotations"][JOINED_WITH].as_str().unwrap_or_default().to_owned();
+impl Credential {
+    pub fn read(secret: &Value) -> Option<Self> {
+        let kubeconfig = |key: &str| Kubeconfig::parse(&secret::text(secret, key)?).ok();
+        let joined_with = secret["metadata"]["annotations"][JOINED_WITH].as_str().unwrap_or_default().to_owned();
         Some(Self { kubeconfig: kubeconfig(KUBECONFIG_KEY)?, next: kubeconfig(NEXT_KEY), joined_with })
     }
 }
 
-pub fn read_join(object: &Value) -> Result<Kubeconfig, Trouble> {
-    let text = secret::text(object, KUBECONFIG_KEY).ok_or_else(|| format!("it has no key {KUBECONFIG_KEY}"));
-    text.and_then(|text| Kubeconfig::parse(&text).map_err(|error| error.to_string())).map_err(|why| {
+/// Reads the content of `hub-join`.
+pub fn read_join(secret: &Value) -> Result<Kubeconfig, Outcome> {
+    let unusable = |why: String| {
         let message =
             format!("the Secret {HUB_JOIN_SECRET} cannot be used: {why}; apply agent.yaml from the hub, unedited");
-        Trouble::new("InvalidKubeconfig", message)
-    })
+        Outcome::reconciling(Reason::InvalidKubeconfig, message)
+    };
+    let text =
+        secret::text(secret, KUBECONFIG_KEY).ok_or_else(|| unusable(format!("it has no key {KUBECONFIG_KEY}")))?;
+    Kubeconfig::parse(&text).map_err(|error| unusable(error.to_string()))
+}
+
+struct StoredCredential {
+    credential: Credential,
+    resource_version: String,
+}
+
+impl StoredCredential {
+    fn read(secret: &Item) -> Option<Self> {
+        let credential = Credential::read(&secret.decode().ok()?)?;
+        Some(Self { credential, resource_version: secret.resource_version.clone() })
+    }
 }
 
 pub struct Credentials {
     member: Cluster,
-    join: Cache<Result<Kubeconfig, Trouble>>,
-    /// With its resourceVersion.
-    stored: Cache<(Stored, String)>,
+    join: Cache<Result<Kubeconfig, Outcome>>,
+    stored: Cache<StoredCredential>,
     changes: watch::Sender<()>,
 }
 
@@ -54,18 +70,15 @@ impl Credentials {
     pub fn watch(member: &Cluster) -> Self {
         let changes = watch::Sender::new(());
         let watch = |name| Watch::new(member, kinds::SECRET.within(AGENT_NAMESPACE).only(name));
-        let stored = |item: &Item| Some((Stored::read(&item.decode().ok()?)?, item.resource_version.clone()));
-        let (join_changes, stored_changes) = (changes.clone(), changes.clone());
-        Self {
-            join: Cache::start(
-                watch(HUB_JOIN_SECRET),
-                |item| Some(read_join(&item.decode().ok()?)),
-                move |_, _, _| join_changes.send_replace(()),
-            ),
-            stored: Cache::start(watch(HUB_CREDENTIAL_SECRET), stored, move |_, _, _| stored_changes.send_replace(())),
-            member: member.clone(),
-            changes,
-        }
+        let join = Cache::start(watch(HUB_JOIN_SECRET), |item| Some(read_join(&item.decode().ok()?)), {
+            let changes = changes.clone();
+            move |_, _, _| changes.send_replace(())
+        });
+        let stored = Cache::start(watch(HUB_CREDENTIAL_SECRET), StoredCredential::read, {
+            let changes = changes.clone();
+            move |_, _, _| changes.send_replace(())
+        });
+        Self { member: member.clone(), join, stored, changes }
     }
 
     pub async fn current(&self) {
@@ -77,36 +90,38 @@ impl Credentials {
         self.changes.subscribe()
     }
 
-    pub fn join(&self) -> Option<Result<Kubeconfig, Trouble>> {
+    pub fn join(&self) -> Option<Result<Kubeconfig, Outcome>> {
         self.join.values().pop().map(Arc::unwrap_or_clone)
     }
 
-    pub fn stored(&self) -> Option<Stored> {
-        self.stored.values().pop().map(|stored| stored.0.clone())
+    pub fn stored(&self) -> Option<Credential> {
+        self.stored.values().pop().map(|stored| stored.credential.clone())
     }
 
     /// Stores `new` unless `old` has been replaced meanwhile, so that a renewal never undoes a new join.
-    pub async fn replace(&self, old: &Stored, new: &Stored) -> Result<(), Trouble> {
+    pub async fn replace(&self, old: &Credential, new: &Credential) -> Result<(), Outcome> {
         match self.stored.values().pop() {
-            Some(present) if present.0 != *old => Ok(()),
-            present => self.write(new, present.as_ref().map(|present| present.1.as_str())).await,
+            Some(present) if present.credential != *old => Ok(()),
+            Some(present) => self.write(new, Some(present.resource_version.clone())).await,
+            None => self.write(new, None).await,
         }
     }
 
-    pub async fn store(&self, new: &Stored) -> Result<(), Trouble> {
+    pub async fn store(&self, new: &Credential) -> Result<(), Outcome> {
         self.write(new, None).await
     }
 
-    async fn write(&self, new: &Stored, resource_version: Option<&str>) -> Result<(), Trouble> {
-        let next = new.next.as_ref().map(|next| (NEXT_KEY, next.to_yaml()));
-        let texts = [(KUBECONFIG_KEY, new.kubeconfig.to_yaml())].into_iter().chain(next);
-        let mut object = secret::new(AGENT_NAMESPACE, HUB_CREDENTIAL_SECRET, texts);
-        object["metadata"]["annotations"] = json!({JOINED_WITH: new.joined_with});
-        if let Some(version) = resource_version {
-            object["metadata"]["resourceVersion"] = json!(version);
+    async fn write(&self, new: &Credential, resource_version: Option<String>) -> Result<(), Outcome> {
+        let mut texts = vec![(KUBECONFIG_KEY, new.kubeconfig.to_yaml())];
+        if let Some(next) = &new.next {
+            texts.push((NEXT_KEY, next.to_yaml()));
         }
-        let written = self.member.apply(&kinds::SECRET.named(AGENT_NAMESPACE, HUB_CREDENTIAL_SECRET), &object).await;
-        self.stored.remember(&written.map_err(|error| Trouble::local(&error))?);
+        let mut secret = secret::new(AGENT_NAMESPACE, HUB_CREDENTIAL_SECRET, texts);
+        secret.metadata.annotations = Some([(JOINED_WITH.into(), new.joined_with.clone())].into());
+        secret.metadata.resource_version = resource_version;
+        let path = kinds::SECRET.named(AGENT_NAMESPACE, HUB_CREDENTIAL_SECRET);
+        let written = self.member.apply(&path, &secret).await.map_err(|error| diagnose::member_call(&error))?;
+        self.stored.remember(&written);
         Ok(())
     }
 }

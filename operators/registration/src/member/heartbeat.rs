@@ -1,23 +1,23 @@
-//! Keeps a joined member in touch: renews its Lease, follows the hub's orders, and keeps the link on a working client.
+//! Keeps a joined member in touch: renews its Lease, takes new credentials, and keeps the link on a working client.
 
 use std::time::Duration;
 
 use chrono::{SecondsFormat, Utc};
-use pennant_api::registration::{
-    IDENTITY_MISMATCH,
-    lease::{self, Orders, Report},
+use pennant_api::{
+    Reason,
+    registration::lease::{self, Orders, Report},
 };
-use pennant_runtime::{Link, Membership, backoff, events, readiness};
+use pennant_runtime::{Link, Membership, Outcome, backoff};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::{
-    READINESS,
-    credential::{Credentials, Stored},
-    dial::{self, Dialled},
+    connection::{self, Connection, FailedAddress},
+    credential::{Credential, Credentials},
+    diagnose::{self, Stage},
     installation::Installation,
-    narrow,
-    trouble::{Herald, Stage, Trouble},
+    narrow, readiness,
+    warnings::Warnings,
 };
 
 const PERIOD: Duration = Duration::from_secs(10);
@@ -31,124 +31,129 @@ pub struct Heartbeat<'a> {
     installation: &'a Installation,
     link: &'a Link,
     membership: Option<Membership>,
-    herald: Herald,
     failures: u32,
-    refused: Option<RefusedOffer>,
-    offer_herald: Herald,
-    narrowing_herald: Herald,
+    refused_offer: Option<RefusedOffer>,
+    connection_warnings: Warnings,
+    offer_warnings: Warnings,
+    narrowing_warnings: Warnings,
 }
 
 /// An offer of the hub that could not be taken as it was.
 struct RefusedOffer {
     digest: String,
     /// Set if it is the address that fails.
-    why: Option<String>,
+    address_error: Option<String>,
     failures: u32,
     retry_at: Instant,
 }
 
 impl<'a> Heartbeat<'a> {
     pub fn new(id: &'a str, credentials: &'a Credentials, installation: &'a Installation, link: &'a Link) -> Self {
-        let [herald, offer_herald, narrowing_herald] = Default::default();
-        let (membership, refused) = (None, None);
         Self {
             id,
             credentials,
             installation,
             link,
-            membership,
-            herald,
+            membership: None,
             failures: 0,
-            refused,
-            offer_herald,
-            narrowing_herald,
+            refused_offer: None,
+            connection_warnings: Warnings::default(),
+            offer_warnings: Warnings::default(),
+            narrowing_warnings: Warnings::default(),
         }
     }
 
     pub async fn run(mut self) {
-        let (mut changes, mut last) = (self.credentials.changes(), None);
+        let credentials = self.credentials;
+        let mut changes = credentials.changes();
+        let mut last_known = None;
         loop {
             changes.mark_unchanged();
             // A Secret that was deleted under a running agent is written again from memory.
-            last = self.credentials.stored().or(last);
-            let Some(stored) = &last else {
+            last_known = credentials.stored().or(last_known);
+            let Some(credential) = &last_known else {
                 let _ = changes.changed().await;
                 continue;
             };
-            let credentials = self.credentials;
             let replaced = async {
-                while changes.changed().await.is_ok() && credentials.stored().is_none_or(|now| now == *stored) {}
+                while changes.changed().await.is_ok() {
+                    if credentials.stored().is_some_and(|stored| stored != *credential) {
+                        break;
+                    }
+                }
             };
             tokio::select! {
-                () = self.serve(stored) => {}
+                () = self.serve(credential) => {}
                 () = replaced => {}
             }
         }
     }
 
-    /// Works with one stored credential until that fails, then waits before the next try.
-    async fn serve(&mut self, stored: &Stored) {
-        let trouble = match Dialled::verified(&stored.kubeconfig, self.id).await {
-            Ok(hub) => self.stay(&hub, stored).await,
-            Err(trouble) => trouble,
+    /// Works with one credential until that fails, then waits before the next try.
+    async fn serve(&mut self, credential: &Credential) {
+        let failure = match Connection::verified(&credential.kubeconfig, self.id).await {
+            Ok(connection) => self.beat_until_failure(&connection, credential).await,
+            Err(failure) => failure,
         };
-        if let Some(next) = &stored.next
-            && Dialled::verified(next, self.id).await.is_ok()
-            && self
-                .credentials
-                .replace(stored, &Stored { kubeconfig: next.clone(), next: None, ..stored.clone() })
-                .await
-                .is_ok()
-        {
+        if self.switch_to_next_address(credential).await {
             return;
         }
-        let is_news = self.failures == 0;
-        if let Ok(fresh) = Dialled::new(&stored.kubeconfig, Stage::Joined) {
-            if trouble.reason == IDENTITY_MISMATCH {
+        let is_first_failure = self.failures == 0;
+        if let Ok(fresh) = Connection::new(&credential.kubeconfig, Stage::Joined) {
+            if failure.reason == Reason::IdentityMismatch {
                 self.announce(None);
-                if is_news {
-                    let _ = fresh.write_lease(lease::STRANGER, self.id, json!({})).await;
+                if is_first_failure {
+                    let _ = fresh.patch_lease(lease::STRANGER, self.id, json!({})).await;
                 }
-            } else if trouble.is_revocation() && is_news {
+            } else if diagnose::is_revocation(&failure) && is_first_failure {
                 // Open watches would go on delivering under the revoked token.
                 self.link.swap(&fresh.hub);
             }
         }
-        self.back_off(&trouble).await;
+        self.back_off(&failure).await;
     }
 
-    async fn back_off(&mut self, trouble: &Trouble) {
+    /// Returns whether an address that failed earlier works now, and is stored.
+    async fn switch_to_next_address(&self, credential: &Credential) -> bool {
+        let Some(next) = &credential.next else { return false };
+        if Connection::verified(next, self.id).await.is_err() {
+            return false;
+        }
+        let switched = Credential { kubeconfig: next.clone(), next: None, ..credential.clone() };
+        self.credentials.replace(credential, &switched).await.is_ok()
+    }
+
+    async fn back_off(&mut self, failure: &Outcome) {
         self.failures += 1;
-        self.herald.tell(self.installation, trouble);
-        readiness::failed(READINESS, &trouble.message);
+        self.connection_warnings.warn(self.installation, failure);
+        readiness::failed(&failure.message);
         // The jitter spreads a fleet that returns after an outage over several seconds.
         tokio::time::sleep(backoff::after(self.failures + 2, PERIOD)).await;
     }
 
-    async fn stay(&mut self, hub: &Dialled, stored: &Stored) -> Trouble {
-        let membership = Membership { name: hub.kubeconfig.cluster.clone(), namespace: hub.namespace() };
+    async fn beat_until_failure(&mut self, connection: &Connection, credential: &Credential) -> Outcome {
+        let membership = Membership { name: connection.kubeconfig.cluster.clone(), namespace: connection.namespace() };
         if self.membership.as_ref() != Some(&membership) {
             self.announce(None);
         }
-        self.link.swap(&hub.hub);
+        self.link.swap(&connection.hub);
         self.announce(Some(membership));
-        let news = self.installation.news();
-        let _orders = hub.follow(lease::ORDERS.into(), {
-            let news = news.clone();
-            move || news.notify_one()
+        let changed = self.installation.changed();
+        let _orders = connection.watch_annotation(lease::ORDERS.into(), {
+            let changed = changed.clone();
+            move || changed.notify_one()
         });
         loop {
             let due = Instant::now() + PERIOD;
-            match self.beat(hub, stored).await {
-                Ok(()) => {}
-                Err(trouble) if trouble.is_passing() => {
-                    self.back_off(&trouble).await;
-                    continue;
+            match self.beat(connection, credential).await {
+                Ok(()) => {
+                    tokio::time::sleep(SHORTEST_PAUSE).await;
+                    let _ = tokio::time::timeout_at(due, changed.notified()).await;
                 }
-                Err(trouble) => return trouble,
+                // The hub is there, and will take the same call later.
+                Err(failure) if failure.reason == Reason::HubBusy => self.back_off(&failure).await,
+                Err(failure) => return failure,
             }
-            tokio::time::sleep(SHORTEST_PAUSE).await;
-            let _ = tokio::time::timeout_at(due, news.notified()).await;
         }
     }
 
@@ -157,73 +162,77 @@ impl<'a> Heartbeat<'a> {
         self.membership = membership;
     }
 
-    async fn beat(&mut self, hub: &Dialled, stored: &Stored) -> Result<(), Trouble> {
+    async fn beat(&mut self, connection: &Connection, credential: &Credential) -> Result<(), Outcome> {
         // Read before the orders are, so that no binding is judged by orders older than itself.
         let bindings = self.installation.work_bindings();
-        let (kubernetes_version, install) = self.installation.describe().await;
+        let description = self.installation.describe().await;
         let report = Report {
             id: self.id.to_owned(),
-            kubernetes_version,
+            kubernetes_version: description.kubernetes_version,
             agent_version: Some(env!("CARGO_PKG_VERSION").into()),
-            expires_at: hub.kubeconfig.token.claims().expires_at,
-            offer_failed: self
-                .refused
-                .as_ref()
-                .and_then(|refused| refused.why.clone())
-                .filter(|_| stored.next.is_some()),
-            install,
+            expires_at: connection.kubeconfig.token.claims().expires_at,
+            offer_failed: if credential.next.is_some() { self.address_error() } else { None },
+            install: description.install,
         };
         let spec = json!({"renewTime": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true)});
-        let orders = dial::orders(&hub.write_lease(lease::REPORT, &json!(report).to_string(), spec).await?)?;
-        readiness::passed(READINESS);
+        let lease = connection.patch_lease(lease::REPORT, &json!(report).to_string(), spec).await?;
+        let orders = connection::orders(&lease)?;
+        readiness::passed();
         self.failures = 0;
-        if self.herald.clear() {
-            let message = format!("in touch with {} again", hub.kubeconfig.endpoint.server);
-            self.installation.event(events::normal, "Connected", &message);
+        if self.connection_warnings.clear() {
+            let message = format!("in touch with {} again", connection.kubeconfig.endpoint.server);
+            self.installation.normal_event(Reason::Connected, &message);
         }
 
         // None of these is a reason to stop the heartbeat.
         if self.credentials.stored().is_none() {
-            let _ = self.credentials.replace(stored, stored).await;
+            let _ = self.credentials.replace(credential, credential).await;
         }
         match narrow::run(self.installation, &bindings, orders.work_role.as_deref()).await {
-            Ok(()) => drop(self.narrowing_herald.clear()),
-            Err(error) => self.narrowing_herald.tell(self.installation, &Trouble::local(&error)),
+            Ok(()) => drop(self.narrowing_warnings.clear()),
+            Err(error) => self.narrowing_warnings.warn(self.installation, &diagnose::member_call(&error)),
         }
-        self.follow_offer(hub, stored, &orders).await;
+        self.take_offer(connection, credential, &orders).await;
         Ok(())
     }
 
-    async fn follow_offer(&mut self, hub: &Dialled, stored: &Stored, orders: &Orders) {
-        let refused = self.refused.as_ref().filter(|refused| refused.digest == orders.credential);
-        let is_taken = orders.credential == hub.kubeconfig.digest() && stored.next.is_none();
+    fn address_error(&self) -> Option<String> {
+        self.refused_offer.as_ref()?.address_error.clone()
+    }
+
+    /// Moves to the kubeconfig that the hub offers, if that is not the one in use.
+    async fn take_offer(&mut self, connection: &Connection, credential: &Credential, orders: &Orders) {
+        let refused = self.refused_offer.as_ref().filter(|refused| refused.digest == orders.credential);
+        let is_taken = orders.credential == connection.kubeconfig.digest() && credential.next.is_none();
         if is_taken || refused.is_some_and(|refused| Instant::now() < refused.retry_at) {
             return;
         }
         let failures = refused.map_or(0, |refused| refused.failures) + 1;
         let retry_at = Instant::now() + backoff::after(failures + 4, LONGEST_OFFER_BACKOFF);
-        let refusal = |why| Some(RefusedOffer { digest: orders.credential.clone(), why, failures, retry_at });
-        let taken = match hub.take_offer(self.id).await {
-            Ok(taken) => taken,
-            Err(trouble) => {
-                self.refused = refusal(self.refused.as_ref().and_then(|refused| refused.why.clone()));
-                return self.offer_herald.tell(self.installation, &trouble);
+        let refusal =
+            |address_error| RefusedOffer { digest: orders.credential.clone(), address_error, failures, retry_at };
+
+        let tried = match connection.try_offer(self.id).await {
+            Ok(tried) => tried,
+            Err(failure) => {
+                self.refused_offer = Some(refusal(self.address_error()));
+                return self.offer_warnings.warn(self.installation, &failure);
             }
         };
-        let (next, trouble) = taken.failed.unzip();
-        self.refused = trouble.as_ref().and_then(|trouble| refusal(Some(trouble.message.clone())));
-        match trouble {
-            Some(Trouble { reason, message }) => {
-                let message = format!("keeping the hub's previous address, since the new one fails: {message}");
-                self.offer_herald.tell(self.installation, &Trouble { reason, message });
-            }
-            None => drop(self.offer_herald.clear()),
+        let mut new = Credential { kubeconfig: tried.working, next: None, ..credential.clone() };
+        if let Some(FailedAddress { offer, failure }) = tried.failed_address {
+            new.next = Some(offer);
+            self.refused_offer = Some(refusal(Some(failure.message.clone())));
+            let message = format!("keeping the hub's previous address, since the new one fails: {}", failure.message);
+            self.offer_warnings.warn(self.installation, &Outcome { message, ..failure });
+        } else {
+            self.refused_offer = None;
+            self.offer_warnings.clear();
         }
-        let new = Stored { kubeconfig: taken.working, next, ..stored.clone() };
-        if new != *stored
-            && let Err(trouble) = self.credentials.replace(stored, &new).await
+        if new != *credential
+            && let Err(failure) = self.credentials.replace(credential, &new).await
         {
-            self.offer_herald.tell(self.installation, &trouble);
+            self.offer_warnings.warn(self.installation, &failure);
         }
     }
 }

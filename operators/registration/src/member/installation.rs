@@ -1,12 +1,14 @@
-//! The agent's own objects on the member, as it describes them to the hub.
+//! Watches the agent's own objects on the member, and describes them to the hub.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use parking_lot::Mutex;
 use pennant_api::{
+    Reason,
     names::AGENT_NAMESPACE,
     registration::{
         lease::{Install, Reach},
@@ -19,6 +21,7 @@ use pennant_runtime::{
     kinds,
     status::Subject,
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -31,7 +34,7 @@ use crate::{
     rbac, settings,
 };
 
-const RELOOK_AFTER: Duration = Duration::from_secs(120);
+const LOOKUP_LIFE: Duration = Duration::from_secs(120);
 /// A slow member must not hold up its heartbeat.
 const DEADLINE: Duration = Duration::from_secs(3);
 
@@ -60,8 +63,16 @@ struct Lookup {
     kubernetes_version: Option<String>,
     reach: Reach,
     roles_are_empty: bool,
-    /// When it was read, and for which bindings.
-    made: Option<(Instant, Vec<WorkBinding>)>,
+    read_at: Option<Instant>,
+    /// The bindings that it was read for.
+    bindings: Vec<WorkBinding>,
+}
+
+/// What a heartbeat says about the member.
+pub struct Description {
+    pub kubernetes_version: Option<String>,
+    /// `None` if the agent has no Deployment.
+    pub install: Option<Install>,
 }
 
 pub struct Installation {
@@ -70,44 +81,25 @@ pub struct Installation {
     deployment: Cache<Deployed>,
     query_role: Cache<Value>,
     bindings: Cache<WorkBinding>,
-    news: Arc<Notify>,
+    changed: Arc<Notify>,
     lookup: Mutex<Lookup>,
 }
 
 impl Installation {
     pub fn watch(member: &Cluster, as_work: Cluster) -> Self {
-        fn follow<T: PartialEq + Send + Sync + 'static>(
-            watch: Watch,
-            read: fn(&Item, Value) -> T,
-            news: &Arc<Notify>,
-        ) -> Cache<T> {
-            let news = news.clone();
-            Cache::start(
-                watch,
-                move |item| Some(read(item, item.decode().ok()?)),
-                move |_, old, new| {
-                    if old != new {
-                        news.notify_one();
-                    }
-                },
-            )
-        }
-        let (news, watch) = (Arc::default(), |path| Watch::new(member, path));
+        let changed = Arc::default();
         Self {
-            deployment: follow(watch(kinds::DEPLOYMENT.within(AGENT_NAMESPACE).only(AGENT)), deployed, &news),
-            query_role: follow(
-                watch(kinds::CLUSTER_ROLE.all().only(QUERY_RULES_ROLE)),
-                |_, role| json!({"rules": role["rules"]}),
-                &news,
-            ),
+            deployment: follow(member, kinds::DEPLOYMENT.within(AGENT_NAMESPACE).only(AGENT), deployed, &changed),
+            query_role: follow(member, kinds::CLUSTER_ROLE.all().only(QUERY_RULES_ROLE), only_rules, &changed),
             bindings: follow(
-                watch(kinds::CLUSTER_ROLE_BINDING.all().labelled(WORK_BINDING_LABEL)),
+                member,
+                kinds::CLUSTER_ROLE_BINDING.all().labelled(WORK_BINDING_LABEL),
                 work_binding,
-                &news,
+                &changed,
             ),
             member: member.clone(),
             as_work,
-            news,
+            changed,
             lookup: Mutex::default(),
         }
     }
@@ -117,8 +109,8 @@ impl Installation {
     }
 
     /// Notified when there is something to tell the hub or to hear from it.
-    pub fn news(&self) -> Arc<Notify> {
-        self.news.clone()
+    pub fn changed(&self) -> Arc<Notify> {
+        self.changed.clone()
     }
 
     pub fn work_bindings(&self) -> Vec<WorkBinding> {
@@ -126,14 +118,20 @@ impl Installation {
     }
 
     /// Publishes an Event about the agent's Deployment.
-    pub fn event(&self, publish: fn(&Cluster, Subject<'_>, &str, &str), reason: &str, message: &str) {
-        let uid = self.deployment.values().pop().map(|deployed| deployed.uid.clone()).unwrap_or_default();
-        let subject = Subject { kind: &kinds::DEPLOYMENT, key: &Key::new(AGENT_NAMESPACE, AGENT), uid: &uid };
-        publish(&self.member, subject, reason, message);
+    pub fn normal_event(&self, reason: Reason, message: &str) {
+        self.with_subject(|deployment| deployment.normal(&self.member, reason, message));
     }
 
-    /// The version of Kubernetes, and how the agent is installed.
-    pub async fn describe(&self) -> (Option<String>, Option<Install>) {
+    pub fn warning_event(&self, reason: Reason, message: &str) {
+        self.with_subject(|deployment| deployment.warning(&self.member, reason, message));
+    }
+
+    fn with_subject(&self, publish: impl FnOnce(Subject)) {
+        let uid = self.deployment.values().pop().map(|deployed| deployed.uid.clone()).unwrap_or_default();
+        publish(Subject { kind: &kinds::DEPLOYMENT, key: &Key::new(AGENT_NAMESPACE, AGENT), uid: &uid });
+    }
+
+    pub async fn describe(&self) -> Description {
         let bindings = self.work_bindings();
         let lookup = self.look_up(&bindings).await;
         let install = self.deployment.values().pop().map(|deployed| Install {
@@ -144,20 +142,24 @@ impl Installation {
             reach: if deployed.managed { Reach::Managed } else { lookup.reach },
             rolled_out: deployed.rolled_out,
         });
-        (lookup.kubernetes_version, install)
+        Description { kubernetes_version: lookup.kubernetes_version, install }
     }
 
     /// The rules of a ClusterRole; none if it does not exist.
-    pub async fn rules_of(&self, role: &str) -> Result<Vec<Value>> {
-        let role = self.member.with_deadline(DEADLINE).get(&kinds::CLUSTER_ROLE.named("", role)).await?;
-        let role: Value = role.map(|role| role.decode()).transpose()?.unwrap_or_default();
-        Ok(role["rules"].as_array().cloned().unwrap_or_default())
+    pub async fn rules_of(&self, role: &str) -> Result<Vec<PolicyRule>> {
+        #[derive(Deserialize)]
+        struct ClusterRole {
+            rules: Option<Vec<PolicyRule>>,
+        }
+        let path = kinds::CLUSTER_ROLE.named("", role);
+        let Some(role) = self.member.with_deadline(DEADLINE).get(&path).await? else { return Ok(Vec::new()) };
+        Ok(role.decode::<ClusterRole>()?.rules.unwrap_or_default())
     }
 
     async fn look_up(&self, bindings: &[WorkBinding]) -> Lookup {
         let last = self.lookup.lock().clone();
-        let is_fresh = |(at, of): &(Instant, Vec<_>)| at.elapsed() < RELOOK_AFTER && of == bindings;
-        if !last.roles_are_empty && last.made.as_ref().is_some_and(is_fresh) {
+        let is_fresh = last.read_at.is_some_and(|at| at.elapsed() < LOOKUP_LIFE) && last.bindings == bindings;
+        if is_fresh && !last.roles_are_empty {
             return last;
         }
         let Ok(lookup) = self.read_lookup(bindings).await else { return last };
@@ -183,9 +185,29 @@ impl Installation {
             kubernetes_version: version["gitVersion"].as_str().map(str::to_owned),
             reach,
             roles_are_empty: rules.is_empty() && !bindings.is_empty(),
-            made: Some((Instant::now(), bindings.to_vec())),
+            read_at: Some(Instant::now()),
+            bindings: bindings.to_vec(),
         })
     }
+}
+
+fn follow<T: PartialEq + Send + Sync + 'static>(
+    member: &Cluster,
+    collection: Path,
+    read: fn(&Item, Value) -> T,
+    changed: &Arc<Notify>,
+) -> Cache<T> {
+    let changed = changed.clone();
+    let reduce = move |item: &Item| Some(read(item, item.decode().ok()?));
+    Cache::start(Watch::new(member, collection), reduce, move |_, old, new| {
+        if old != new {
+            changed.notify_one();
+        }
+    })
+}
+
+fn only_rules(_: &Item, role: Value) -> Value {
+    json!({"rules": role["rules"]})
 }
 
 fn work_binding(item: &Item, binding: Value) -> WorkBinding {
@@ -194,12 +216,16 @@ fn work_binding(item: &Item, binding: Value) -> WorkBinding {
 }
 
 fn deployed(item: &Item, deployment: Value) -> Deployed {
-    let (spec, status) = (&deployment["spec"], &deployment["status"]);
+    let spec = &deployment["spec"];
+    let status = &deployment["status"];
     let is_settled = status["observedGeneration"].as_i64() >= deployment["metadata"]["generation"].as_i64()
         && ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|count| status[count] == spec["replicas"]);
     let mut variables = settings::container(&deployment)["env"].as_array().into_iter().flatten();
     let wanted = variables.find(|variable| variable["name"] == IMAGE_VARIABLE).map(|variable| &variable["value"]);
-    let is_this_pod = wanted.zip(std::env::var(IMAGE_VARIABLE).ok()).is_none_or(|(wanted, own)| *wanted == own);
+    let is_this_pod = match (wanted, std::env::var(IMAGE_VARIABLE)) {
+        (Some(wanted), Ok(running)) => *wanted == running,
+        _ => true,
+    };
     Deployed {
         uid: item.uid.clone(),
         object: json!({"spec": spec}),

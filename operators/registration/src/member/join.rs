@@ -1,62 +1,74 @@
 //! Exchanges the token in `hub-join` for a working credential, whenever there is a new one.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
-use pennant_api::registration::{IDENTITY_MISMATCH, lease, names::HUB_JOIN_SECRET};
-use pennant_runtime::{backoff, events, readiness};
+use pennant_api::{
+    Reason,
+    registration::{lease, names::HUB_JOIN_SECRET},
+};
+use pennant_runtime::{Digest, Outcome, backoff};
 use serde_json::json;
 use tokio::sync::Notify;
 
 use super::{
-    READINESS,
-    credential::{Credentials, Stored},
-    dial::{self, Dialled},
+    connection::Connection,
+    credential::{Credential, Credentials},
+    diagnose::{self, Stage},
     installation::Installation,
-    trouble::{Herald, Stage, Trouble},
+    readiness,
+    warnings::Warnings,
 };
-use crate::{digest, kubeconfig::Kubeconfig};
+use crate::kubeconfig::Kubeconfig;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
-const LONGEST_BACKOFF_WHEN_FINAL: Duration = Duration::from_secs(300);
-const PATIENCE: Duration = Duration::from_secs(15);
+/// No retry helps a rejected token: only another token does.
+const LONGEST_BACKOFF_WHEN_REJECTED: Duration = Duration::from_secs(300);
+/// How long the hub may take to accept or refuse this cluster.
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub async fn run(id: &str, credentials: &Credentials, installation: &Installation) {
-    let (mut changes, mut herald, mut failures) = (credentials.changes(), Herald::default(), 0);
+    let mut changes = credentials.changes();
+    let mut warnings = Warnings::default();
+    let mut failures = 0;
     loop {
         changes.mark_unchanged();
-        let (invitation, stored) = (credentials.join(), credentials.stored());
+        let join_secret = credentials.join();
+        let stored = credentials.stored();
         let attempt = async {
             let joined_with = stored.as_ref().map(|stored| &stored.joined_with);
-            let trouble = match &invitation {
-                Some(Ok(join)) if joined_with == Some(&fingerprint(join)) => return std::future::pending().await,
-                None if stored.is_some() => return std::future::pending().await,
-                None => no_invitation(),
-                Some(Err(trouble)) => trouble.clone(),
+            let failure = match &join_secret {
+                Some(Ok(join)) if joined_with == Some(&token_digest(join)) => return pending().await,
+                None if stored.is_some() => return pending().await,
+                None => no_join_secret(),
+                Some(Err(failure)) => failure.clone(),
                 Some(Ok(join)) => match exchange(id, join, credentials).await {
                     Ok(()) => {
                         let message = format!("joined {} as {}", join.endpoint.server, join.cluster);
-                        return installation.event(events::normal, "Joined", &message);
+                        return installation.normal_event(Reason::Joined, &message);
                     }
-                    Err(trouble) => trouble,
+                    Err(failure) => failure,
                 },
             };
             failures += 1;
             // Rights that the hub has just written take a moment to count.
-            if failures > 1 || !trouble.is_revocation() {
-                herald.tell(installation, &trouble);
+            if failures > 1 || !diagnose::is_revocation(&failure) {
+                warnings.warn(installation, &failure);
             }
             if stored.is_none() {
-                readiness::failed(READINESS, &trouble.message);
+                readiness::failed(&failure.message);
             }
-            let longest = if trouble.is_final() { LONGEST_BACKOFF_WHEN_FINAL } else { LONGEST_BACKOFF };
+            let is_rejected = failure.reason == Reason::TokenRejected;
+            let longest = if is_rejected { LONGEST_BACKOFF_WHEN_REJECTED } else { LONGEST_BACKOFF };
             tokio::time::sleep(backoff::after(failures, longest)).await;
         };
-        // A new invitation waits for nothing, but a renewal is no reason to try an old one again.
+        // A new join Secret or a lost credential ends the wait. A renewal is no reason to try an old token again.
         let superseded = async {
-            while changes.changed().await.is_ok()
-                && credentials.join() == invitation
-                && credentials.stored().is_some() >= stored.is_some()
-            {}
+            while changes.changed().await.is_ok() {
+                let lost_credential = stored.is_some() && credentials.stored().is_none();
+                if credentials.join() != join_secret || lost_credential {
+                    break;
+                }
+            }
         };
         let is_superseded = tokio::select! {
             () = attempt => false,
@@ -64,44 +76,50 @@ pub async fn run(id: &str, credentials: &Credentials, installation: &Installatio
         };
         if is_superseded {
             failures = 0;
-            herald.clear();
+            warnings.clear();
         }
     }
 }
 
-fn fingerprint(join: &Kubeconfig) -> String {
-    digest::of_text(join.token.expose())
+fn token_digest(join: &Kubeconfig) -> String {
+    Digest::of(join.token.expose()).to_string()
 }
 
-fn no_invitation() -> Trouble {
+fn no_join_secret() -> Outcome {
     let message = format!(
         "waiting for the Secret {HUB_JOIN_SECRET}; \
          apply agent.yaml from the Secret join in this member's namespace on the hub. \
          If that Secret is gone, raise spec.reissue of the ClusterRegistration first"
     );
-    Trouble::new("AwaitingJoinSecret", message)
+    Outcome::reconciling(Reason::AwaitingJoinSecret, message)
 }
 
-async fn exchange(id: &str, join: &Kubeconfig, credentials: &Credentials) -> Result<(), Trouble> {
-    let hub = Dialled::new(join, Stage::Joining)?;
-    let verdict_key = format!("{}{id}", lease::VERDICT_PREFIX);
-    let claimed = hub.write_lease(&format!("{}{id}", lease::CLAIM_PREFIX), "", json!({})).await;
-    let claimed = claimed.map_err(|trouble| trouble.with_join_remedy(&join.cluster, id))?;
-    let verdict = match claimed["metadata"]["annotations"][&verdict_key].as_str() {
-        Some(verdict) => verdict.to_owned(),
-        None => {
-            let answered = Arc::new(Notify::new());
-            let notify = answered.clone();
-            let verdicts = hub.follow(verdict_key, move || notify.notify_one());
-            let _ = tokio::time::timeout(PATIENCE, answered.notified()).await;
-            verdicts.values().pop().map(Arc::unwrap_or_clone).ok_or_else(dial::hub_is_silent)?
-        }
-    };
+async fn exchange(id: &str, join: &Kubeconfig, credentials: &Credentials) -> Result<(), Outcome> {
+    let connection = Connection::new(join, Stage::Joining)?;
+    let verdict = ask_to_join(&connection, id).await?;
     if verdict != lease::ACCEPTED {
-        return Err(Trouble::new(IDENTITY_MISMATCH, format!("the hub refuses: {verdict}")));
+        return Err(Outcome::reconciling(Reason::IdentityMismatch, format!("the hub refuses: {verdict}")));
     }
     // The first heartbeat revokes the join token, so the credential must be safe before that.
-    let taken = hub.take_offer(id).await?;
-    let next = taken.failed.map(|(offer, _)| offer);
-    credentials.store(&Stored { kubeconfig: taken.working, next, joined_with: fingerprint(join) }).await
+    let tried = connection.try_offer(id).await?;
+    let next = tried.failed_address.map(|failed| failed.offer);
+    credentials.store(&Credential { kubeconfig: tried.working, next, joined_with: token_digest(join) }).await
+}
+
+/// Returns the hub's answer: [`lease::ACCEPTED`], or why it refuses.
+async fn ask_to_join(connection: &Connection, id: &str) -> Result<String, Outcome> {
+    let request_key = format!("{}{id}", lease::CLAIM_PREFIX);
+    let verdict_key = format!("{}{id}", lease::VERDICT_PREFIX);
+    let lease = connection.patch_lease(&request_key, "", json!({})).await;
+    let lease = lease.map_err(|failure| diagnose::with_join_remedy(failure, &connection.kubeconfig.cluster, id))?;
+    if let Some(verdict) = lease["metadata"]["annotations"][&verdict_key].as_str() {
+        return Ok(verdict.to_owned());
+    }
+    let answered = Arc::new(Notify::new());
+    let verdicts = connection.watch_annotation(verdict_key, {
+        let answered = answered.clone();
+        move || answered.notify_one()
+    });
+    let _ = tokio::time::timeout(VERDICT_TIMEOUT, answered.notified()).await;
+    verdicts.values().pop().map(Arc::unwrap_or_clone).ok_or_else(diagnose::hub_is_silent)
 }

@@ -1,6 +1,7 @@
 //! Takes from Works the rights that the registration no longer gives them.
 
-use pennant_runtime::{Result, events, kinds};
+use pennant_api::Reason;
+use pennant_runtime::{Result, kinds};
 use serde_json::json;
 
 use super::installation::{Installation, WorkBinding};
@@ -14,25 +15,24 @@ pub async fn run(installation: &Installation, bindings: &[WorkBinding], wanted: 
         return Ok(());
     }
     // Without the new binding, a role that the new one includes stays: that is a widening, which waits for agent.yaml.
-    let mut awaited = None;
-    if let Some(role) = wanted.filter(|_| !bindings.iter().any(is_wanted)) {
+    let mut unbound_rules = None;
+    if let Some(role) = wanted
+        && !bindings.iter().any(is_wanted)
+    {
         let rules = installation.rules_of(role).await?;
         if !grant(installation, &surplus, role).await? {
-            awaited = Some(rules);
+            unbound_rules = Some(rules);
         }
     }
     for binding in surplus {
-        if let Some(awaited) = &awaited
-            && rbac::covers(awaited, &installation.rules_of(&binding.role).await?)
+        if let Some(unbound_rules) = &unbound_rules
+            && rbac::covers(unbound_rules, &installation.rules_of(&binding.role).await?)
         {
             continue;
         }
         installation.member.delete(&kinds::CLUSTER_ROLE_BINDING.named("", &binding.name), &binding.uid).await?;
-        installation.event(
-            events::normal,
-            "RightsNarrowed",
-            &format!("Works no longer have the ClusterRole {}", binding.role),
-        );
+        let message = format!("Works no longer have the ClusterRole {}", binding.role);
+        installation.normal_event(Reason::RightsNarrowed, &message);
         let revoker = kinds::CLUSTER_ROLE.named("", &rights::revoker_name(&binding.role));
         installation.member.delete_with(&revoker, &json!({})).await?;
     }
@@ -47,8 +47,8 @@ async fn grant(installation: &Installation, held: &[&WorkBinding], role: &str) -
         rules.extend(installation.rules_of(&binding.role).await?);
     }
     // Asking first keeps a refusal out of the member's audit log at every heartbeat.
-    if !rbac::covers(&rules, &[rbac::rule(rbac::GROUP, &["clusterroles", "clusterrolebindings"], &["create", "patch"])])
-    {
+    let needed = rbac::rule(rbac::GROUP, &["clusterroles", "clusterrolebindings"], &["create", "patch"]);
+    if !rbac::covers(&rules, &[needed]) {
         return Ok(false);
     }
     for (kind, object) in [&kinds::CLUSTER_ROLE, &kinds::CLUSTER_ROLE_BINDING].into_iter().zip(rights::granting(role)) {

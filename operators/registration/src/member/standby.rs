@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use pennant_api::registration::names::{HUB_CREDENTIAL_SECRET, HUB_JOIN_SECRET};
-use pennant_runtime::{Cluster, backoff, kinds, readiness};
+use pennant_runtime::{Cluster, Outcome, backoff, kinds};
 use serde_json::Value;
 
 use super::{
-    READINESS,
-    credential::{self, Stored},
-    dial::Dialled,
-    trouble::{Stage, Trouble},
+    connection::Connection,
+    credential::{self, Credential},
+    diagnose::{self, Stage},
+    readiness,
 };
 use crate::install;
 
@@ -22,12 +22,12 @@ pub async fn run(member: Cluster) {
     loop {
         let pause = match check(&member).await {
             Ok(()) => {
-                readiness::passed(READINESS);
+                readiness::passed();
                 failures = 0;
                 backoff::jittered(RECHECK)
             }
-            Err(trouble) => {
-                readiness::failed(READINESS, trouble.message);
+            Err(failure) => {
+                readiness::failed(failure.message);
                 failures += 1;
                 backoff::after(failures + 2, LONGEST_BACKOFF)
             }
@@ -37,21 +37,22 @@ pub async fn run(member: Cluster) {
 }
 
 /// The join token counts too. Otherwise a leader that cannot join would never be replaced by a pod that can.
-async fn check(member: &Cluster) -> Result<(), Trouble> {
-    let mut trouble = None;
-    if let Some(stored) = Stored::read(&read(member, HUB_CREDENTIAL_SECRET).await?) {
-        match Dialled::new(&stored.kubeconfig, Stage::Joined)?.read_lease().await {
-            Ok(_) => return Ok(()),
-            Err(found) => trouble = Some(found),
-        }
-    }
-    let joining = async {
-        let join = credential::read_join(&read(member, HUB_JOIN_SECRET).await?)?;
-        Dialled::new(&join, Stage::Joining)?.read_lease().await.map(drop)
+async fn check(member: &Cluster) -> Result<(), Outcome> {
+    let Some(credential) = Credential::read(&read(member, HUB_CREDENTIAL_SECRET).await?) else {
+        return check_join_token(member).await;
     };
-    joining.await.map_err(|found| trouble.unwrap_or(found))
+    match Connection::new(&credential.kubeconfig, Stage::Joined)?.read_lease().await {
+        Ok(_) => Ok(()),
+        // If both fail, the credential's failure is the one to tell.
+        Err(failure) => check_join_token(member).await.map_err(|_| failure),
+    }
 }
 
-async fn read(member: &Cluster, secret: &str) -> Result<Value, Trouble> {
-    install::read(member, &kinds::SECRET, secret).await.map_err(|error| Trouble::local(&error))
+async fn check_join_token(member: &Cluster) -> Result<(), Outcome> {
+    let join = credential::read_join(&read(member, HUB_JOIN_SECRET).await?)?;
+    Connection::new(&join, Stage::Joining)?.read_lease().await.map(drop)
+}
+
+async fn read(member: &Cluster, secret: &str) -> Result<Value, Outcome> {
+    install::read(member, &kinds::SECRET, secret).await.map_err(|error| diagnose::member_call(&error))
 }

@@ -2,14 +2,21 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use pennant_api::registration::names::KUBECONFIG_KEY;
-use pennant_runtime::{Cluster, Result, kinds};
-use serde_json::{Value, json};
+use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
+use k8s_openapi::{
+    api::{
+        authentication::v1::{TokenRequest, TokenRequestSpec},
+        core::v1::Secret,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use pennant_api::{names::member_namespace, registration::names::KUBECONFIG_KEY};
+use pennant_runtime::{Cluster, Digest, Result, kinds};
+use serde_json::Value;
 
 use crate::{
-    digest,
     kubeconfig::{Endpoint, Kubeconfig},
+    object::{self, to_json},
     secret,
     token::Token,
 };
@@ -21,7 +28,7 @@ const ASKED_SECONDS: &str = "pennant.dev/asked-seconds";
 const TOLERATED_SKEW: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Grant {
+pub struct IssuedToken {
     pub kubeconfig: Kubeconfig,
     /// By this process's clock, so that an API server's skew cannot make every token look old.
     pub issued_at: DateTime<Utc>,
@@ -29,22 +36,26 @@ pub struct Grant {
     pub asked: Duration,
 }
 
-impl Grant {
-    pub fn read(object: &Value) -> Option<Self> {
-        let note = |key: &str| object["metadata"]["annotations"][key].as_str();
+impl IssuedToken {
+    pub fn read(secret: &Value) -> Option<Self> {
+        let annotation = |key: &str| secret["metadata"]["annotations"][key].as_str();
         Some(Self {
-            kubeconfig: Kubeconfig::parse(&secret::text(object, KUBECONFIG_KEY)?).ok()?,
-            issued_at: note(ISSUED_AT)?.parse().ok()?,
-            asked: Duration::from_secs(note(ASKED_SECONDS)?.parse().ok()?),
+            kubeconfig: Kubeconfig::parse(&secret::text(secret, KUBECONFIG_KEY)?).ok()?,
+            issued_at: annotation(ISSUED_AT)?.parse().ok()?,
+            asked: Duration::from_secs(annotation(ASKED_SECONDS)?.parse().ok()?),
         })
     }
 
+    /// `more` is a further key of the Secret, with its text.
     pub fn to_secret(&self, namespace: &str, name: &str, more: Option<(&'static str, String)>) -> Value {
-        let mut object =
-            secret::new(namespace, name, [(KUBECONFIG_KEY, self.kubeconfig.to_yaml())].into_iter().chain(more));
-        object["metadata"]["annotations"] =
-            json!({ISSUED_AT: self.issued_at, ASKED_SECONDS: self.asked.as_secs().to_string()});
-        object
+        let texts = [(KUBECONFIG_KEY, self.kubeconfig.to_yaml())].into_iter().chain(more);
+        let mut secret = secret::new(namespace, name, texts);
+        let annotations = [
+            (ISSUED_AT.into(), self.issued_at.to_rfc3339_opts(SecondsFormat::AutoSi, true)),
+            (ASKED_SECONDS.into(), self.asked.as_secs().to_string()),
+        ];
+        secret.metadata.annotations = Some(annotations.into());
+        to_json(&secret)
     }
 
     pub fn is_for(&self, account_uid: &str) -> bool {
@@ -63,7 +74,8 @@ impl Grant {
     /// Up to a tenth before [`Self::after`], so that members that joined together do not renew together. The token
     /// decides how much, and so every hub process agrees.
     pub fn renewal(&self, part: f64) -> Option<DateTime<Utc>> {
-        self.after(part * (1.0 - digest::fraction(self.kubeconfig.token.expose()) / 10.0))
+        let jitter = Digest::of(self.kubeconfig.token.expose()).fraction() / 10.0;
+        self.after(part * (1.0 - jitter))
     }
 
     /// When this part of the granted life is over; never, for a static token.
@@ -81,14 +93,11 @@ impl Grant {
         endpoint: &Endpoint,
         asked: Duration,
     ) -> Result<Self> {
-        let path = kinds::SERVICE_ACCOUNT.named(&pennant_api::names::member_namespace(cluster), account).join("token");
-        let request = json!({
-            "apiVersion": "authentication.k8s.io/v1",
-            "kind": "TokenRequest",
-            "spec": {"expirationSeconds": asked.as_secs()},
-        });
-        let answer: Value = hub.create(&path, &request).await?.decode()?;
-        let token = Token::new(answer["status"]["token"].as_str().unwrap_or_default());
+        let path = kinds::SERVICE_ACCOUNT.named(&member_namespace(cluster), account).join("token");
+        let spec = TokenRequestSpec { expiration_seconds: Some(asked.as_secs() as i64), ..TokenRequestSpec::default() };
+        let answer: TokenRequest =
+            hub.create(&path, &TokenRequest { spec, ..TokenRequest::default() }).await?.decode()?;
+        let token = Token::new(answer.status.map(|status| status.token).unwrap_or_default());
         Ok(Self::new(cluster, endpoint, token, asked, Utc::now()))
     }
 
@@ -101,45 +110,42 @@ impl Grant {
 
 /// Kubernetes fills this Secret with a token that lasts until the Secret or the account is deleted.
 pub fn static_secret(namespace: &str, account: &str) -> Value {
-    json!({
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "type": "kubernetes.io/service-account-token",
-        "metadata": {
-            "name": STATIC_SECRET,
-            "namespace": namespace,
-            "annotations": {"kubernetes.io/service-account.name": account},
-        },
-    })
+    let metadata = ObjectMeta {
+        annotations: Some([("kubernetes.io/service-account.name".into(), account.into())].into()),
+        ..object::namespaced(namespace, STATIC_SECRET)
+    };
+    to_json(&Secret { metadata, type_: Some("kubernetes.io/service-account-token".into()), ..Secret::default() })
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::{kubeconfig::tests::kubeconfig, token::tests::token};
 
-    pub fn at(seconds: i64) -> DateTime<Utc> {
+    fn at(seconds: i64) -> DateTime<Utc> {
         DateTime::from_timestamp(seconds, 0).unwrap()
     }
 
     /// A token that the API server dated `stated` and let live an hour, though a month was asked for.
-    pub fn grant(stated: i64, now: i64) -> Grant {
+    fn issued(stated: i64, now: i64) -> IssuedToken {
         let token = token(json!({"iat": stated, "exp": stated + 3600}));
-        Grant::new("eu-1", &kubeconfig().endpoint, token, Duration::from_secs(720 * 3600), at(now))
+        IssuedToken::new("eu-1", &kubeconfig().endpoint, token, Duration::from_secs(720 * 3600), at(now))
     }
 
     #[test]
     fn renewal_follows_the_life_that_was_granted() {
-        assert_eq!(grant(1000, 1001).after(0.25), Some(at(1900)));
-        assert_eq!(grant(1000, 1001).expires_at(), Some(at(4600)));
+        assert_eq!(issued(1000, 1001).after(0.25), Some(at(1900)));
+        assert_eq!(issued(1000, 1001).expires_at(), Some(at(4600)));
     }
 
     #[test]
     fn tokens_of_one_moment_are_renewed_at_different_ones_and_none_late() {
         let renewal = |id: u32| {
-            let mut grant = grant(0, 0);
-            grant.kubeconfig.token = token(json!({"iat": 0, "exp": 3000, "jti": id}));
-            grant.renewal(1.0 / 3.0).unwrap()
+            let mut issued = issued(0, 0);
+            issued.kubeconfig.token = token(json!({"iat": 0, "exp": 3000, "jti": id}));
+            issued.renewal(1.0 / 3.0).unwrap()
         };
         let times: std::collections::BTreeSet<_> = (0..50).map(renewal).collect();
         assert!(times.len() > 25 && times.iter().all(|time| (at(900)..=at(1000)).contains(time)), "{times:?}");
@@ -147,21 +153,21 @@ pub(super) mod tests {
 
     #[test]
     fn an_api_server_with_another_time_does_not_age_the_token() {
-        assert_eq!(grant(1000, 90_000).after(0.25), Some(at(90_900)));
+        assert_eq!(issued(1000, 90_000).after(0.25), Some(at(90_900)));
     }
 
     #[test]
     fn its_secret_is_as_released() {
-        let mut grant = grant(1000, 1000);
-        grant.kubeconfig.endpoint.authority = crate::authority::tests::fixed_authority();
-        let secret = grant.to_secret("pennant-member-eu-1", "join", Some(("agent.yaml", "text".into())));
-        let digests = [pennant_runtime::Digest::of_json(&secret).to_string(), grant.kubeconfig.digest()];
+        let mut issued = issued(1000, 1000);
+        issued.kubeconfig.endpoint.authority = crate::authority::tests::fixed_authority();
+        let secret = issued.to_secret("pennant-member-eu-1", "join", Some(("agent.yaml", "text".into())));
+        let digests = [pennant_runtime::Digest::of_json(&secret).to_string(), issued.kubeconfig.digest()];
         assert_eq!(digests.join(" "), "b969221b0928e224 4713a3503b0a8370");
     }
 
     #[test]
-    fn a_grant_is_read_back_from_its_secret() {
-        let grant = grant(1000, 1000);
-        assert_eq!(Grant::read(&grant.to_secret("pennant-member-eu-1", "join", None)), Some(grant));
+    fn a_token_is_read_back_from_its_secret() {
+        let issued = issued(1000, 1000);
+        assert_eq!(IssuedToken::read(&issued.to_secret("pennant-member-eu-1", "join", None)), Some(issued));
     }
 }
