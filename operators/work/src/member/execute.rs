@@ -16,7 +16,7 @@ use super::{
 pub async fn execute(agent: &Agent, name: &str, watches: &WorkWatches, action: Action) -> Resume {
     match action {
         Action::Apply { owner, applies, then } => then.with(objects::apply(agent, watches, &owner, &applies).await),
-        Action::Remove(removes, then) => then.with(objects::remove(agent, &removes).await),
+        Action::Remove(removals, then) => then.with(objects::remove(agent, &removals).await),
         Action::WriteAppliedWork(write, then) => then.with(applied_work::write(agent, name, &write).await),
         Action::DeleteAppliedWork(owner, then) => then.with(applied_work::delete(agent, &owner).await),
     }

@@ -3,7 +3,7 @@
 mod autoscalers;
 mod hub_sync_check;
 mod objects;
-mod recorded_objects;
+pub mod recorded_objects;
 mod storage_classes;
 
 use std::sync::{Arc, OnceLock};
@@ -49,7 +49,6 @@ impl Observer {
             }
             Look::Objects(queries, then) => then.with(objects::read(agent, watches, &queries).await),
             Look::DryRuns(dry_runs, then) => then.with(objects::dry_run(agent, &dry_runs).await),
-            Look::RecordedObjects(identifiers, then) => then.with(recorded_objects::read(agent, &identifiers).await),
             Look::LateBindingClasses(classes, then) => then.with(storage_classes::late_binding(agent, classes).await),
             Look::HubSync { since, then } => {
                 let knows_all_works = self.hub_sync_check.confirm(agent, since).await;

@@ -31,7 +31,9 @@ mod start;
 mod step;
 mod takeover;
 
+pub use deletion::Decision;
 pub use memory::Memory;
 pub use pass::{Now, Pass, PassInput, Requeue};
+pub use removal::PendingRemoval;
 pub use start::start;
 pub use step::{Action, Look, Plan, Resume};

@@ -1,6 +1,6 @@
 //! Applies, deletes and releases a Work's objects.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Preconditions};
 use pennant_runtime::{Cluster, Item, Path, Result};
@@ -13,6 +13,8 @@ use crate::member::{
         summary::Summary,
         writes::{Apply, ApplyRequest, ApplyResponse, Remove, RemoveRequest, Written},
     },
+    observe::recorded_objects,
+    plan::{Decision, PendingRemoval},
     watches::WorkWatches,
 };
 
@@ -65,11 +67,20 @@ async fn set_managed_fields(member: &Cluster, path: &Path, version: &Value, mana
     Ok(member.merge_patch(path, &patch).await?.resource_version.into())
 }
 
-pub async fn remove(agent: &Agent, removes: &[Remove]) -> Vec<Result<()>> {
-    agent.requests.in_parallel(removes.iter().map(|remove| remove_one(&agent.as_work, remove)).collect()).await
+pub async fn remove(agent: &Agent, removals: &[PendingRemoval]) -> Vec<Result<Option<Decision>>> {
+    agent.requests.in_parallel(removals.iter().map(|removal| remove_one(agent, removal)).collect()).await
 }
 
-async fn remove_one(member: &Cluster, Remove { kind, key, request }: &Remove) -> Result<()> {
+async fn remove_one(agent: &Agent, removal: &PendingRemoval) -> Result<Option<Decision>> {
+    let Some(found) = recorded_objects::find(agent, &removal.entry().identifier).await? else { return Ok(None) };
+    let Some(ruling) = removal.judge(&found, &agent.works.values(), Instant::now()) else { return Ok(None) };
+    if let Some(write) = &ruling.write {
+        send_removal(&agent.as_work, write).await?;
+    }
+    Ok(Some(ruling.decision))
+}
+
+async fn send_removal(member: &Cluster, Remove { kind, key, request }: &Remove) -> Result<()> {
     let path = kind.named(&key.namespace, &key.name);
     match request {
         RemoveRequest::MergePatch(patch) => member.merge_patch(&path, patch).await.map(drop),

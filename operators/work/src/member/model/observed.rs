@@ -86,13 +86,7 @@ impl LiveObject {
     }
 }
 
-/// The objects behind some entries of the inventory, and every Work that might list them.
-pub struct RecordedObjects {
-    /// `None` for one that is gone.
-    pub objects: Vec<Result<Option<RecordedObject>>>,
-    pub works: Vec<Arc<Work>>,
-}
-
+/// The object behind an entry of the inventory.
 pub struct RecordedObject {
     /// In another version than the recorded one, if that is no longer served.
     pub kind: Kind,

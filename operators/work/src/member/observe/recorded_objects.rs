@@ -4,20 +4,10 @@ use pennant_api::work::Identifier;
 use pennant_runtime::{Catalog, Error, Kind, Result, error::Cause};
 
 use super::objects::with_owning_works;
-use crate::member::{
-    agent::Agent,
-    model::observed::{RecordedObject, RecordedObjects},
-};
-
-pub async fn read(agent: &Agent, identifiers: &[Identifier]) -> RecordedObjects {
-    let reads = identifiers.iter().map(|identifier| find(agent, identifier)).collect();
-    let objects = agent.requests.in_parallel(reads).await;
-    // After the reads, so that a Work which has come meanwhile counts.
-    RecordedObjects { objects, works: agent.works.values() }
-}
+use crate::member::{agent::Agent, model::observed::RecordedObject};
 
 /// Reads an object, in another version if the recorded one is no longer served.
-async fn find(agent: &Agent, identifier: &Identifier) -> Result<Option<RecordedObject>> {
+pub async fn find(agent: &Agent, identifier: &Identifier) -> Result<Option<RecordedObject>> {
     let recorded = Kind {
         group: identifier.group.clone().into(),
         version: identifier.version.clone().into(),

@@ -1,4 +1,6 @@
-//! Turns a decision to delete or release an object into the write that does it.
+//! Judges one object that is to leave a Work, as it is at that moment, and names the write that deletes or releases it.
+
+use std::{sync::Arc, time::Instant};
 
 use pennant_api::{
     names::MANAGED_LABEL,
@@ -7,19 +9,64 @@ use pennant_api::{
 use pennant_runtime::Key;
 use serde_json::{Value, json};
 
-use super::{
-    deletion::{self, Decision, Evidence, Guards, Release},
-    step::{Action, Look, Plan, Then},
-};
+use super::deletion::{self, Decision, Evidence, Facts, Guards, PruneCandidate, Release};
 use crate::member::model::{
     field_managers,
-    observed::{RecordedObject, RecordedObjects},
+    observed::RecordedObject,
     owners::{self, Owner},
+    work::Work,
     writes::{Remove, RemoveRequest},
 };
 
-/// `None` for a decision to wait. `owner` is the AppliedWork that the object leaves.
-pub fn write(decision: &Decision, found: &RecordedObject, entry: &AppliedResource, owner: &Owner) -> Option<Remove> {
+/// An object that is to leave the AppliedWork `owner`.
+pub struct PendingRemoval {
+    owner: Owner,
+    grounds: Grounds,
+}
+
+enum Grounds {
+    Unwanted { candidate: Box<PruneCandidate>, guards: Guards, spec_first_seen: Instant },
+    OwnerIsGoing(Box<AppliedResource>),
+}
+
+pub struct Ruling {
+    pub decision: Decision,
+    /// Absent for a decision to wait.
+    pub write: Option<Remove>,
+}
+
+impl PendingRemoval {
+    pub(super) fn unwanted(owner: Owner, candidate: PruneCandidate, guards: Guards, spec_first_seen: Instant) -> Self {
+        Self { owner, grounds: Grounds::Unwanted { candidate: candidate.into(), guards, spec_first_seen } }
+    }
+
+    /// Takes back the reference to an AppliedWork that turned out to be on its way out.
+    pub(super) fn owner_is_going(owner: Owner, entry: AppliedResource) -> Self {
+        Self { owner, grounds: Grounds::OwnerIsGoing(entry.into()) }
+    }
+
+    pub fn entry(&self) -> &AppliedResource {
+        match &self.grounds {
+            Grounds::Unwanted { candidate, .. } => &candidate.entry,
+            Grounds::OwnerIsGoing(entry) => entry,
+        }
+    }
+
+    /// `None` if the object is not the one that the Work had. `works` are all those that the agent knows by now.
+    pub fn judge(&self, found: &RecordedObject, works: &[Arc<Work>], now: Instant) -> Option<Ruling> {
+        let decision = match &self.grounds {
+            Grounds::Unwanted { candidate, guards, spec_first_seen } => {
+                let spec_age = now.saturating_duration_since(*spec_first_seen);
+                let facts = Facts::gather(candidate, &found.live, &self.owner, works, spec_age)?;
+                deletion::decide(guards, &Evidence::Read(facts))
+            }
+            Grounds::OwnerIsGoing(_) => deletion::decide(&Guards::default(), &Evidence::OwnerIsGoing),
+        };
+        Some(Ruling { write: write(&decision, found, self.entry(), &self.owner), decision })
+    }
+}
+
+fn write(decision: &Decision, found: &RecordedObject, entry: &AppliedResource, owner: &Owner) -> Option<Remove> {
     let object = &found.live.object;
     let request = match decision {
         Decision::Wait(_) => return None,
@@ -50,21 +97,4 @@ fn release_patch(release: Release, object: &Value, entry: &AppliedResource, owne
         }
     }
     json!({"metadata": metadata})
-}
-
-/// Takes back the references to an AppliedWork that turned out to be on its way out, before the garbage collector acts
-/// on them. It is tried once, whatever comes of it.
-pub fn disown(entries: Vec<AppliedResource>, done: Then<()>) -> Plan {
-    let identifiers = entries.iter().map(|entry| entry.identifier.clone()).collect();
-    let then = Then::new(move |pass, RecordedObjects { objects, .. }| {
-        let decision = deletion::decide(&Guards::default(), &Evidence::OwnerIsGoing);
-        let mut removes = Vec::new();
-        for (entry, found) in entries.iter().zip(objects) {
-            if let (Ok(Some(found)), Some(owner)) = (found, pass.owner()) {
-                removes.extend(write(&decision, &found, entry, owner));
-            }
-        }
-        Plan::Execute(Action::Remove(removes, Then::new(|pass, _| done.plan(pass, ()))))
-    });
-    Plan::Observe(Look::RecordedObjects(identifiers, then))
 }

@@ -6,18 +6,21 @@ use std::{
     time::Instant,
 };
 
-use pennant_api::work::Identifier;
 use pennant_manifest::Identity;
 use pennant_runtime::{Kind, Metadata, Result};
 
-use super::pass::{Now, Pass};
+use super::{
+    deletion::Decision,
+    pass::{Now, Pass},
+    removal::PendingRemoval,
+};
 use crate::member::model::{
     applied_work::{AppliedWork, AppliedWorkWrite},
     desired::DesiredObject,
     manifest_status::PassResult,
-    observed::{DryRun, DryRunResult, HubSync, KindName, ObjectQuery, ObjectRead, RecordedObjects, Watched},
+    observed::{DryRun, DryRunResult, HubSync, KindName, ObjectQuery, ObjectRead, Watched},
     owners::Owner,
-    writes::{Apply, ApplyResponse, Remove},
+    writes::{Apply, ApplyResponse},
 };
 
 pub enum Plan {
@@ -43,8 +46,6 @@ pub enum Look {
     /// The objects behind manifests, read live.
     Objects(Vec<ObjectQuery>, Then<Vec<ObjectRead>>),
     DryRuns(Vec<DryRun>, Then<Vec<DryRunResult>>),
-    /// The objects behind entries of the inventory, read live.
-    RecordedObjects(Vec<Identifier>, Then<RecordedObjects>),
     /// Which of these StorageClasses bind a claim only once a pod uses it.
     LateBindingClasses(BTreeSet<String>, Then<BTreeSet<String>>),
     /// Whether the agent has all that the hub had a moment ago, and no earlier than `since`.
@@ -63,12 +64,10 @@ pub enum Look {
 /// A change to the member. Those in one list are independent, and their results come in the same order.
 pub enum Action {
     /// Each is sent only while the watch shows that `owner` is not going.
-    Apply {
-        owner: Owner,
-        applies: Vec<Apply>,
-        then: Then<Vec<ApplyResponse>>,
-    },
-    Remove(Vec<Remove>, Then<Vec<Result<()>>>),
+    Apply { owner: Owner, applies: Vec<Apply>, then: Then<Vec<ApplyResponse>> },
+    /// Each object is read, judged and written in one go, so that no deletion rests on a verdict that has had to wait.
+    /// There is no decision for one that is gone, or is not the one that the Work had.
+    Remove(Vec<PendingRemoval>, Then<Vec<Result<Option<Decision>>>>),
     /// Gives the AppliedWork as it was stored, unless that cannot be read.
     WriteAppliedWork(AppliedWorkWrite, Then<Result<Option<Arc<AppliedWork>>>>),
     /// Orphans its objects, so the garbage collector only removes whatever references to it are left.

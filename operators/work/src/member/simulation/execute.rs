@@ -4,7 +4,7 @@ use pennant_runtime::{Key, Result, kinds::APPLIED_WORK};
 use pennant_store::{Store, item};
 use serde_json::{Value, json};
 
-use super::{api_server, caches::Caches};
+use super::{api_server, caches::Caches, observe};
 use crate::member::{
     model::{
         applied_work::AppliedWorkWrite,
@@ -12,7 +12,7 @@ use crate::member::{
         summary::Summary,
         writes::{Apply, ApplyResponse, Remove, RemoveRequest, Written},
     },
-    plan::{Action, Resume},
+    plan::{Action, Decision, PendingRemoval, Resume},
 };
 
 pub fn execute(caches: &Caches, name: &str, member: &mut Store, action: Action) -> Resume {
@@ -21,7 +21,7 @@ pub fn execute(caches: &Caches, name: &str, member: &mut Store, action: Action) 
         Action::Apply { owner, applies, then } => {
             then.with(applies.iter().map(|one| apply(caches, member, &owner, one)).collect())
         }
-        Action::Remove(removes, then) => then.with(removes.iter().map(|one| remove(member, one)).collect()),
+        Action::Remove(removals, then) => then.with(removals.iter().map(|one| remove(caches, member, one)).collect()),
         Action::WriteAppliedWork(write, then) => {
             then.with(write_applied_work(member, &key, &write).map(|_| caches.applied_work(member, name)))
         }
@@ -43,7 +43,16 @@ fn apply(caches: &Caches, member: &mut Store, owner: &Owner, apply: &Apply) -> A
     ApplyResponse { result: Some(result.map(written)), watched }
 }
 
-fn remove(member: &mut Store, Remove { kind, key, request }: &Remove) -> Result<()> {
+fn remove(caches: &Caches, member: &mut Store, removal: &PendingRemoval) -> Result<Option<Decision>> {
+    let Some(found) = observe::find(caches, member, &removal.entry().identifier) else { return Ok(None) };
+    let Some(ruling) = removal.judge(&found, &caches.works(), member.clock.instant) else { return Ok(None) };
+    if let Some(write) = &ruling.write {
+        send_removal(member, write)?;
+    }
+    Ok(Some(ruling.decision))
+}
+
+fn send_removal(member: &mut Store, Remove { kind, key, request }: &Remove) -> Result<()> {
     match request {
         RemoveRequest::Delete { resource_version, .. } => api_server::delete(member, kind, key, resource_version),
         RemoveRequest::MergePatch(patch) => api_server::merge_patch(member, kind, key, patch).map(drop),

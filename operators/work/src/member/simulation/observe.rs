@@ -10,8 +10,7 @@ use serde::Deserialize;
 use super::{api_server, caches::Caches};
 use crate::member::{
     model::observed::{
-        DryRun, DryRunResult, Found, HubSync, JobTraces, ObjectQuery, ObjectRead, RecordedObject, RecordedObjects,
-        merged,
+        DryRun, DryRunResult, Found, HubSync, JobTraces, ObjectQuery, ObjectRead, RecordedObject, merged,
     },
     plan::{Look, Resume},
 };
@@ -25,10 +24,6 @@ pub fn observe(caches: &Caches, name: &str, hub: Option<&Store>, member: &Store,
         }
         Look::Objects(queries, then) => then.with(queries.iter().map(|query| read(caches, member, query)).collect()),
         Look::DryRuns(dry_runs, then) => then.with(dry_runs.iter().map(dry_run).collect()),
-        Look::RecordedObjects(identifiers, then) => {
-            let objects = identifiers.iter().map(|identifier| Ok(find(caches, member, identifier))).collect();
-            then.with(RecordedObjects { objects, works: caches.works() })
-        }
         Look::LateBindingClasses(_, then) => then.with(BTreeSet::new()),
         Look::HubSync { then, .. } => {
             let knows_all_works = hub.is_some_and(|hub| caches.knows_all_works(hub));
@@ -63,7 +58,7 @@ fn dry_run(dry_run: &DryRun) -> DryRunResult {
     }
 }
 
-fn find(caches: &Caches, member: &Store, identifier: &Identifier) -> Option<RecordedObject> {
+pub fn find(caches: &Caches, member: &Store, identifier: &Identifier) -> Option<RecordedObject> {
     let kind = api_server::SERVED.into_iter().find(|served| served.kind == identifier.kind)?;
     let object = member.get(&kind.kind, &Key::new(&identifier.namespace, &identifier.name))?;
     Some(RecordedObject { kind: kind.clone(), live: caches.with_owning_works(member, object) })

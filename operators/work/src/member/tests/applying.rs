@@ -89,7 +89,7 @@ fn a_reference_is_taken_back_if_the_applied_work_went_meanwhile() {
         }
         has_applied |= step == "apply";
     });
-    assert_eq!(steps[3..], ["apply", "check owner", "read", "remove"]);
+    assert_eq!(steps[3..], ["apply", "check owner", "remove"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use pennant_runtime::Key;
 use serde_json::{Value, json};
 
-use super::scene::{Scene, config_map, create_by_hand, edit_by_hand, work_key};
+use super::scene::{Scene, config_map, create_by_hand, work_key};
 
 /// The Work `w` had `a`, and has had these manifests for longer than the grace period.
 fn after_replacing_a_with(manifests: &[Value]) -> Scene {
@@ -22,7 +22,7 @@ fn pruning_waits_for_the_grace_period_and_then_asks_the_hub() {
     assert_eq!(scene.pass("w"), ["record"]);
     assert_eq!(message(&scene), "removing ConfigMap default/a");
     scene.wait(3);
-    assert_eq!(scene.pass("w"), ["check hub", "read", "remove", "record"]);
+    assert_eq!(scene.pass("w"), ["check hub", "remove", "record"]);
     assert_eq!(scene.config_map("a"), None);
 }
 
@@ -62,16 +62,15 @@ fn a_failed_move_to_another_namespace_holds_pruning() {
 }
 
 #[test]
-fn an_object_that_changes_before_its_deletion_is_judged_again() {
+fn an_object_is_judged_as_it_is_just_before_its_deletion() {
     let mut scene = after_replacing_a_with(&[]);
-    let mut has_changed = false;
-    let steps = scene.pass_with("w", |step, member| {
-        if step == "remove" && !has_changed {
-            edit_by_hand(member, "a");
-            has_changed = true;
+    scene.pass_with("w", |step, member| {
+        if step == "remove" {
+            let keep = |object: &mut Value| object["metadata"]["labels"]["pennant.dev/keep"] = "true".into();
+            member.update("ConfigMap", &Key::new("default", "a"), keep).unwrap();
         }
     });
-    assert_eq!(steps, ["check hub", "read", "remove", "read", "remove", "record"]);
+    assert!(scene.config_map("a").is_some());
 }
 
 #[test]
@@ -130,7 +129,7 @@ fn deleting_a_work_deletes_what_it_created_and_releases_what_it_adopted() {
     scene.hub.delete("Work", &work_key("w")).unwrap();
     scene.finalize("w");
     scene.wait(3);
-    assert_eq!(scene.pass("w"), ["check hub", "read", "remove", "delete owner"]);
+    assert_eq!(scene.pass("w"), ["check hub", "remove", "delete owner"]);
     scene.finalize("w");
 
     assert!(scene.agent.works().is_empty());

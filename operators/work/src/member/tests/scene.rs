@@ -112,7 +112,7 @@ pub fn edit_by_hand(member: &mut Store, name: &str) {
 
 fn step_name(plan: &Plan) -> Option<&'static str> {
     Some(match plan {
-        Plan::Observe(Look::Objects(..) | Look::RecordedObjects(..)) => "read",
+        Plan::Observe(Look::Objects(..)) => "read",
         Plan::Observe(Look::DryRuns(..)) => "dry-run",
         Plan::Observe(Look::HubSync { .. }) => "check hub",
         Plan::Observe(Look::LiveAppliedWork(_)) => "check owner",

@@ -13,7 +13,8 @@ use crate::member::{
         object::decision::{Change, ObjectDecision},
         order::ATTEMPTS,
         pass::Pass,
-        record, removal,
+        record,
+        removal::PendingRemoval,
         step::{Action, Plan, Then},
     },
 };
@@ -123,13 +124,18 @@ impl Writing {
     fn check_owner_after(self, _: &mut Pass, responses: Vec<ApplyResponse>) -> Plan {
         record::is_alive(Then::new(|pass, is_alive| match is_alive {
             Ok(true) => self.take_responses(pass, responses),
-            Ok(false) => {
-                let existing = self.writes.iter().filter(|write| write.decision.live.is_some());
-                let entries = existing.filter_map(|write| write.decision.entry.clone()).collect();
-                removal::disown(entries, Then::new(|pass, ()| self.stop(pass, record::being_deleted())))
-            }
+            Ok(false) => self.take_references_back(pass),
             Err(failure) => self.stop(pass, failure),
         }))
+    }
+
+    /// Before the garbage collector acts on them. It is tried once, whatever comes of it.
+    fn take_references_back(self, pass: &mut Pass) -> Plan {
+        let Some(owner) = pass.owner().cloned() else { return self.stop(pass, record::being_deleted()) };
+        let existing = self.writes.iter().filter(|write| write.decision.live.is_some());
+        let entries = existing.filter_map(|write| write.decision.entry.clone());
+        let removals = entries.map(|entry| PendingRemoval::owner_is_going(owner.clone(), entry)).collect();
+        Plan::Execute(Action::Remove(removals, Then::new(|pass, _| self.stop(pass, record::being_deleted()))))
     }
 
     fn take_responses(self, pass: &mut Pass, responses: Vec<ApplyResponse>) -> Plan {

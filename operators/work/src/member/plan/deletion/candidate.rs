@@ -11,6 +11,7 @@ use crate::{
     work_deletion::WorkDeletion,
 };
 
+#[derive(Clone)]
 pub struct PruneCandidate {
     pub identity: Identity,
     pub entry: AppliedResource,

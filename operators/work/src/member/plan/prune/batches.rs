@@ -1,4 +1,4 @@
-//! Takes the candidates past the guards, and then each batch of them through its attempts: read, decide, write.
+//! Takes the candidates past the guards, and then each batch of them through its attempts.
 
 use std::collections::VecDeque;
 
@@ -6,15 +6,12 @@ use pennant_runtime::Result;
 
 use super::tally::{self, Removed, Unfinished};
 use crate::member::{
-    model::{
-        observed::{HubSync, RecordedObjects},
-        owners::Owner,
-    },
+    model::{observed::HubSync, owners::Owner},
     plan::{
-        deletion::{self, Decision, Evidence, Facts, GRACE, Guards, Hold, PruneCandidate, WaitReason},
+        deletion::{self, Decision, Evidence, GRACE, Guards, Hold, PruneCandidate, WaitReason},
         order::{self, ATTEMPTS},
         pass::Pass,
-        removal,
+        removal::PendingRemoval,
         step::{Action, Look, Plan, Then},
     },
 };
@@ -66,86 +63,40 @@ struct Batches {
     done: Done,
 }
 
-/// A candidate of the batch at hand.
-struct Slot {
-    candidate: PruneCandidate,
-    progress: Progress,
-}
-
-enum Progress {
-    ToRead,
-    Writing(Decision),
-    /// With no decision if the object is gone, or is not the one that the Work had.
-    Finished(Result<Option<Decision>>),
-}
-
 impl Batches {
     fn next_batch(mut self, pass: &mut Pass) -> Plan {
         let Some(batch) = self.waiting.pop_front() else {
             let unfinished = tally::finished(pass, self.finished);
             return self.done.plan(pass, unfinished);
         };
-        let batch = batch.into_iter().map(|candidate| Slot { candidate, progress: Progress::ToRead }).collect();
-        self.read(pass, batch, 1)
+        self.remove(pass, batch, 1)
     }
 
-    fn read(mut self, pass: &mut Pass, mut batch: Vec<Slot>, attempt: u32) -> Plan {
-        let identifiers: Vec<_> = to_read(&mut batch).map(|slot| slot.candidate.entry.identifier.clone()).collect();
-        if !identifiers.is_empty() {
-            let then = Then::new(move |pass, found| self.decide(pass, batch, attempt, found));
-            return Plan::Observe(Look::RecordedObjects(identifiers, then));
-        }
-        for Slot { candidate, progress } in batch {
-            if let Progress::Finished(result) = progress {
-                self.finished.push(Removed { candidate, result });
-            }
-        }
-        self.next_batch(pass)
-    }
-
-    fn decide(self, pass: &mut Pass, mut batch: Vec<Slot>, attempt: u32, found: RecordedObjects) -> Plan {
-        let RecordedObjects { objects, works } = found;
-        let mut removes = Vec::new();
-        for (Slot { candidate, progress }, found) in to_read(&mut batch).zip(objects) {
-            let Ok(Some(found)) = found else {
-                *progress = Progress::Finished(found.map(|_| None));
-                continue;
-            };
-            let Some(facts) = Facts::gather(candidate, &found.live, &self.owner, &works, pass.spec_age()) else {
-                *progress = Progress::Finished(Ok(None));
-                continue;
-            };
-            let decision = deletion::decide(&self.guards, &Evidence::Read(facts));
-            *progress = match removal::write(&decision, &found, &candidate.entry, &self.owner) {
-                Some(remove) => {
-                    removes.push(remove);
-                    Progress::Writing(decision)
-                }
-                None => Progress::Finished(Ok(Some(decision))),
-            };
-        }
+    fn remove(self, pass: &Pass, batch: Vec<PruneCandidate>, attempt: u32) -> Plan {
+        let first_seen = pass.work.spec.first_seen;
+        let pending = |candidate: &PruneCandidate| {
+            PendingRemoval::unwanted(self.owner.clone(), candidate.clone(), self.guards.clone(), first_seen)
+        };
+        let removals = batch.iter().map(pending).collect();
         let then = Then::new(move |pass, results| self.take_results(pass, batch, attempt, results));
-        Plan::Execute(Action::Remove(removes, then))
+        Plan::Execute(Action::Remove(removals, then))
     }
 
-    fn take_results(self, pass: &mut Pass, mut batch: Vec<Slot>, attempt: u32, results: Vec<Result<()>>) -> Plan {
-        let mut results = results.into_iter();
-        for slot in &mut batch {
-            if let Progress::Writing(decision) = &slot.progress
-                && let Some(result) = results.next()
-            {
-                slot.progress = match result {
-                    Ok(()) => Progress::Finished(Ok(Some(decision.clone()))),
-                    Err(error) if error.is_conflict() && attempt < ATTEMPTS => Progress::ToRead,
-                    Err(error) if error.is_not_found() => Progress::Finished(Ok(None)),
-                    Err(error) => Progress::Finished(Err(error)),
-                };
+    fn take_results(
+        mut self,
+        pass: &mut Pass,
+        batch: Vec<PruneCandidate>,
+        attempt: u32,
+        results: Vec<Result<Option<Decision>>>,
+    ) -> Plan {
+        let mut to_repeat = Vec::new();
+        for (candidate, result) in batch.into_iter().zip(results) {
+            match result {
+                Err(error) if error.is_conflict() && attempt < ATTEMPTS => to_repeat.push(candidate),
+                Err(error) if error.is_not_found() => self.finished.push(Removed { candidate, result: Ok(None) }),
+                result => self.finished.push(Removed { candidate, result }),
             }
         }
-        self.read(pass, batch, attempt + 1)
+        if to_repeat.is_empty() { self.next_batch(pass) } else { self.remove(pass, to_repeat, attempt + 1) }
     }
-}
-
-fn to_read(batch: &mut [Slot]) -> impl Iterator<Item = &mut Slot> {
-    batch.iter_mut().filter(|slot| matches!(slot.progress, Progress::ToRead))
 }
