@@ -78,12 +78,9 @@ async fn check_lost_objects(
         copies.extend(LastDelivery::copies_in(delivered, listing));
     }
     let objects = render::intended_objects(content, &last.member, pass.hub.hub_id());
-    let lost = LostObjects {
-        objects: LostObjects::among(copies, &objects, &spec.fields.resource_selectors),
-        seen_at: last.at.max(pass.state.revision.accepted_at),
-        catalog,
-        gaps: &collected.gaps,
-    };
+    let missing = LostObjects::among(copies, &objects, &spec.fields.resource_selectors);
+    let seen_at = last.at.max(pass.state.revision.accepted_at);
+    let lost = LostObjects::new(pass.placement, missing, seen_at, catalog, &collected.gaps);
     let candidate = Candidate::LostObjects { spec, lost: &lost };
     let input = pass.input(Some(content));
     match questions::decide_deletion(pass.hub, candidate, &input, &mut Answers::default()).await? {

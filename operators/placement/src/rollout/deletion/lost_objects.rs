@@ -40,16 +40,40 @@ impl LastDelivery {
     }
 }
 
+/// The decision is asked again after each answer, so all that it needs of the whole set is worked out once.
 pub struct LostObjects<'a> {
     pub objects: BTreeSet<Identity>,
+    /// The value that confirms just this loss.
+    token: String,
+    /// Their groups and kinds.
+    kinds: BTreeSet<(String, String)>,
+    namespaces: BTreeSet<String>,
     /// When they were last known to be on the hub.
-    pub seen_at: Millis,
+    seen_at: Millis,
     /// As the collection that lacks them found these.
-    pub catalog: &'a Catalog,
-    pub gaps: &'a [Gap],
+    catalog: &'a Catalog,
+    gaps: &'a [Gap],
 }
 
-impl LostObjects<'_> {
+impl<'a> LostObjects<'a> {
+    pub fn new(
+        placement: &Placement,
+        objects: BTreeSet<Identity>,
+        seen_at: Millis,
+        catalog: &'a Catalog,
+        gaps: &'a [Gap],
+    ) -> Self {
+        Self {
+            token: Digest::of(format!("{} {objects:?}", placement.metadata.uid)).short(),
+            kinds: objects.iter().map(|object| (object.group.clone(), object.kind.clone())).collect(),
+            namespaces: objects.iter().map(namespace_of).filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+            objects,
+            seen_at,
+            catalog,
+            gaps,
+        }
+    }
+
     /// The copies that new content lacks for any cause but a changed selector.
     pub fn among(copies: Vec<Identity>, content: &[Arc<Object>], selectors: &[ResourceSelector]) -> BTreeSet<Identity> {
         let kept: ObjectMap<()> = content.iter().map(|object| (object.identity.clone(), ())).collect();
@@ -59,8 +83,7 @@ impl LostObjects<'_> {
 
     /// What keeps the placement at its last revision, unless the objects were deleted on purpose.
     pub(super) fn hold(&self, placement: &Placement, answers: &Answers) -> Result<Option<Outcome>, Question> {
-        let token = Digest::of(format!("{} {:?}", placement.metadata.uid, self.objects)).short();
-        if placement.confirms(&token) {
+        if placement.confirms(&self.token) {
             return Ok(None);
         }
         let cause = match self.cause_in_kinds(answers)? {
@@ -69,15 +92,14 @@ impl LostObjects<'_> {
         };
         Ok(cause.map(|cause| {
             let objects = text::list(&self.objects, 5);
-            let command = placement.confirm_command(&token);
+            let command = placement.confirm_command(&self.token);
             let message = format!("{}. The clusters would lose {objects}. To let them, run: {command}", cause.message);
             Outcome { message, ..cause }
         }))
     }
 
     fn cause_in_kinds(&self, answers: &Answers) -> Result<Option<Outcome>, Question> {
-        let lost_kinds: BTreeSet<_> = self.objects.iter().map(|object| (&object.group, &object.kind)).collect();
-        for (group, kind) in lost_kinds {
+        for (group, kind) in &self.kinds {
             let served = self.catalog.of_kind(group, kind).map(|resource| &resource.kind);
             let hides_it =
                 |gap: &&Gap| gap.hides_group(group) || served.is_some_and(|served| gap.name == served.resource());
@@ -103,8 +125,7 @@ impl LostObjects<'_> {
     }
 
     fn cause_in_namespaces(&self, answers: &Answers) -> Result<Option<Outcome>, Question> {
-        let namespaces: BTreeSet<_> = self.objects.iter().map(namespace_of).filter(|name| !name.is_empty()).collect();
-        for name in namespaces {
+        for name in &self.namespaces {
             let presence = answers.presence(&kinds::NAMESPACE, name)?;
             if presence == Presence::Absent {
                 let message = format!("Namespace {name} no longer exists on the hub");

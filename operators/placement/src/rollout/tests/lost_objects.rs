@@ -28,7 +28,8 @@ fn losing(object: Identity, namespace: Presence, gaps: &[Gap], confirmation: Opt
     answers.add_presence(kinds::CRD.clone(), "configmaps".into(), Presence::Absent);
     answers.add_served(kinds::CONFIG_MAP.clone());
     answers.add_presence(kinds::NAMESPACE.clone(), "shop".into(), namespace);
-    let lost = LostObjects { objects: [object].into(), seen_at: 5, catalog: &catalog(), gaps };
+    let catalog = catalog();
+    let lost = LostObjects::new(scene.input().placement, [object].into(), 5, &catalog, gaps);
     match decide(Candidate::LostObjects { spec: &scene.spec, lost: &lost }, &scene.input(), &answers).unwrap() {
         Decision::Wait(Wait::SourceLost(cause)) => Some(cause.reason),
         decision => {
