@@ -42,7 +42,8 @@ pub struct Process {
 impl Process {
     pub async fn run(self, args: &Args, connected: &Connected) -> anyhow::Result<ExitCode> {
         start_logging(args);
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         preflight::begin();
         let _http = match &args.http_addr {
             Some(address) => Some(Task::spawn(http::serve(listen(address).await?))),
@@ -85,13 +86,13 @@ impl Process {
 
 /// Libraries stay at `warn`: below that they can log request bodies. kube's own errors repeat ours without the context.
 fn start_logging(args: &Args) {
-    let filter = EnvFilter::new(format!("warn,kube_client=off,pennant={}", args.log_level));
+    let filter = EnvFilter::new(format!("warn,kube_client=off,kube_runtime=off,pennant={}", args.log_level));
     let terminal = std::io::stderr().is_terminal();
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_ansi(terminal);
     if args.log_format.as_ref().map_or(terminal, |format| format == "text") {
         logs.with_target(false).init();
     } else {
-        logs.json().flatten_event(true).init();
+        logs.json().flatten_event(true).with_span_list(false).init();
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Request {
     pub name: String,
     pub uri: String,
     pub code: u16,
+    /// When the API server received it.
+    pub time: DateTime<Utc>,
 }
 
 impl Request {
@@ -88,5 +90,6 @@ fn request(event: &Value) -> Request {
         name: text("/objectRef/name"),
         uri: text("/requestURI"),
         code: event["responseStatus"]["code"].as_u64().unwrap_or_default() as u16,
+        time: text("/requestReceivedTimestamp").parse().unwrap_or_default(),
     }
 }

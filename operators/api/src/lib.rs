@@ -4,6 +4,7 @@ pub mod amount;
 pub mod condition;
 pub mod crds;
 pub mod duration;
+pub mod metric;
 pub mod names;
 pub mod reason;
 pub mod schema;

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::Utc;
 use pennant_api::dns::DNSBridge;
 use pennant_runtime::{
-    Cache, Cluster, Key, KeyedState, Next, Queue, Result, StatusWriter, Subject, Watch, cache, kinds::DNS_BRIDGE,
+    Cache, Cluster, Controller, Key, KeyedState, Next, Queue, Result, StatusWriter, Subject, Watch, cache,
+    kinds::{DNS_BRIDGE, NAMESPACE},
     status::Transition,
 };
 
@@ -17,12 +18,12 @@ use crate::{
     vcluster::Service,
 };
 
-const NAMESPACES_AT_ONCE: usize = 16;
+const NAMESPACES: Controller = Controller { name: "dns", kind: &NAMESPACE, concurrency: 16 };
 
 /// The bridges of one namespace.
 type Bridges = [(Key, Arc<DNSBridge>)];
 
-struct Controller {
+struct Reconciler {
     host: Cluster,
     cluster_domain: String,
     queue: Queue<String>,
@@ -38,12 +39,12 @@ pub async fn run(host: Cluster, cluster_domain: String) {
         move |key, _, _| queue.add(key.namespace.clone())
     });
     bridges.current().await;
-    let controller =
-        Arc::new(Controller { host, cluster_domain, queue: queue.clone(), bridges, namespaces: KeyedState::default() });
-    queue.run("dns", NAMESPACES_AT_ONCE, |name| controller.clone().reconcile(name)).await;
+    let reconciler =
+        Arc::new(Reconciler { host, cluster_domain, queue: queue.clone(), bridges, namespaces: KeyedState::default() });
+    queue.reconcile(NAMESPACES, |name| reconciler.clone().reconcile(name)).await;
 }
 
-impl Controller {
+impl Reconciler {
     async fn reconcile(self: Arc<Self>, name: String) -> Result<Next> {
         let mut bridges = self.bridges.within(&name);
         bridges.retain(|(_, bridge)| bridge.metadata.deletion_timestamp.is_none());

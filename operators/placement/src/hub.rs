@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use chrono::Utc;
 use pennant_api::names::member_namespace;
 use pennant_runtime::{
-    Cache, Cluster, Item, Key, Next, Queue, Result, Watch,
+    Cache, Cluster, Controller, Item, Key, Next, Queue, Result, Watch,
     fleet::{self, Member},
     kinds,
 };
@@ -21,7 +21,7 @@ use crate::{
     write::{LiveWriter, Writer},
 };
 
-const CONCURRENCY: usize = 8;
+const PLACEMENTS: Controller = Controller { name: "placement", kind: &kinds::PLACEMENT, concurrency: 8 };
 /// A page is in memory whole, and a placement may weigh a megabyte.
 const PAGE_SIZE: u32 = 25;
 
@@ -29,7 +29,7 @@ pub async fn run(cluster: Cluster) {
     let id = source::hub_id(&cluster).await;
     let queue = Queue::default();
     let hub = Arc::new(Hub::start(&cluster, id, queue.clone()));
-    queue.run("placement", CONCURRENCY, |key| hub.clone().reconcile(key)).await;
+    queue.reconcile(PLACEMENTS, |key| hub.clone().reconcile(key)).await;
 }
 
 struct Hub {

@@ -23,12 +23,12 @@ mod stored;
 use std::sync::Arc;
 
 pub use options::Options;
-use pennant_runtime::Cluster;
+use pennant_runtime::{Cluster, Controller, kinds};
 
 use self::{context::Context, query::QueryReconciler};
 
-const QUERIES_AT_ONCE: usize = 16;
-const PAIRS_AT_ONCE: usize = 16;
+const PAIRS: Controller = Controller { name: "member-query", kind: &kinds::MEMBER_QUERY, concurrency: 16 };
+const QUERIES: Controller = Controller { name: "query", kind: &kinds::QUERY, concurrency: 16 };
 
 pub async fn run(cluster: Cluster, options: Options) {
     coverage::register();
@@ -37,8 +37,8 @@ pub async fn run(cluster: Cluster, options: Options) {
     let pairs = async {
         reconciler.admit_existing().await;
         context.finish_startup();
-        context.pair_queue.run("member-query", PAIRS_AT_ONCE, |key| pair::reconcile(context.clone(), key)).await;
+        context.pair_queue.reconcile(PAIRS, |key| pair::reconcile(context.clone(), key)).await;
     };
-    let queries = context.query_queue.run("query", QUERIES_AT_ONCE, |key| reconciler.clone().reconcile(key));
+    let queries = context.query_queue.reconcile(QUERIES, |key| reconciler.clone().reconcile(key));
     tokio::join!(pairs, queries, context.requeue_on_fleet_changes());
 }

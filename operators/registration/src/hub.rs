@@ -25,21 +25,21 @@ mod write;
 use std::sync::Arc;
 
 pub use options::Options;
-use pennant_runtime::{Cluster, Queue};
+use pennant_runtime::{Cluster, Controller, Queue, kinds};
 
-use self::{bootstrap::Bootstrapper, context::Context, controller::Controller};
+use self::{bootstrap::Bootstrapper, context::Context, controller::Reconciler};
 
-const CONCURRENCY: usize = 16;
+const REGISTRATIONS: Controller = Controller { name: "registration", kind: &kinds::REGISTRATION, concurrency: 16 };
 
 pub async fn run(cluster: Cluster, options: Options) {
     let profile_queue = Queue::default();
     let context = Arc::new(Context::start(cluster, options, &profile_queue));
     let bootstrapper = Arc::new(Bootstrapper::new(context.clone()));
-    let controller = Arc::new(Controller::start(context.clone(), bootstrapper.clone()));
+    let reconciler = Arc::new(Reconciler::start(context.clone(), bootstrapper.clone()));
     // Acting on a half-filled cache would issue again what exists.
-    controller.caches_current().await;
+    reconciler.caches_current().await;
     tokio::join!(
-        context.queue.run("registration", CONCURRENCY, |name| controller.clone().reconcile(name)),
+        context.queue.reconcile(REGISTRATIONS, |name| reconciler.clone().reconcile(name)),
         context.liveness.sweep(&context.queue),
         bootstrapper.run(),
         profile::run(&context.cluster, &context.registrations, profile_queue),

@@ -62,11 +62,15 @@ impl<T: Send + Sync + 'static> Cache<T> {
     }
 
     fn start_boxed(watch: Watch, reduce: Reduce<T>, changed: Changed<T>) -> Self {
-        let (store, changed) = (RwLock::new(Store::new()), Mutex::new(changed));
-        let shared = Arc::new(Shared { store, reduce, changed, state: watch::Sender::new(State::Filling) });
+        let shared = Arc::new(Shared {
+            store: RwLock::new(Store::new()),
+            reduce,
+            changed: Mutex::new(changed),
+            state: watch::Sender::new(State::Filling),
+        });
         let follower = shared.clone();
         let task = Task::spawn(async move {
-            let collection = watch.collection.to_string();
+            let collection = watch.collection().to_string();
             let mut events = watch.events();
             while let Some(event) = events.next().await {
                 if std::panic::catch_unwind(AssertUnwindSafe(|| follower.take(event))).is_err() {

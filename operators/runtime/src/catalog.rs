@@ -1,11 +1,8 @@
 //! Everything that a cluster serves, and the names that kubectl accepts for it.
 
-use serde::Deserialize;
+use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery};
 
-use crate::{Cluster, Kind, Path, Result, cluster::Call, error::Cause, text};
-
-/// Aggregated discovery answers in two requests, and marks a broken API group instead of waiting for it.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+use crate::{Cluster, Error, Kind, Result, client, error::Cause, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -25,41 +22,57 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// `None` for a resource that has only subresources.
+    fn of(group: &str, version: &str, listed: APIResourceDiscovery) -> Option<Self> {
+        let kind = Kind {
+            group: group.to_owned().into(),
+            version: version.to_owned().into(),
+            kind: listed.response_kind?.kind.filter(|kind| !kind.is_empty())?.into(),
+            plural: listed.resource.unwrap_or_default().into(),
+            namespaced: listed.scope.as_deref() == Some("Namespaced"),
+        };
+        Some(Self {
+            kind,
+            singular: listed.singular_resource.unwrap_or_default(),
+            short_names: listed.short_names,
+            categories: listed.categories,
+            verbs: listed.verbs,
+        })
+    }
+
     pub fn supports(&self, verb: &str) -> bool {
         self.verbs.iter().any(|supported| supported == verb)
     }
 }
 
 impl Catalog {
+    /// Aggregated discovery answers in two requests, and marks a broken API group instead of waiting for it. kube's
+    /// `Discovery` makes the same two, but drops that mark, the short names and the order of the groups.
     pub async fn read(cluster: &Cluster) -> Result<Self> {
-        let groups = |root| async move {
-            let path = Path::fixed(root);
-            let call = Call::get(&path, AGGREGATED);
-            serde_json::from_slice::<Groups>(&cluster.call(&call).await?)
-                .map_err(|error| call.failed(Cause::malformed(error)))
-        };
-        let (core, named) = futures::try_join!(groups("/api"), groups("/apis"))?;
+        let client = cluster.client();
+        let lists = futures::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
+        let (core, named) = lists.map_err(|error| client::error_of(&error))?;
+        // kube also takes the older form of discovery, and reads it as an empty list.
+        if core.items.is_empty() {
+            return Err(Error::new(
+                "GET /api",
+                Cause::malformed("the server does not answer with aggregated discovery"),
+            ));
+        }
         let mut catalog = Self::default();
         core.items.into_iter().chain(named.items).for_each(|group| catalog.add(group));
         Ok(catalog)
     }
 
-    fn add(&mut self, Group { metadata: GroupName { name: group }, versions }: Group) {
-        for Version { version, resources, freshness } in versions {
-            if freshness == "Stale" {
-                self.broken.push(if group.is_empty() { version.clone() } else { format!("{group}/{version}") });
+    fn add(&mut self, discovered: APIGroupDiscovery) {
+        let group = discovered.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+        for served in discovered.versions {
+            let version = served.version.unwrap_or_default();
+            if served.freshness.as_deref() == Some("Stale") {
+                self.broken.push(kube::core::GroupVersion::gv(&group, &version).api_version());
             }
-            for listed in resources.into_iter().filter(|listed| !listed.response_kind.kind.is_empty()) {
-                let kind = Kind {
-                    group: group.clone().into(),
-                    version: version.clone().into(),
-                    kind: listed.response_kind.kind.into(),
-                    plural: listed.resource.into(),
-                    namespaced: listed.scope == "Namespaced",
-                };
-                let Listed { singular_resource: singular, short_names, categories, verbs, .. } = listed;
-                self.resources.push(Resource { kind, singular, short_names, categories, verbs });
-            }
+            self.resources
+                .extend(served.resources.into_iter().filter_map(|listed| Resource::of(&group, &version, listed)));
         }
     }
 
@@ -107,50 +120,6 @@ impl Catalog {
         let names = self.resources.iter().flat_map(|resource| [&*resource.kind.plural, &resource.singular]);
         self.resolve(text::nearest(name, names)?).map(|resource| resource.kind.resource())
     }
-}
-
-#[derive(Deserialize)]
-struct Groups {
-    items: Vec<Group>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Group {
-    metadata: GroupName,
-    versions: Vec<Version>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct GroupName {
-    name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Version {
-    version: String,
-    resources: Vec<Listed>,
-    freshness: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Listed {
-    resource: String,
-    response_kind: ResponseKind,
-    scope: String,
-    singular_resource: String,
-    short_names: Vec<String>,
-    categories: Vec<String>,
-    verbs: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ResponseKind {
-    kind: String,
 }
 
 #[cfg(test)]

@@ -1,30 +1,26 @@
-//! Calls to one API server, each with a deadline.
+//! The verbs of the Kubernetes API, on one cluster.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, header};
-use kube::client::Body;
+use http::{Extensions, HeaderValue, Method, Request, header};
+use kube::{
+    api::{DeleteParams, Preconditions},
+    client::Body,
+};
+use parking_lot::Mutex;
 use pennant_api::names::FIELD_MANAGER;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::{
-    Item, Path, backoff,
+    Item, Path, client,
     error::{Cause, Error, Result},
     escape,
-    events::Publisher,
     pool::{Pool, next_change},
+    transport::Transport,
 };
-
-const DEADLINE: Duration = Duration::from_secs(30);
-const THROTTLED_ATTEMPTS: u32 = 3;
-const USER_AGENT: &str = concat!("pennant/", env!("CARGO_PKG_VERSION"));
-const NO_CREDENTIAL: &str = "no credential yet";
 
 pub const JSON: &str = "application/json";
 
@@ -33,10 +29,8 @@ pub const JSON: &str = "application/json";
 /// Writes are made as the field manager `pennant`, unless the path sets `fieldManager`.
 #[derive(Clone)]
 pub struct Cluster {
-    pool: watch::Receiver<Option<Arc<Pool>>>,
-    user: Option<HeaderValue>,
-    deadline: Duration,
-    pub(crate) publisher: Arc<OnceLock<Publisher>>,
+    transport: Transport,
+    shared_state: Arc<Mutex<Extensions>>,
 }
 
 /// A request, for what the methods of [`Cluster`] do not cover.
@@ -53,8 +47,22 @@ impl<'a> Call<'a> {
         Self { method: Method::GET, path, accept, body: None }
     }
 
+    pub(crate) fn operation(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
     pub(crate) fn failed(&self, cause: Cause) -> Error {
-        Error::new(format!("{} {}", self.method, self.path), cause)
+        Error::new(self.operation(), cause)
+    }
+
+    fn request(&self) -> Result<Request<Bytes>> {
+        let uri = self.path.uri().map_err(|flaw| self.failed(Cause::Malformed(flaw)))?;
+        let request = Request::builder().method(self.method.clone()).uri(uri).header(header::ACCEPT, self.accept);
+        let request = match &self.body {
+            Some((type_, content)) => request.header(header::CONTENT_TYPE, *type_).body(content.clone()),
+            None => request.body(Bytes::new()),
+        };
+        request.map_err(|error| self.failed(Cause::malformed(error)))
     }
 }
 
@@ -67,31 +75,54 @@ impl Cluster {
     }
 
     pub(crate) fn following(pool: watch::Receiver<Option<Arc<Pool>>>) -> Self {
-        Self { pool, user: None, deadline: DEADLINE, publisher: Arc::default() }
+        Self { transport: Transport::new(pool), shared_state: Arc::default() }
     }
 
     pub(crate) fn pool(&self) -> Option<Arc<Pool>> {
-        self.pool.borrow().clone()
+        self.transport.pool()
     }
 
-    /// The same connections under the process's own name, for a task that must not keep this handle's publisher alive.
+    pub(crate) fn user(&self) -> Option<&HeaderValue> {
+        self.transport.user.as_ref()
+    }
+
+    /// The one `T` that all clones of this handle have in common.
+    pub(crate) fn shared_state<T: Send + Sync + 'static>(&self, start: impl FnOnce() -> T) -> Arc<T> {
+        self.shared_state.lock().get_or_insert_with(|| Arc::new(start())).clone()
+    }
+
+    /// This cluster for kube's `Api` and discovery. Not for watches: it reads each answer whole.
+    pub(crate) fn client(&self) -> kube::Client {
+        let transport = self.transport.clone();
+        client::over(move |request| {
+            let transport = transport.clone();
+            let operation = format!("{} {}", request.method(), request.uri().path());
+            async move { transport.call(request).await.map(client::whole).map_err(|cause| Error::new(operation, cause)) }
+        })
+    }
+
+    /// The same connections under the process's own name, for a task that must not keep the shared state alive.
     pub(crate) fn detached(&self) -> Self {
-        Self::following(self.pool.clone())
+        Self::following(self.transport.pool.clone())
     }
 
     /// Completes at the next swap of the client behind a [`Link`](crate::Link), and never for any other cluster.
     pub(crate) fn swapped(&self) -> impl Future<Output = ()> + Send + use<> {
-        next_change(self.pool.clone())
+        next_change(self.transport.pool.clone())
     }
 
     /// The same cluster, acting as another user.
     pub fn impersonating(&self, user: &str) -> Result<Self> {
         let user = HeaderValue::from_str(user).map_err(|error| Error::new("impersonate", Cause::malformed(error)))?;
-        Ok(Self { user: Some(user), ..self.clone() })
+        let mut cluster = self.clone();
+        cluster.transport.user = Some(user);
+        Ok(cluster)
     }
 
     pub fn with_deadline(&self, deadline: Duration) -> Self {
-        Self { deadline, ..self.clone() }
+        let mut cluster = self.clone();
+        cluster.transport.deadline = deadline;
+        cluster
     }
 
     pub async fn get(&self, path: &Path) -> Result<Option<Item>> {
@@ -124,8 +155,8 @@ impl Cluster {
 
     /// Deletes the object with this UID, and its dependents in the background. It is no error if it is gone already.
     pub async fn delete(&self, path: &Path, uid: &str) -> Result<()> {
-        self.delete_with(path, &serde_json::json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"}))
-            .await
+        let preconditions = Preconditions { uid: Some(uid.into()), resource_version: None };
+        self.delete_with(path, &json!(DeleteParams::background().preconditions(preconditions))).await
     }
 
     /// Deletes with the given `DeleteOptions`. It is no error if the object is gone already.
@@ -136,13 +167,12 @@ impl Cluster {
 
     /// Sends a request and reads the whole answer. Anything but a success is an error.
     pub async fn call(&self, call: &Call<'_>) -> Result<Bytes> {
-        let exchange = async { read(self.send(call).await?).await };
-        self.in_time(exchange).await.map_err(|cause| call.failed(cause))
+        self.transport.call(call.request()?).await.map_err(|cause| call.failed(cause))
     }
 
     /// Sends a request and leaves the answer to be streamed.
     pub(crate) async fn open(&self, call: &Call<'_>) -> Result<Body> {
-        self.in_time(self.send(call)).await.map(Response::into_body).map_err(|cause| call.failed(cause))
+        self.transport.open(call.request()?).await.map_err(|cause| call.failed(cause))
     }
 
     async fn write(
@@ -161,60 +191,10 @@ impl Cluster {
     pub(crate) async fn item(&self, call: Call<'_>) -> Result<Item> {
         Item::object(self.call(&call).await?).map_err(|cause| call.failed(cause))
     }
-
-    async fn in_time<T>(&self, exchange: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
-        let sent = tokio::time::Instant::now();
-        tokio::time::timeout(self.deadline, Box::pin(exchange)).await.unwrap_or_else(|_| {
-            if let Some(pool) = self.pool() {
-                pool.replace(sent);
-            }
-            Err(Cause::TimedOut(self.deadline))
-        })
-    }
-
-    /// A throttled request was not carried out, so it is the one kind that is safe to send again.
-    async fn send(&self, call: &Call<'_>) -> Result<Response<Body>, Cause> {
-        let mut attempt = 1;
-        loop {
-            let client = self.pool().ok_or_else(|| Cause::Unreachable(NO_CREDENTIAL.into()))?.client();
-            let response = client.send(self.request(call)?).await.map_err(|error| Cause::unreachable(&error))?;
-            let code = response.status();
-            if code.is_success() {
-                return Ok(response);
-            }
-            let pause = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            let body = read(response).await?;
-            if code != http::StatusCode::TOO_MANY_REQUESTS || attempt == THROTTLED_ATTEMPTS {
-                return Err(Cause::refused(code.as_u16(), &body));
-            }
-            tokio::time::sleep(backoff::jittered(Duration::from_secs(pause.unwrap_or(1).clamp(1, 4) * 2))).await;
-            attempt += 1;
-        }
-    }
-
-    fn request(&self, call: &Call<'_>) -> Result<Request<Body>, Cause> {
-        let mut request = Request::builder()
-            .method(call.method.clone())
-            .uri(call.path.uri().map_err(Cause::Malformed)?)
-            .header(header::ACCEPT, call.accept)
-            .header(header::USER_AGENT, USER_AGENT);
-        if let Some(user) = &self.user {
-            request = request.header("impersonate-user", user);
-        }
-        match &call.body {
-            Some((type_, content)) => request.header(header::CONTENT_TYPE, *type_).body(content.clone().into()),
-            None => request.body(Body::empty()),
-        }
-        .map_err(Cause::malformed)
-    }
 }
 
 fn encode(object: &impl Serialize) -> Result<String, Cause> {
     serde_json::to_string(object).map_err(Cause::malformed)
-}
-
-async fn read(response: Response<Body>) -> Result<Bytes, Cause> {
-    response.into_body().collect_bytes().await.map_err(|error| Cause::unreachable(&error))
 }
 
 pub(crate) fn absent_if_not_found<T>(result: Result<T>) -> Result<Option<T>> {

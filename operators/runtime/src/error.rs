@@ -82,8 +82,8 @@ impl Cause {
         let mut next: Option<&dyn std::error::Error> = std::error::Error::source(error).or(Some(error));
         while let Some(error) = next {
             // The TLS library's words for this come with a link to its manual.
-            let part = Some(error.to_string()).filter(|part| !part.contains("close_notify"));
-            let part = part.unwrap_or_else(|| "the connection was closed".into());
+            let words = error.to_string();
+            let part = if words.contains("close_notify") { "the connection was closed".into() } else { words };
             if !text.contains(&part) && !part.starts_with("client error (") {
                 text = if text.is_empty() { part } else { format!("{text}: {part}") };
             }

@@ -4,7 +4,18 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use chrono::{SecondsFormat, Utc};
+use k8s_openapi::{
+    api::{
+        core::v1::ObjectReference,
+        events::v1::{Event, EventSeries},
+    },
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
+};
+use kube::{
+    Api,
+    api::{ObjectMeta, Patch, PatchParams, PostParams},
+};
 use pennant_api::{
     Condition, Reason,
     condition::{self, READY, RECONCILING},
@@ -13,7 +24,9 @@ use pennant_api::{
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use crate::{Cluster, Key, Kind, Result, text};
+#[allow(deprecated)]
+pub use crate::deprecated::{normal, warning};
+use crate::{Cluster, Key, Kind, Result, client, text};
 
 const BACKLOG: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -21,21 +34,6 @@ const DEADLINE: Duration = Duration::from_secs(10);
 const NOTE_LIMIT: usize = 1024;
 /// How many of the latest Events are counted up, instead of repeated, when they happen again.
 const REMEMBERED: usize = 128;
-
-static EVENT: Kind = Kind::namespaced("events.k8s.io", "v1", "Event", "events");
-
-pub(crate) struct Publisher(mpsc::Sender<Box<Event>>);
-
-/// kube's recorder leaves the note out when it compares Events, and so swallows a new cause under a known reason.
-#[derive(PartialEq)]
-struct Event {
-    kind: Kind,
-    key: Key,
-    uid: String,
-    type_: &'static str,
-    reason: String,
-    note: String,
-}
 
 /// The object that a status or an Event is about.
 #[derive(Clone, Copy)]
@@ -48,20 +46,21 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// Publishes an Event about something that went as it should.
     pub fn normal(self, cluster: &Cluster, reason: Reason, message: &str) {
-        publish(cluster, self, "Normal", reason.as_str(), message);
+        self.publish(cluster, "Normal", reason.as_str(), message);
     }
 
     pub fn warning(self, cluster: &Cluster, reason: Reason, message: &str) {
-        publish(cluster, self, "Warning", reason.as_str(), message);
+        self.publish(cluster, "Warning", reason.as_str(), message);
     }
-}
 
-pub fn normal(cluster: &Cluster, subject: Subject<'_>, reason: &str, message: &str) {
-    publish(cluster, subject, "Normal", reason, message);
-}
-
-pub fn warning(cluster: &Cluster, subject: Subject<'_>, reason: &str, message: &str) {
-    publish(cluster, subject, "Warning", reason, message);
+    pub(crate) fn publish(self, cluster: &Cluster, type_: &'static str, reason: &str, message: &str) {
+        let Self { kind, key, uid } = self;
+        tracing::info!(kind = %kind.kind, object = %key, reason, "{message}");
+        let note = text::bounded(message, NOTE_LIMIT);
+        let notice =
+            Notice { kind: kind.clone(), key: key.clone(), uid: uid.into(), type_, reason: reason.into(), note };
+        let _ = cluster.shared_state(|| Publisher::start(cluster)).backlog.try_send(Box::new(notice));
+    }
 }
 
 /// Publishes an Event if `Ready` has changed its status or its reason. Call it once the new status is written.
@@ -74,75 +73,93 @@ pub fn on_transition(cluster: &Cluster, subject: Subject<'_>, before: &[Conditio
     // Work on a new spec is normal. Losing `Ready` under the same spec is not.
     let lost = old.is_some_and(|old| old.is_true() && old.observed_generation == ready.observed_generation);
     let is_fine = ready.is_true() || (condition::is_true(after, RECONCILING) && !lost);
-    publish(cluster, subject, if is_fine { "Normal" } else { "Warning" }, &ready.reason, &ready.message);
+    subject.publish(cluster, if is_fine { "Normal" } else { "Warning" }, &ready.reason, &ready.message);
 }
 
-fn publish(
-    cluster: &Cluster,
-    Subject { kind, key, uid }: Subject<'_>,
+struct Publisher {
+    backlog: mpsc::Sender<Box<Notice>>,
+}
+
+/// What an Event says. kube's recorder leaves the note out when it compares two, and so swallows a new cause under a
+/// known reason.
+#[derive(PartialEq)]
+struct Notice {
+    kind: Kind,
+    key: Key,
+    uid: String,
     type_: &'static str,
-    reason: &str,
-    message: &str,
-) {
-    tracing::info!(kind = %kind.kind, object = %key, reason, "{message}");
-    let note = text::bounded(message, NOTE_LIMIT);
-    let event = Event { kind: kind.clone(), key: key.clone(), uid: uid.into(), type_, reason: reason.into(), note };
-    let Publisher(backlog) = cluster.publisher.get_or_init(|| Publisher::start(cluster));
-    let _ = backlog.try_send(Box::new(event));
+    reason: String,
+    note: String,
+}
+
+/// The Event that a notice was last stored as.
+struct Stored {
+    name: String,
+    count: i32,
 }
 
 impl Publisher {
     fn start(cluster: &Cluster) -> Self {
-        let (backlog, mut waiting) = mpsc::channel::<Box<Event>>(BACKLOG);
-        let cluster = cluster.detached().with_deadline(DEADLINE);
+        let (backlog, mut waiting) = mpsc::channel::<Box<Notice>>(BACKLOG);
+        let client = cluster.detached().with_deadline(DEADLINE).client();
         tokio::spawn(async move {
             let mut recent = VecDeque::new();
-            while let Some(event) = waiting.recv().await {
-                let earlier = recent.iter().position(|(earlier, _)| *earlier == event).and_then(|at| recent.remove(at));
-                match event.send(&cluster, earlier.map(|(_, stored)| stored)).await {
-                    Ok(stored) => recent.push_front((event, stored)),
+            while let Some(notice) = waiting.recv().await {
+                let position = recent.iter().position(|(earlier, _)| *earlier == notice);
+                let stored = position.and_then(|position| recent.remove(position)).map(|(_, stored)| stored);
+                match notice.send(&client, stored).await {
+                    Ok(stored) => recent.push_front((notice, stored)),
                     Err(error) => tracing::debug!(%error, "dropped an Event"),
                 }
                 recent.truncate(REMEMBERED);
             }
         });
-        Self(backlog)
+        Self { backlog }
     }
 }
 
-impl Event {
-    /// Takes and returns the stored Event's name and count.
-    async fn send(&self, cluster: &Cluster, stored: Option<(String, i32)>) -> Result<(String, i32)> {
-        let Self { kind, key, uid, type_, reason, note } = self;
-        let (home, now) = (if kind.namespaced { &key.namespace } else { "default" }, Utc::now());
-        let time = now.to_rfc3339_opts(SecondsFormat::Micros, true);
-        if let Some((name, count)) = stored.map(|(name, count)| (name, count.saturating_add(1))) {
-            let series = json!({"series": {"count": count, "lastObservedTime": time}});
-            match cluster.merge_patch(&EVENT.named(home, &name), &series).await {
+impl Notice {
+    async fn send(&self, client: &kube::Client, stored: Option<Stored>) -> Result<Stored> {
+        let namespace = if self.kind.namespaced { &self.key.namespace } else { "default" };
+        let events = Api::<Event>::namespaced(client.clone(), namespace);
+        let field_manager = Some(FIELD_MANAGER.to_owned());
+        let now = Timestamp::now();
+        if let Some(Stored { name, count }) = stored {
+            let count = count.saturating_add(1);
+            let patch = Patch::Merge(json!({"series": EventSeries { count, last_observed_time: MicroTime(now) }}));
+            let params = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
+            match events.patch(&name, &params, &patch).await.map_err(|error| client::error_of(&error)) {
                 // It has expired.
                 Err(error) if error.is_not_found() => {}
-                patched => return patched.map(|_| (name, count)),
+                patched => return patched.map(|_| Stored { name, count }),
             }
         }
-        let stem = key.name[..key.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-        let name = format!("{stem}.{:x}", now.timestamp_nanos_opt().unwrap_or_default());
-        let event = json!({
-            "metadata": {"name": name},
-            "regarding": {
-                "apiVersion": kind.api_version(),
-                "kind": kind.kind,
-                "namespace": key.namespace,
-                "name": key.name,
-                "uid": uid,
-            },
-            "type": type_,
-            "reason": reason,
-            "note": note,
-            "action": "Reconcile",
-            "eventTime": time,
-            "reportingController": FIELD_MANAGER,
-            "reportingInstance": FIELD_MANAGER,
-        });
-        cluster.create(&EVENT.within(home), &event).await.map(|_| (name, 1))
+        let stem = self.key.name[..self.key.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
+        let name = format!("{stem}.{:x}", now.as_nanosecond());
+        let params = PostParams { field_manager, ..PostParams::default() };
+        events.create(&params, &self.event(&name, now)).await.map_err(|error| client::error_of(&error))?;
+        Ok(Stored { name, count: 1 })
+    }
+
+    fn event(&self, name: &str, now: Timestamp) -> Event {
+        Event {
+            metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
+            regarding: Some(ObjectReference {
+                api_version: Some(self.kind.api_version()),
+                kind: Some(self.kind.kind.to_string()),
+                namespace: Some(self.key.namespace.clone()),
+                name: Some(self.key.name.clone()),
+                uid: Some(self.uid.clone()),
+                ..ObjectReference::default()
+            }),
+            type_: Some(self.type_.into()),
+            reason: Some(self.reason.clone()),
+            note: Some(self.note.clone()),
+            action: Some("Reconcile".into()),
+            event_time: Some(MicroTime(now)),
+            reporting_controller: Some(FIELD_MANAGER.into()),
+            reporting_instance: Some(FIELD_MANAGER.into()),
+            ..Event::default()
+        }
     }
 }

@@ -33,6 +33,25 @@ pub struct Member {
 }
 
 impl Member {
+    /// `None` if the registration cannot be read.
+    pub fn of(item: &Item) -> Option<Self> {
+        let Registration { mut metadata, spec, status } = cache::decoded(item)?;
+        metadata.labels.insert(CLUSTER_LABEL.into(), item.key.name.clone());
+        Some(Self {
+            name: item.key.name.clone(),
+            uid: item.uid.clone(),
+            labels: metadata.labels,
+            values: spec["values"].clone(),
+            id: status.member["id"].as_str().map(str::to_owned),
+            has_namespace: status.namespace.is_some_and(|namespace| !namespace.is_empty()),
+            joined: condition::is_true(&status.conditions, JOINED),
+            connected: condition::is_true(&status.conditions, CONNECTED),
+            since: condition::find(&status.conditions, CONNECTED).map(|connected| connected.last_transition_time),
+            read_only: spec["agent"]["access"] == "ReadOnly",
+            leaving: metadata.deletion_timestamp.is_some(),
+        })
+    }
+
     pub fn namespace(&self) -> String {
         member_namespace(&self.name)
     }
@@ -58,7 +77,7 @@ pub fn watch(
     hub: &Cluster,
     mut changed: impl FnMut(Option<&Member>, Option<&Member>) + Send + 'static,
 ) -> Cache<Member> {
-    Cache::start(registrations(hub), member, move |_, old, new| {
+    Cache::start(registrations(hub), Member::of, move |_, old, new| {
         if old != new {
             changed(old, new);
         }
@@ -79,22 +98,4 @@ struct Status {
     namespace: Option<String>,
     member: Value,
     conditions: Vec<Condition>,
-}
-
-fn member(item: &Item) -> Option<Member> {
-    let Registration { mut metadata, spec, status } = cache::decoded(item)?;
-    metadata.labels.insert(CLUSTER_LABEL.into(), item.key.name.clone());
-    Some(Member {
-        name: item.key.name.clone(),
-        uid: item.uid.clone(),
-        labels: metadata.labels,
-        values: spec["values"].clone(),
-        id: status.member["id"].as_str().map(str::to_owned),
-        has_namespace: status.namespace.is_some_and(|namespace| !namespace.is_empty()),
-        joined: condition::is_true(&status.conditions, JOINED),
-        connected: condition::is_true(&status.conditions, CONNECTED),
-        since: condition::find(&status.conditions, CONNECTED).map(|connected| connected.last_transition_time),
-        read_only: spec["agent"]["access"] == "ReadOnly",
-        leaving: metadata.deletion_timestamp.is_some(),
-    })
 }

@@ -80,7 +80,8 @@ impl Item {
     /// The whole object, with the `apiVersion` and `kind` that a list may leave out.
     pub fn typed(&self, kind: &crate::Kind) -> Result<serde_json::Value> {
         let mut object = serde_json::Value::Object(self.decode()?);
-        (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.kind.as_ref().into());
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.kind.as_ref().into();
         Ok(object)
     }
 

@@ -1,27 +1,46 @@
 //! The kinds that Pennant addresses without asking discovery.
 
+use k8s_openapi::{
+    ClusterResourceScope, NamespaceResourceScope, Resource,
+    api::{
+        apps::v1::Deployment,
+        coordination::v1::Lease,
+        core::v1::{ConfigMap, Namespace, Pod, Secret, Service, ServiceAccount},
+        discovery::v1::EndpointSlice,
+        rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use pennant_api::names::{GROUP, WORK_GROUP};
 
 use crate::Kind;
 
-const RBAC: &str = "rbac.authorization.k8s.io";
+/// The kind of a k8s-openapi type that has namespaces.
+pub const fn namespaced<K: Resource<Scope = NamespaceResourceScope>>() -> Kind {
+    Kind::namespaced(K::GROUP, K::VERSION, K::KIND, K::URL_PATH_SEGMENT)
+}
 
-pub static CONFIG_MAP: Kind = Kind::namespaced("", "v1", "ConfigMap", "configmaps");
-pub static NAMESPACE: Kind = Kind::cluster_scoped("", "v1", "Namespace", "namespaces");
-pub static POD: Kind = Kind::namespaced("", "v1", "Pod", "pods");
-pub static SECRET: Kind = Kind::namespaced("", "v1", "Secret", "secrets");
-pub static SERVICE: Kind = Kind::namespaced("", "v1", "Service", "services");
-pub static SERVICE_ACCOUNT: Kind = Kind::namespaced("", "v1", "ServiceAccount", "serviceaccounts");
-pub static CRD: Kind =
-    Kind::cluster_scoped("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
-pub static DEPLOYMENT: Kind = Kind::namespaced("apps", "v1", "Deployment", "deployments");
-pub static ENDPOINT_SLICE: Kind = Kind::namespaced("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
-pub static LEASE: Kind = Kind::namespaced("coordination.k8s.io", "v1", "Lease", "leases");
-pub static ROLE: Kind = Kind::namespaced(RBAC, "v1", "Role", "roles");
-pub static ROLE_BINDING: Kind = Kind::namespaced(RBAC, "v1", "RoleBinding", "rolebindings");
-pub static CLUSTER_ROLE: Kind = Kind::cluster_scoped(RBAC, "v1", "ClusterRole", "clusterroles");
-pub static CLUSTER_ROLE_BINDING: Kind = Kind::cluster_scoped(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings");
+/// The kind of a k8s-openapi type that has no namespaces.
+pub const fn cluster_scoped<K: Resource<Scope = ClusterResourceScope>>() -> Kind {
+    Kind::cluster_scoped(K::GROUP, K::VERSION, K::KIND, K::URL_PATH_SEGMENT)
+}
 
+pub static CONFIG_MAP: Kind = namespaced::<ConfigMap>();
+pub static NAMESPACE: Kind = cluster_scoped::<Namespace>();
+pub static POD: Kind = namespaced::<Pod>();
+pub static SECRET: Kind = namespaced::<Secret>();
+pub static SERVICE: Kind = namespaced::<Service>();
+pub static SERVICE_ACCOUNT: Kind = namespaced::<ServiceAccount>();
+pub static CRD: Kind = cluster_scoped::<CustomResourceDefinition>();
+pub static DEPLOYMENT: Kind = namespaced::<Deployment>();
+pub static ENDPOINT_SLICE: Kind = namespaced::<EndpointSlice>();
+pub static LEASE: Kind = namespaced::<Lease>();
+pub static ROLE: Kind = namespaced::<Role>();
+pub static ROLE_BINDING: Kind = namespaced::<RoleBinding>();
+pub static CLUSTER_ROLE: Kind = cluster_scoped::<ClusterRole>();
+pub static CLUSTER_ROLE_BINDING: Kind = cluster_scoped::<ClusterRoleBinding>();
+
+// kube's derive gives these names only at run time, so they are repeated here, and a test compares the two.
 pub static REGISTRATION: Kind = Kind::cluster_scoped(GROUP, "v1alpha1", "ClusterRegistration", "clusterregistrations");
 pub static PLACEMENT: Kind =
     Kind::cluster_scoped(GROUP, "v1alpha1", "ClusterResourcePlacement", "clusterresourceplacements");
@@ -31,3 +50,28 @@ pub static QUERY_PAGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "QueryPage", "
 pub static DNS_BRIDGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "DNSBridge", "dnsbridges");
 pub static WORK: Kind = Kind::namespaced(WORK_GROUP, "v1alpha1", "Work", "works");
 pub static APPLIED_WORK: Kind = Kind::cluster_scoped(WORK_GROUP, "v1alpha1", "AppliedWork", "appliedworks");
+
+#[cfg(test)]
+mod tests {
+    use kube::core::ApiResource;
+    use pennant_api::{dns, placement, query, registration, work};
+
+    use super::*;
+
+    #[test]
+    fn pennants_kinds_are_those_of_its_types() {
+        for (kind, derived) in [
+            (&REGISTRATION, ApiResource::erase::<registration::ClusterRegistration>(&())),
+            (&PLACEMENT, ApiResource::erase::<placement::ClusterResourcePlacement>(&())),
+            (&QUERY, ApiResource::erase::<query::MultiClusterQuery>(&())),
+            (&MEMBER_QUERY, ApiResource::erase::<query::MemberQuery>(&())),
+            (&QUERY_PAGE, ApiResource::erase::<query::QueryPage>(&())),
+            (&DNS_BRIDGE, ApiResource::erase::<dns::DNSBridge>(&())),
+            (&WORK, ApiResource::erase::<work::Work>(&())),
+            (&APPLIED_WORK, ApiResource::erase::<work::AppliedWork>(&())),
+        ] {
+            assert_eq!(kind.api_version(), derived.api_version);
+            assert_eq!([&kind.kind, &kind.plural], [&derived.kind, &derived.plural]);
+        }
+    }
+}

@@ -2,9 +2,15 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use chrono::{SecondsFormat, Utc};
 use futures::StreamExt;
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
+};
+use kube::api::ObjectMeta;
+use pennant_api::metric;
+use serde_json::json;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::{Cluster, Error, Item, Key, Result, Watch, backoff, kinds::LEASE, metrics, readiness, watch::Event};
@@ -18,8 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 const CALL_DEADLINE: Duration = Duration::from_secs(4);
 const CHECK: &str = "lease";
 
-static LEADING: LazyLock<metrics::Gauge> =
-    LazyLock::new(|| metrics::register("leader", "1 if this replica holds the leader Lease", Default::default()));
+static LEADING: LazyLock<metrics::Gauge> = LazyLock::new(|| metrics::serve(&metric::LEADER, Default::default()));
 
 #[derive(Debug, thiserror::Error)]
 pub enum Lost {
@@ -34,7 +39,7 @@ pub struct Candidate {
     key: Key,
     identity: String,
     /// The Lease as last seen, whose `resourceVersion` guards the next write.
-    lease: Option<Value>,
+    lease: Option<Lease>,
     /// When the last successful write was sent.
     renewed: Instant,
 }
@@ -127,13 +132,14 @@ impl Candidate {
     pub async fn release(&mut self) -> Result<()> {
         self.reread().await?;
         if self.holder() == Some(&self.identity) {
-            self.write(json!({"holderIdentity": null, "leaseDurationSeconds": 1})).await?;
+            self.patch_spec(json!({"holderIdentity": null, "leaseDurationSeconds": 1})).await?;
         }
         Ok(())
     }
 
     async fn claim(&mut self) -> Result<()> {
-        let (sent, now) = (Instant::now(), Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true));
+        let sent = Instant::now();
+        let now = MicroTime(Timestamp::now());
         let written = if self.holder() == Some(&self.identity) {
             // Guarded by the holder and not by the version, so that a renewal whose answer was late spoils no other.
             let renewal = json!([
@@ -142,10 +148,7 @@ impl Candidate {
             ]);
             self.cluster.json_patch(&LEASE.named(&self.key.namespace, &self.key.name), &renewal).await
         } else {
-            let (holder, life) = (&self.identity, LEASE_LIFE.as_secs());
-            let spec =
-                json!({"holderIdentity": holder, "leaseDurationSeconds": life, "acquireTime": now, "renewTime": now});
-            self.write(spec).await
+            self.take(now).await
         };
         if written.as_ref().is_err_and(Error::is_not_found) {
             self.lease = None;
@@ -155,19 +158,26 @@ impl Candidate {
         Ok(())
     }
 
-    async fn write(&self, spec: Value) -> Result<Item> {
-        let Key { namespace, name } = &self.key;
-        match &self.lease {
-            Some(lease) => {
-                let patch =
-                    json!({"metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]}, "spec": spec});
-                self.cluster.merge_patch(&LEASE.named(namespace, name), &patch).await
-            }
-            None => {
-                let lease = json!({"apiVersion": LEASE.api_version(), "kind": LEASE.kind, "metadata": {"name": name}, "spec": spec});
-                self.cluster.create(&LEASE.within(namespace), &lease).await
-            }
+    async fn take(&self, now: MicroTime) -> Result<Item> {
+        let spec = LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: LEASE_LIFE.as_secs().try_into().ok(),
+            acquire_time: Some(now.clone()),
+            renew_time: Some(now),
+            ..LeaseSpec::default()
+        };
+        if self.lease.is_some() {
+            return self.patch_spec(spec).await;
         }
+        let metadata = ObjectMeta { name: Some(self.key.name.clone()), ..ObjectMeta::default() };
+        self.cluster.create(&LEASE.within(&self.key.namespace), &Lease { metadata, spec: Some(spec) }).await
+    }
+
+    /// On condition that the Lease is still as last seen.
+    async fn patch_spec(&self, spec: impl serde::Serialize) -> Result<Item> {
+        let version = self.lease.as_ref().map(|lease| &lease.metadata.resource_version);
+        let patch = json!({"metadata": {"resourceVersion": version}, "spec": spec});
+        self.cluster.merge_patch(&LEASE.named(&self.key.namespace, &self.key.name), &patch).await
     }
 
     async fn reread(&mut self) -> Result<()> {
@@ -177,7 +187,7 @@ impl Candidate {
     }
 
     fn holder(&self) -> Option<&str> {
-        self.lease.as_ref()?["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
+        self.lease.as_ref()?.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
     }
 
     fn rival(&self) -> Option<&str> {

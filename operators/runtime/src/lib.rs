@@ -1,13 +1,15 @@
 //! What every Pennant operator needs.
 //!
 //! An operator fills [`Cache`]s from [`Watch`]es, whose changes put keys on a [`Queue`]. Its reconciler reads the
-//! caches, decides, acts through a [`Cluster`], and reports with [`Conditions`] and [`status::write`].
+//! caches, decides, acts through a [`Cluster`], and reports with [`Conditions`] and a [`StatusWriter`].
 
 pub mod backoff;
 pub mod cache;
 pub mod catalog;
+mod client;
 pub mod cluster;
 pub mod conditions;
+mod deprecated;
 pub mod discovery;
 pub mod error;
 pub mod escape;
@@ -34,6 +36,7 @@ pub mod status;
 mod store;
 pub mod task;
 pub mod text;
+mod transport;
 pub mod watch;
 
 pub use cache::Cache;
@@ -52,7 +55,7 @@ pub use pacer::Pacer;
 pub use page::Rendering;
 pub use path::{Kind, Path};
 pub use pennant_manifest::digest::Digest;
-pub use queue::{Next, Queue};
+pub use queue::{Controller, Next, Queue};
 pub use status::{StatusWriter, Subject};
 pub use task::Task;
 pub use watch::Watch;

@@ -18,6 +18,11 @@ pub type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::with_prefix("pennant")));
 
+/// Starts serving one of Pennant's metrics. Call it once, from a `LazyLock`.
+pub fn serve<M: Metric + Clone>(definition: &pennant_api::metric::Metric, metric: M) -> M {
+    register(definition.name, definition.help, metric)
+}
+
 /// Registers a metric as `pennant_NAME`, to which a counter adds `_total`. Call it once, from a `LazyLock`.
 pub fn register<M: Metric + Clone>(name: &str, help: &str, metric: M) -> M {
     REGISTRY.lock().register(name, help, metric.clone());
@@ -29,14 +34,4 @@ pub(crate) fn render() -> String {
     // Writing to a string cannot fail.
     let _ = prometheus_client::encoding::text::encode(&mut text, &REGISTRY.lock());
     text
-}
-
-pub(crate) fn count_reconcile(controller: &'static str, succeeded: bool) {
-    static RUNS: LazyLock<Labelled<Counter>> =
-        LazyLock::new(|| register("reconciles", "Reconciler runs", Labelled::default()));
-    static ERRORS: LazyLock<Labelled<Counter>> =
-        LazyLock::new(|| register("reconcile_errors", "Reconciler runs that failed", Labelled::default()));
-    let label = [("controller", controller)];
-    RUNS.get_or_create(&label).inc();
-    ERRORS.get_or_create(&label).inc_by(u64::from(!succeeded));
 }

@@ -13,7 +13,7 @@ use crate::{
 pub(crate) const PAGE_SIZE: u32 = 250;
 
 /// What the API server is asked to send for each object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rendering {
     Objects,
     Metadata,

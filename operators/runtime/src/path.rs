@@ -21,8 +21,13 @@ impl Kind {
         kind: &'static str,
         plural: &'static str,
     ) -> Self {
-        let (group, version) = (Cow::Borrowed(group), Cow::Borrowed(version));
-        Self { group, version, kind: Cow::Borrowed(kind), plural: Cow::Borrowed(plural), namespaced: true }
+        Self {
+            group: Cow::Borrowed(group),
+            version: Cow::Borrowed(version),
+            kind: Cow::Borrowed(kind),
+            plural: Cow::Borrowed(plural),
+            namespaced: true,
+        }
     }
 
     pub const fn cluster_scoped(
@@ -65,7 +70,7 @@ impl Kind {
 }
 
 /// A request's path and parameters. Names are escaped, so no name can address another object or a whole collection.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Path {
     path: String,
     params: Vec<(&'static str, String)>,

@@ -8,16 +8,16 @@ pub(crate) mod simulation;
 
 use std::sync::Arc;
 
-use pennant_runtime::{Cluster, Key, Next, Queue, Result};
+use pennant_runtime::{Cluster, Controller, Key, Next, Queue, Result, kinds};
 
 use self::{observe::Observer, plan::Plan};
 
-const CONCURRENCY: usize = 16;
+const FINALIZER: Controller = Controller { name: "work-finalizer", kind: &kinds::WORK, concurrency: 16 };
 
 pub async fn run(cluster: Cluster) {
     let queue = Queue::<Key>::default();
     let observer = Arc::new(Observer::start(cluster, &queue).await);
-    queue.run("work-finalizer", CONCURRENCY, |key| reconcile(observer.clone(), key)).await;
+    queue.reconcile(FINALIZER, |key| reconcile(observer.clone(), key)).await;
 }
 
 async fn reconcile(observer: Arc<Observer>, key: Key) -> Result<Next> {

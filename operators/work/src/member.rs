@@ -20,11 +20,12 @@ mod watches;
 
 use std::sync::Arc;
 
-use pennant_runtime::Cluster;
+use pennant_runtime::{Cluster, Controller, kinds};
 
 use self::{agent::Agent, reconcile::Reconciler, report::Publisher};
 
-const WORKS_AT_ONCE: usize = 16;
+const WORKS: Controller = Controller { name: "work", kind: &kinds::WORK, concurrency: 16 };
+const REPORTS: Controller = Controller { name: "work-status", kind: &kinds::WORK, concurrency: 8 };
 
 /// Serves the Works in `namespace` of the hub. `as_work` is `member` impersonating the account that applies them.
 pub async fn run(hub: Cluster, namespace: String, member: Cluster, as_work: Cluster) {
@@ -34,7 +35,7 @@ pub async fn run(hub: Cluster, namespace: String, member: Cluster, as_work: Clus
     let publisher = Arc::new(Publisher::new(agent.clone()));
     let reconciler = Arc::new(Reconciler::new(agent.clone(), publisher.clone()));
     tokio::join!(
-        agent.queue.run("work", WORKS_AT_ONCE, |name| reconciler.clone().reconcile(name)),
-        publisher.queue.run("work-status", WORKS_AT_ONCE / 2, |name| publisher.clone().publish(name)),
+        agent.queue.reconcile(WORKS, |name| { reconciler.clone().reconcile(name) }),
+        publisher.queue.reconcile(REPORTS, |name| publisher.clone().publish(name)),
     );
 }

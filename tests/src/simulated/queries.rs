@@ -7,12 +7,14 @@ use chrono::Utc;
 use flate2::{Compression, write::GzEncoder};
 use pennant_api::query::{MemberQuery, MemberQueryStatus};
 use pennant_runtime::{
-    Cache, Cluster, Conditions, Key, Next, Queue, Result, Task, Verdict, Watch, cache, kinds,
+    Cache, Cluster, Conditions, Controller, Key, Next, Queue, Result, Task, Verdict, Watch, cache, kinds,
     status::{self, Subject},
 };
 use serde_json::json;
 
 use super::members::{CONCURRENCY, Members};
+
+const QUERIES: Controller = Controller { name: "queries", kind: &kinds::MEMBER_QUERY, concurrency: CONCURRENCY };
 
 /// How many rows each member has for each resource of a query.
 pub const ROWS: usize = 20;
@@ -35,7 +37,7 @@ impl Answerer {
         let due = queue.clone();
         let answering = Task::spawn(async move {
             let asked = |key: &Key| members.reporting(key).and(cache.get(key));
-            due.run("queries", CONCURRENCY, |key| answer(hub.clone(), asked(&key), key)).await;
+            due.reconcile(QUERIES, |key| answer(hub.clone(), asked(&key), key)).await;
         });
         Self { queries, queue, _answering: answering }
     }

@@ -11,7 +11,7 @@ use pennant_api::{
     work::{APPLIED, AVAILABLE, Identifier, ManifestCondition, Origin, REMOVED, Work, WorkStatus},
 };
 use pennant_runtime::{
-    Cache, Cluster, Conditions, Item, Key, Next, Queue, Result, Task, Verdict, Watch, cache, kinds,
+    Cache, Cluster, Conditions, Controller, Item, Key, Next, Queue, Result, Task, Verdict, Watch, cache, kinds,
     status::{self, Subject},
 };
 use serde_json::Value;
@@ -20,6 +20,8 @@ use super::{
     history::{History, Sighting},
     members::{CONCURRENCY, Members, State},
 };
+
+const WORKS: Controller = Controller { name: "works", kind: &kinds::WORK, concurrency: CONCURRENCY };
 
 /// A Work with this text anywhere in its manifests is applied, and never available.
 pub const BROKEN: &str = "broken";
@@ -86,8 +88,7 @@ impl Reporter {
         let cache = works.clone();
         let due = queue.clone();
         let reporting = Task::spawn(async move {
-            due.run("works", CONCURRENCY, |key| report(hub.clone(), members.reporting(&key), cache.get(&key), key))
-                .await;
+            due.reconcile(WORKS, |key| report(hub.clone(), members.reporting(&key), cache.get(&key), key)).await;
         });
         Self { works, queue, histories, _reporting: reporting }
     }

@@ -5,14 +5,8 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use pennant_api::{
-    Condition, condition,
-    names::CLUSTER_LABEL,
-    registration::{CONNECTED, JOINED},
-};
-use pennant_runtime::{Item, Key, Metadata, fleet::Member, kinds};
+use pennant_runtime::{Key, fleet::Member, kinds};
 use pennant_store::{Store, item, key_of};
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{clock::Millis, placement::Placement, reconcile::Memory, source::Query, work::WorkSummary};
@@ -88,7 +82,7 @@ impl Caches {
             put(&mut self.works, key, new);
         } else if *kind == kinds::REGISTRATION.kind {
             memory.pending_changes.member_changed(&key.name);
-            put(&mut self.members, key, object.and_then(|object| member(&item(object), object)));
+            put(&mut self.members, key, object.and_then(|object| Member::of(&item(object))));
         }
         self.listeners.retain(|listener| listener.strong_count() > 0);
         for listener in self.listeners.iter().filter_map(Weak::upgrade) {
@@ -105,26 +99,4 @@ fn put<T>(cache: &mut BTreeMap<Key, Arc<T>>, key: &Key, value: Option<T>) {
         Some(value) => cache.insert(key.clone(), Arc::new(value)),
         None => cache.remove(key),
     };
-}
-
-/// As `fleet::watch` makes one of a registration.
-fn member(item: &Item, registration: &Value) -> Option<Member> {
-    let mut metadata = Metadata::of(item).ok()?;
-    let spec = &registration["spec"];
-    let status = &registration["status"];
-    let conditions = Vec::<Condition>::deserialize(&status["conditions"]).unwrap_or_default();
-    metadata.labels.insert(CLUSTER_LABEL.into(), item.key.name.clone());
-    Some(Member {
-        name: item.key.name.clone(),
-        uid: item.uid.clone(),
-        leaving: metadata.is_terminating(),
-        labels: metadata.labels,
-        values: spec["values"].clone(),
-        id: status["member"]["id"].as_str().map(str::to_owned),
-        has_namespace: status["namespace"].as_str().is_some_and(|namespace| !namespace.is_empty()),
-        joined: condition::is_true(&conditions, JOINED),
-        connected: condition::is_true(&conditions, CONNECTED),
-        since: condition::find(&conditions, CONNECTED).map(|connected| connected.last_transition_time),
-        read_only: spec["agent"]["access"] == "ReadOnly",
-    })
 }

@@ -3,15 +3,13 @@
 use std::sync::LazyLock;
 
 use pennant_api::{
-    Reason,
+    Reason, metric,
     query::{Problem, ProblemReason},
 };
 use pennant_runtime::metrics::{self, Gauge, Labelled};
 
-static CLUSTERS: LazyLock<Labelled<Gauge>> = LazyLock::new(|| {
-    let help = "Selected clusters, summed over all queries, by whether they have answered and if not, why";
-    metrics::register("query_clusters", help, Labelled::default())
-});
+static CLUSTERS: LazyLock<Labelled<Gauge>> =
+    LazyLock::new(|| metrics::serve(&metric::QUERY_CLUSTERS, Labelled::default()));
 
 /// Makes every series exist from the start.
 pub fn register() {

@@ -7,13 +7,13 @@ use pennant_api::{
     Reason, condition,
     registration::{ISSUED, SecretKeyRef},
 };
-use pennant_runtime::{Cache, Cluster, Error, KeyedState, Next, Outcome, Queue, Rendering, Watch, kinds};
+use pennant_runtime::{Cache, Cluster, Controller, Error, KeyedState, Next, Outcome, Queue, Rendering, Watch, kinds};
 use serde_json::Value;
 
 use super::{admit::JoinRules, context::Context, registration::Registration};
 use crate::{bundle::Bundle, install, kubeconfig, secret};
 
-const CONCURRENCY: usize = 32;
+const BOOTSTRAPS: Controller = Controller { name: "bootstrap", kind: &kinds::REGISTRATION, concurrency: 32 };
 const DEADLINE: Duration = Duration::from_secs(15);
 
 pub struct Bootstrapper {
@@ -55,7 +55,7 @@ impl Bootstrapper {
     }
 
     pub async fn run(self: Arc<Self>) {
-        self.queue.run("bootstrap", CONCURRENCY, |name| self.clone().reconcile(name)).await;
+        self.queue.reconcile(BOOTSTRAPS, |name| self.clone().reconcile(name)).await;
     }
 
     async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, Error> {

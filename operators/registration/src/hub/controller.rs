@@ -29,7 +29,7 @@ use super::{
     validate, write,
 };
 
-pub struct Controller {
+pub struct Reconciler {
     context: Arc<Context>,
     bootstrapper: Arc<Bootstrapper>,
     upgrades: Upgrades,
@@ -50,7 +50,7 @@ impl From<Outcome> for Issued {
     }
 }
 
-impl Controller {
+impl Reconciler {
     pub fn start(context: Arc<Context>, bootstrapper: Arc<Bootstrapper>) -> Self {
         Self { upgrades: Upgrades::watch(&context), departures: Departures::default(), context, bootstrapper }
     }

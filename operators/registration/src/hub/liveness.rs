@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use pennant_api::metric;
 use pennant_runtime::{
     KeyedState, Queue,
     metrics::{self, Gauge},
@@ -14,11 +15,9 @@ use pennant_runtime::{
 /// one fits in here, with the heartbeat's period before it and an agent's longest back-off after it.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(40);
 
-static CONNECTED: LazyLock<Gauge> =
-    LazyLock::new(|| metrics::register("members_connected", "Members with a recent heartbeat", Gauge::default()));
-static DISCONNECTED: LazyLock<Gauge> = LazyLock::new(|| {
-    metrics::register("members_disconnected", "Registered members with no recent heartbeat", Gauge::default())
-});
+static CONNECTED: LazyLock<Gauge> = LazyLock::new(|| metrics::serve(&metric::MEMBERS_CONNECTED, Gauge::default()));
+static DISCONNECTED: LazyLock<Gauge> =
+    LazyLock::new(|| metrics::serve(&metric::MEMBERS_DISCONNECTED, Gauge::default()));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HeartbeatState {

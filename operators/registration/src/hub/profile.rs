@@ -8,10 +8,12 @@ use pennant_api::{
     names::{HUB_NAMESPACE, WORK_GROUP},
     registration::{CONNECTED, JOINED},
 };
-use pennant_runtime::{Cache, Cluster, Digest, Item, Key, Kind, Next, Queue, Result, Watch, kinds};
+use pennant_runtime::{Cache, Cluster, Controller, Digest, Item, Key, Kind, Next, Queue, Result, Watch, kinds};
 use serde_json::{Value, json};
 
 use super::registration::Registration;
+
+const PROFILES: Controller = Controller { name: "profile", kind: &kinds::REGISTRATION, concurrency: 4 };
 
 static PROFILE: Kind = Kind::namespaced(WORK_GROUP, "v1alpha1", "ClusterProfile", "clusterprofiles");
 const MANAGER_LABEL: &str = "x-k8s.io/cluster-manager";
@@ -45,7 +47,7 @@ pub async fn run(hub: &Cluster, registrations: &Cache<Registration>, queue: Queu
         let registration = registrations.get(&Key::new("", &name)).filter(|registration| !registration.leaving);
         reconcile(hub.clone(), profiles.lock().clone(), name, registration)
     };
-    queue.run("profile", 4, reconcile).await;
+    queue.reconcile(PROFILES, reconcile).await;
 }
 
 fn uid_if_served(item: &Item) -> Option<String> {

@@ -8,12 +8,12 @@ mod work;
 use std::collections::HashMap;
 
 use pennant_api::{names::member_of, registration::names::SETTINGS_WORK};
-use pennant_runtime::{Cache, Key, Outcome, Result, fleet, kinds};
+use pennant_runtime::{Cache, Key, Outcome, Result, Watch, kinds};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::{
     plan::{PlanInput, Step},
-    work::{SettingsWork, WorkTemplate},
+    work::{RESERVED_LABEL, SettingsWork, WorkTemplate},
 };
 use super::{context::Context, observed::Observed, registration::Registration};
 
@@ -28,7 +28,10 @@ impl Upgrades {
         let queue = context.queue.clone();
         let requeue_all = context.requeue_all();
         let mut batch_sizes = HashMap::<String, usize>::new();
-        let works = Cache::start(fleet::works(&context.cluster), SettingsWork::read, move |key, old, new| {
+        // Not the hub's watch of all Works, whose list would hold up joining and renewing after a restart.
+        let settings_works = kinds::WORK.all().labelled(RESERVED_LABEL).only(SETTINGS_WORK);
+        let watch = Watch::new(&context.cluster, settings_works).page_size(50);
+        let works = Cache::start(watch, SettingsWork::read, move |key, old, new| {
             queue.add(member_of(&key.namespace).unwrap_or_default().to_owned());
             if let Some(image) = new.and_then(|work| work.batch_image.clone()) {
                 *batch_sizes.entry(image).or_default() += 1;

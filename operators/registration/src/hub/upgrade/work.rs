@@ -3,7 +3,7 @@
 use pennant_api::{
     Condition, condition,
     names::member_of,
-    registration::{AgentSpec, lease::Reach, names::SETTINGS_WORK},
+    registration::{AgentSpec, lease::Reach},
     work::{APPLIED, RELEASE_ANNOTATION},
 };
 use pennant_runtime::{Digest, Item, Key, Metadata, kinds};
@@ -15,7 +15,7 @@ use crate::{
     hub::report::untrusted,
 };
 
-const RESERVED_LABEL: &str = "pennant.dev/agent-settings";
+pub const RESERVED_LABEL: &str = "pennant.dev/agent-settings";
 const DIGEST_ANNOTATION: &str = "pennant.dev/settings-digest";
 /// Holds the default image, on the Works that are that image's present batch.
 const PACED_ANNOTATION: &str = "pennant.dev/paced-image";
@@ -40,16 +40,10 @@ struct Object {
 }
 
 impl SettingsWork {
-    /// `None` for every other Work.
+    /// `None` for one in no member's namespace.
     pub fn read(item: &Item) -> Option<Self> {
-        if item.key.name != SETTINGS_WORK {
-            return None;
-        }
         member_of(&item.key.namespace)?;
         let Object { mut metadata, status } = item.decode().ok()?;
-        if !metadata.labels.contains_key(RESERVED_LABEL) {
-            return None;
-        }
         let conditions = Vec::<Condition>::deserialize(&status["conditions"]).unwrap_or_default();
         let applied = match condition::find(&conditions, APPLIED) {
             Some(applied) if applied.observed_generation != Some(metadata.generation) => None,
@@ -119,6 +113,7 @@ fn spec_digest(spec: &Value, paced: bool) -> String {
 mod tests {
     use super::*;
     use crate::bundle::tests::customized_agent;
+    use pennant_api::registration::names::SETTINGS_WORK;
 
     #[test]
     fn the_work_is_as_released() {

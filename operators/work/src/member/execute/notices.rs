@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use pennant_api::metric;
 use pennant_runtime::{
     Subject,
     kinds::WORK,
@@ -13,8 +14,7 @@ use crate::member::{
     model::{work::Work, writes::Notice},
 };
 
-static REPAIRS: LazyLock<Counter> =
-    LazyLock::new(|| metrics::register("work_drift_repairs", "Objects whose drift was repaired", Counter::default()));
+static REPAIRS: LazyLock<Counter> = LazyLock::new(|| metrics::serve(&metric::WORK_DRIFT_REPAIRS, Counter::default()));
 
 pub fn register_metrics() {
     LazyLock::force(&REPAIRS);

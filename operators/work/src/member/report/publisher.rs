@@ -7,7 +7,7 @@ use std::{
 
 use chrono::Utc;
 use pennant_api::{
-    Reason, condition,
+    Reason, condition, metric,
     work::{APPLIED, WorkStatus},
 };
 use pennant_runtime::{
@@ -23,10 +23,8 @@ use crate::member::{agent::Agent, model::work::Work};
 /// Progress that changes no overall condition is gathered for this long.
 const GATHER: Duration = Duration::from_secs(2);
 
-static DELIVERY: LazyLock<Histogram> = LazyLock::new(|| {
-    let help = "Time from the agent's first sight of a Work's generation to its report that all is applied";
-    metrics::register("work_delivery_seconds", help, Histogram::new(exponential_buckets(0.005, 2.0, 16)))
-});
+static DELIVERY: LazyLock<Histogram> =
+    LazyLock::new(|| metrics::serve(&metric::WORK_DELIVERY, Histogram::new(exponential_buckets(0.005, 2.0, 16))));
 
 pub fn register_metrics() {
     LazyLock::force(&DELIVERY);

@@ -1,0 +1,121 @@
+//! Every metric that a process serves. `docs/reference/metrics.md` is generated from this.
+
+/// A label never holds the name of a cluster or an object, so the number of series does not grow with the fleet.
+pub struct Metric {
+    /// Without the prefix `pennant_`, and without a counter's `_total`.
+    pub name: &'static str,
+    pub type_: Type,
+    pub labels: &'static [&'static str],
+    /// The command that serves it, or `all`.
+    pub process: &'static str,
+    pub help: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Counter,
+    Gauge,
+    Histogram,
+}
+
+pub const ALL: &[Metric] = &[
+    LEADER,
+    RECONCILES,
+    RECONCILE_ERRORS,
+    QUEUE_DEPTH,
+    QUEUE_DELAY,
+    API_REQUESTS,
+    MEMBERS_CONNECTED,
+    MEMBERS_DISCONNECTED,
+    QUERY_CLUSTERS,
+    WORK_DELIVERY,
+    WORK_DRIFT_REPAIRS,
+];
+
+pub const LEADER: Metric = Metric {
+    name: "leader",
+    type_: Type::Gauge,
+    labels: &[],
+    process: "all",
+    help: "1 if this replica holds the leader Lease",
+};
+
+pub const RECONCILES: Metric = Metric {
+    name: "reconciles",
+    type_: Type::Counter,
+    labels: &["controller"],
+    process: "all",
+    help: "Reconciler runs",
+};
+
+pub const RECONCILE_ERRORS: Metric = Metric {
+    name: "reconcile_errors",
+    type_: Type::Counter,
+    labels: &["controller"],
+    process: "all",
+    help: "Reconciler runs that failed",
+};
+
+pub const QUEUE_DEPTH: Metric = Metric {
+    name: "queue_depth",
+    type_: Type::Gauge,
+    labels: &["controller"],
+    process: "all",
+    help: "Objects that have changed and wait to be reconciled",
+};
+
+pub const QUEUE_DELAY: Metric = Metric {
+    name: "queue_delay_seconds",
+    type_: Type::Histogram,
+    labels: &["controller"],
+    process: "all",
+    help: "Time from a change to the start of its reconcile",
+};
+
+pub const API_REQUESTS: Metric = Metric {
+    name: "api_requests",
+    type_: Type::Counter,
+    labels: &["method", "code"],
+    process: "all",
+    help: "Requests to API servers, with the code `none` if the connection failed",
+};
+
+pub const MEMBERS_CONNECTED: Metric = Metric {
+    name: "members_connected",
+    type_: Type::Gauge,
+    labels: &[],
+    process: "hub",
+    help: "Members with a recent heartbeat",
+};
+
+pub const MEMBERS_DISCONNECTED: Metric = Metric {
+    name: "members_disconnected",
+    type_: Type::Gauge,
+    labels: &[],
+    process: "hub",
+    help: "Registered members with no recent heartbeat",
+};
+
+pub const QUERY_CLUSTERS: Metric = Metric {
+    name: "query_clusters",
+    type_: Type::Gauge,
+    labels: &["state"],
+    process: "hub",
+    help: "Selected clusters, summed over all queries, by `Answered` or the reason why not",
+};
+
+pub const WORK_DELIVERY: Metric = Metric {
+    name: "work_delivery_seconds",
+    type_: Type::Histogram,
+    labels: &[],
+    process: "agent",
+    help: "Time from the agent's first sight of a Work's generation to its report that all is applied",
+};
+
+pub const WORK_DRIFT_REPAIRS: Metric = Metric {
+    name: "work_drift_repairs",
+    type_: Type::Counter,
+    labels: &[],
+    process: "agent",
+    help: "Objects whose drift was repaired",
+};

@@ -1,0 +1,109 @@
+//! Sends requests to one API server, each with a deadline.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, StatusCode, header};
+use kube::client::Body;
+use pennant_api::metric;
+use prometheus_client::metrics::family::Family;
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    backoff,
+    error::Cause,
+    metrics::{self, Counter},
+    pool::Pool,
+};
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const THROTTLED_ATTEMPTS: u32 = 3;
+const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("pennant/", env!("CARGO_PKG_VERSION")));
+const NO_CREDENTIAL: &str = "no credential yet";
+
+static REQUESTS: LazyLock<Family<[(&str, String); 2], Counter>> =
+    LazyLock::new(|| metrics::serve(&metric::API_REQUESTS, Family::default()));
+
+#[derive(Clone)]
+pub(crate) struct Transport {
+    /// Empty while an agent has no credential for its hub.
+    pub pool: watch::Receiver<Option<Arc<Pool>>>,
+    /// The user to impersonate.
+    pub user: Option<HeaderValue>,
+    pub deadline: Duration,
+}
+
+impl Transport {
+    pub fn new(pool: watch::Receiver<Option<Arc<Pool>>>) -> Self {
+        Self { pool, user: None, deadline: DEADLINE }
+    }
+
+    pub fn pool(&self) -> Option<Arc<Pool>> {
+        self.pool.borrow().clone()
+    }
+
+    /// Sends a request and reads the whole answer. Anything but a success is an error.
+    pub async fn call(&self, request: Request<Bytes>) -> Result<Bytes, Cause> {
+        self.within_deadline(async { read(self.send_past_throttling(request).await?).await }).await
+    }
+
+    /// Sends a request and leaves the answer to be streamed.
+    pub async fn open(&self, request: Request<Bytes>) -> Result<Body, Cause> {
+        self.within_deadline(self.send_past_throttling(request)).await.map(Response::into_body)
+    }
+
+    async fn within_deadline<T>(&self, exchange: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
+        let sent = Instant::now();
+        if let Ok(answer) = tokio::time::timeout(self.deadline, Box::pin(exchange)).await {
+            return answer;
+        }
+        if let Some(pool) = self.pool() {
+            pool.replace(sent);
+        }
+        Err(Cause::TimedOut(self.deadline))
+    }
+
+    /// A throttled request was not carried out, so it is the one kind that is safe to send again.
+    async fn send_past_throttling(&self, request: Request<Bytes>) -> Result<Response<Body>, Cause> {
+        let mut attempt = 1;
+        loop {
+            let response = self.send(request.clone()).await?;
+            let status = response.status();
+            if status.is_success() {
+                return Ok(response);
+            }
+            let pause = retry_after(&response);
+            let body = read(response).await?;
+            if status != StatusCode::TOO_MANY_REQUESTS || attempt == THROTTLED_ATTEMPTS {
+                return Err(Cause::refused(status.as_u16(), &body));
+            }
+            tokio::time::sleep(backoff::jittered(2 * pause)).await;
+            attempt += 1;
+        }
+    }
+
+    async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Cause> {
+        let pool = self.pool().ok_or_else(|| Cause::Unreachable(NO_CREDENTIAL.into()))?;
+        request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
+        if let Some(user) = &self.user {
+            request.headers_mut().insert("impersonate-user", user.clone());
+        }
+        let method = request.method().to_string();
+        let response = pool.client().send(request.map(Body::from)).await;
+        let code = response.as_ref().map_or("none".into(), |response| response.status().as_str().to_owned());
+        REQUESTS.get_or_create(&[("method", method), ("code", code)]).inc();
+        response.map_err(|error| Cause::unreachable(&error))
+    }
+}
+
+fn retry_after(response: &Response<Body>) -> Duration {
+    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1).clamp(1, 4))
+}
+
+async fn read(response: Response<Body>) -> Result<Bytes, Cause> {
+    response.into_body().collect_bytes().await.map_err(|error| Cause::unreachable(&error))
+}

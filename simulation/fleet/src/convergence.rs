@@ -1,0 +1,96 @@
+//! The end of every history: the mistakes are undone, the members return, and then everything must come right.
+
+use pennant_api::placement::CONFIRM_REMOVAL_ANNOTATION;
+use pennant_runtime::Key;
+use pennant_store::is_terminating;
+use serde_json::json;
+
+use crate::{
+    content::{CONFIG_MAPS, Content, DEPLOYMENTS, Deployment, Placement, Source},
+    history::{MEMBERS, PLACEMENTS, Step},
+    objects::{PLACEMENT, condition, has_owner, is_true, name},
+    referee::{Judgement, Referee},
+};
+
+const MOST_ROUNDS: usize = 40;
+/// Longer than any wait or back-off that ends by itself.
+const LONG_WAIT: Step = Step::Wait { seconds: 61 };
+
+pub fn converge(referee: &mut Referee) -> Judgement {
+    mend(referee)?;
+    for _ in 0..MOST_ROUNDS {
+        confirm_removals(referee);
+        let before = referee.fleet.version();
+        referee.play(&LONG_WAIT)?;
+        referee.play(&Step::Round)?;
+        if referee.fleet.version() == before && is_right(referee).is_ok() {
+            return Ok(());
+        }
+    }
+    is_right(referee).and(Err("the fleet never stops writing".into()))
+}
+
+/// Every Deployment gets the same good image, so that no two Works disagree about one.
+fn mended(content: &Content) -> Content {
+    let mut mended = Content { mistake: None, ..content.clone() };
+    mended.deployment = content.deployment.map(|deployment| Deployment { image: "3", ..deployment });
+    // An empty file is a failed source.
+    if mended.names().next().is_none() {
+        mended.config_maps.insert(CONFIG_MAPS[0]);
+    }
+    mended
+}
+
+fn mend(referee: &mut Referee) -> Judgement {
+    for (name, placement) in referee.fleet.placements.clone() {
+        let source = if placement.source == Source::Misspelt { Source::ConfigMap } else { placement.source };
+        let placement = Placement { content: mended(&placement.content), source, suspend: false, ..placement };
+        referee.play(&Step::ApplyPlacement(name, placement))?;
+    }
+    for member in MEMBERS {
+        referee.play(&Step::Connect { member, is_online: true })?;
+        if let Some(content) = referee.fleet.members[member].by_hand.as_ref().map(mended) {
+            referee.play(&Step::ApplyWork { member, content })?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs the command in the message of each hold.
+fn confirm_removals(referee: &mut Referee) {
+    for placement in PLACEMENTS {
+        let ready = referee.fleet.placement(placement).and_then(|stored| condition(stored, "Ready"));
+        let message = ready.and_then(|ready| ready["message"].as_str()).unwrap_or_default();
+        if let Some((_, value)) = message.split_once(&format!("{CONFIRM_REMOVAL_ANNOTATION}=")) {
+            let annotations = json!({CONFIRM_REMOVAL_ANNOTATION: value});
+            let annotate = |stored: &mut serde_json::Value| stored["metadata"]["annotations"] = annotations;
+            referee.fleet.hub.update(PLACEMENT, &Key::new("", placement), annotate).unwrap();
+        }
+    }
+}
+
+/// The referee has checked that `Ready` is true only where it should be.
+fn is_right(referee: &Referee) -> Judgement {
+    let fleet = &referee.fleet;
+    if let Some(stuck) = fleet.hub.all().find(|object| is_terminating(object)) {
+        return Err(format!("{} {} never goes: {}", stuck["kind"], name(stuck), stuck["status"]));
+    }
+    for (name, placement) in &fleet.placements {
+        let stored = fleet.placement(name).unwrap();
+        if fleet.members.values().any(|member| placement.selects(member.env)) && !is_true(stored, "Ready") {
+            return Err(format!("placement {name} never becomes Ready: {}", stored["status"]));
+        }
+    }
+    for member in MEMBERS {
+        if let Some(work) = fleet.works(member).find(|work| !is_true(work, "Ready")) {
+            return Err(format!("{member}: Work {} never becomes Ready: {}", name(work), work["status"]));
+        }
+        for object in CONFIG_MAPS.into_iter().chain(DEPLOYMENTS) {
+            let is_wanted = !fleet.wanted_by(member, object).is_empty();
+            if fleet.members[member].object(object).is_some_and(has_owner) != is_wanted {
+                return Err(format!("{member}: {object} {}", if is_wanted { "is missing" } else { "is never let go" }));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! The steps that can happen to a fleet, and random lists of them.
+
+use proptest::{
+    collection::{btree_set, vec},
+    option,
+    prelude::*,
+    sample::select,
+};
+
+use crate::content::{BAD_IMAGE, CONFIG_MAPS, Content, DEPLOYMENTS, Deployment, Mistake, Placement, Source};
+
+pub const MEMBERS: [&str; 3] = ["m1", "m2", "m3"];
+pub const PLACEMENTS: [&str; 2] = ["one", "two"];
+/// The Work that a user writes for a member.
+pub const BY_HAND: &str = "by-hand";
+
+type Name = &'static str;
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    ApplyPlacement(Name, Placement),
+    DeletePlacement(Name),
+    /// Applies a copy under the other name, then deletes this one.
+    RenamePlacement(Name),
+    ApplyWork {
+        member: Name,
+        content: Content,
+    },
+    DeleteWork {
+        member: Name,
+        work: Name,
+    },
+    Label {
+        member: Name,
+        env: Name,
+    },
+    /// Someone on the member creates a ConfigMap, or replaces the one that is there.
+    CreateByHand {
+        member: Name,
+        config_map: Name,
+    },
+    EditByHand {
+        member: Name,
+        config_map: Name,
+    },
+    /// The agent loses or regains the hub. The registration says so only from the next `Heartbeats`.
+    Connect {
+        member: Name,
+        is_online: bool,
+    },
+    Heartbeats,
+    /// A pass over each placement, and over each Work that the hub's half has to guard or let go.
+    HubPass,
+    /// The agent's watch catches up, unless `is_behind`, and it passes over each of its Works.
+    AgentPass {
+        member: Name,
+        is_behind: bool,
+    },
+    /// A pass in which the process dies after this many writes, and starts again.
+    HubCrash {
+        writes: usize,
+    },
+    AgentCrash {
+        member: Name,
+        writes: usize,
+    },
+    Wait {
+        seconds: u64,
+    },
+    /// Three seconds, heartbeats, and a pass of everything.
+    Round,
+}
+
+fn content() -> impl Strategy<Value = Content> {
+    let deployment = (select(&DEPLOYMENTS[..]), select(&["1", "2", BAD_IMAGE][..]));
+    let deployment = deployment.prop_map(|(name, image)| Deployment { name, image });
+    let mistake = select(&[Mistake::MisspeltKind, Mistake::RefusedKey][..]);
+    (btree_set(select(&CONFIG_MAPS[..]), 0..3), option::weighted(0.6, deployment), option::weighted(0.15, mistake))
+        .prop_map(|(config_maps, deployment, mistake)| Content { config_maps, deployment, mistake })
+}
+
+fn placement() -> impl Strategy<Value = Placement> {
+    let env = prop_oneof![4 => Just(None), 4 => Just(Some("prod")), 1 => Just(Some("prdo"))];
+    let source = prop_oneof![5 => Just(Source::Inline), 3 => Just(Source::ConfigMap), 1 => Just(Source::Misspelt)];
+    (env, content(), source, 1..3usize, prop::bool::weighted(0.2), prop::bool::weighted(0.1)).prop_map(
+        |(env, content, source, max_unavailable, has_canary, suspend)| Placement {
+            env,
+            content,
+            source,
+            max_unavailable,
+            has_canary,
+            suspend,
+        },
+    )
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let member = || select(&MEMBERS[..]);
+    let name = || select(&PLACEMENTS[..]);
+    let config_map = || select(&CONFIG_MAPS[..]);
+    let work = select(&[BY_HAND, PLACEMENTS[0], PLACEMENTS[1]][..]);
+    prop_oneof![
+        10 => Just(Step::Round),
+        5 => Just(Step::HubPass),
+        6 => (member(), prop::bool::weighted(0.25)).prop_map(|(member, is_behind)| Step::AgentPass { member, is_behind }),
+        4 => select(&[1, 3, 12, 40, 700][..]).prop_map(|seconds| Step::Wait { seconds }),
+        1 => Just(Step::Heartbeats),
+        7 => (name(), placement()).prop_map(|(name, placement)| Step::ApplyPlacement(name, placement)),
+        1 => name().prop_map(Step::DeletePlacement),
+        2 => name().prop_map(Step::RenamePlacement),
+        2 => (member(), content()).prop_map(|(member, content)| Step::ApplyWork { member, content }),
+        1 => (member(), work).prop_map(|(member, work)| Step::DeleteWork { member, work }),
+        2 => (member(), select(&["prod", "dev"][..])).prop_map(|(member, env)| Step::Label { member, env }),
+        2 => (member(), config_map()).prop_map(|(member, config_map)| Step::CreateByHand { member, config_map }),
+        1 => (member(), config_map()).prop_map(|(member, config_map)| Step::EditByHand { member, config_map }),
+        3 => (member(), any::<bool>()).prop_map(|(member, is_online)| Step::Connect { member, is_online }),
+        2 => (0..4usize).prop_map(|writes| Step::HubCrash { writes }),
+        2 => (member(), 0..4usize).prop_map(|(member, writes)| Step::AgentCrash { member, writes }),
+    ]
+}
+
+pub fn histories() -> impl Strategy<Value = Vec<Step>> {
+    vec(step(), 0..40)
+}

@@ -1,0 +1,47 @@
+//! Reads what the checks need from objects.
+
+use pennant_store::is_terminating;
+use serde_json::Value;
+
+use crate::content::MISSPELT_KIND;
+
+pub const WORK: &str = "Work";
+pub const PLACEMENT: &str = "ClusterResourcePlacement";
+pub const REGISTRATION: &str = "ClusterRegistration";
+
+pub fn name(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap()
+}
+
+pub fn uid(object: &Value) -> &str {
+    object["metadata"]["uid"].as_str().unwrap()
+}
+
+/// A condition, if it is about the object's present generation.
+pub fn condition<'a>(object: &'a Value, type_: &str) -> Option<&'a Value> {
+    let mut conditions = object["status"]["conditions"].as_array()?.iter();
+    conditions.find(|found| found["type"] == type_ && found["observedGeneration"] == object["metadata"]["generation"])
+}
+
+pub fn is_true(object: &Value, type_: &str) -> bool {
+    condition(object, type_).is_some_and(|found| found["status"] == "True")
+}
+
+pub fn manifests(work: &Value) -> &[Value] {
+    work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Whether a Work that is to stay has a manifest for the object.
+pub fn lists(work: &Value, object: &str) -> bool {
+    let is_for_it = |manifest: &Value| name(manifest) == object && manifest["kind"] != MISSPELT_KIND;
+    !is_terminating(work) && manifests(work).iter().any(is_for_it)
+}
+
+pub fn has_owner(object: &Value) -> bool {
+    object["metadata"]["ownerReferences"].as_array().is_some_and(|owners| !owners.is_empty())
+}
+
+/// Whether a live object has the values of a manifest.
+pub fn matches(live: &Value, manifest: &Value) -> bool {
+    ["data", "spec"].iter().all(|field| live[field] == manifest[field])
+}

@@ -1,0 +1,190 @@
+//! Plays steps and checks the promises after each. It judges by what the user did and by what is stored, never by
+//! what the planners think.
+
+use std::collections::BTreeSet;
+
+use pennant_store::is_terminating;
+use serde_json::Value;
+
+use crate::{
+    content::{BAD_IMAGE, has_bad_image},
+    fleet::Fleet,
+    gaps::{Exposures, Gap},
+    history::{MEMBERS, PLACEMENTS, Step},
+    objects::{condition, is_true, lists, manifests, matches, name, uid},
+};
+
+/// A broken promise, in words.
+pub type Judgement = Result<(), String>;
+
+/// A member and a Work there.
+type Place = (&'static str, String);
+
+pub struct Referee {
+    pub fleet: Fleet,
+    tolerated: Vec<Gap>,
+    exposures: Exposures,
+    /// The Works that were not failing when they were given their present manifests.
+    put_at_risk: BTreeSet<Place>,
+    pub counts: Counts,
+}
+
+/// How often there was something to judge, which shows that the histories reach it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub deletions: usize,
+    pub full_budgets: usize,
+    pub applied_works: usize,
+    pub ready_placements: usize,
+}
+
+impl Referee {
+    pub fn tolerating(gaps: &[Gap]) -> Self {
+        Self {
+            fleet: Fleet::new(),
+            tolerated: gaps.to_vec(),
+            exposures: Exposures::default(),
+            put_at_risk: BTreeSet::new(),
+            counts: Counts::default(),
+        }
+    }
+
+    pub fn play(&mut self, step: &Step) -> Judgement {
+        match *step {
+            Step::Round => {
+                let passes = MEMBERS.map(|member| Step::AgentPass { member, is_behind: false });
+                let parts = [Step::Wait { seconds: 3 }, Step::Heartbeats, Step::HubPass].into_iter().chain(passes);
+                parts.into_iter().try_for_each(|part| self.play(&part))
+            }
+            Step::HubPass | Step::HubCrash { .. } => self.watch_hub(step),
+            Step::AgentPass { member, .. } | Step::AgentCrash { member, .. } => self.watch_agent(step, member),
+            _ => {
+                self.watch_user(step);
+                Ok(())
+            }
+        }
+    }
+
+    fn watch_user(&mut self, step: &Step) {
+        self.fleet.play(step);
+        if let Step::DeleteWork { member, work } = *step {
+            self.exposures.note_deleted_work(&self.fleet, member, work);
+        }
+        MEMBERS.into_iter().for_each(|member| self.exposures.note(&self.fleet, member));
+        let fleet = &self.fleet;
+        let is_selected = |member: &str, work: &str| {
+            fleet.placements.get(work).is_some_and(|placement| placement.selects(fleet.members[member].env))
+        };
+        self.put_at_risk.retain(|(member, work)| is_selected(member, work));
+    }
+
+    fn watch_agent(&mut self, step: &Step, member: &'static str) -> Judgement {
+        let identify = |object: &Value| (name(object).to_owned(), uid(object).to_owned());
+        let before: Vec<_> = self.fleet.members[member].objects().map(identify).collect();
+        self.fleet.play(step);
+        let after: Vec<_> = self.fleet.members[member].objects().map(identify).collect();
+        for (object, uid) in before.iter().filter(|object| !after.contains(object)) {
+            self.counts.deletions += 1;
+            self.may_be_deleted(member, object, uid)?;
+        }
+        self.exposures.note(&self.fleet, member);
+        let has_reported =
+            matches!(step, Step::AgentPass { is_behind: false, .. }) && self.fleet.members[member].is_online;
+        if has_reported { self.works_tell_the_truth(member) } else { Ok(()) }
+    }
+
+    fn may_be_deleted(&self, member: &'static str, object: &str, uid: &str) -> Judgement {
+        if self.fleet.members[member].made_by_hand.iter().any(|by_hand| by_hand == uid) {
+            return Err(format!("{member} lost {object}, which was adopted"));
+        }
+        if let Some(work) = self.fleet.works(member).find(|work| lists(work, object)) {
+            return Err(format!("{member} lost {object}, which Work {} lists", name(work)));
+        }
+        let is_excused = self.tolerated.iter().any(|gap| self.exposures.includes(member, uid, *gap));
+        match self.fleet.wanted_by(member, object).first() {
+            Some(placement) if !is_excused => Err(format!("{member} lost {object}, which placement {placement} wants")),
+            _ => Ok(()),
+        }
+    }
+
+    fn works_tell_the_truth(&mut self, member: &str) -> Judgement {
+        for work in self.fleet.works(member).filter(|work| is_true(work, "Applied")) {
+            self.counts.applied_works += 1;
+            for manifest in manifests(work) {
+                let live = self.fleet.members[member].object(name(manifest)).filter(|live| matches(live, manifest));
+                let Some(live) = live else {
+                    return Err(format!("{member}: Work {} is Applied, but {} is not", name(work), name(manifest)));
+                };
+                let is_down =
+                    live["kind"] == "Deployment" && (has_bad_image(live) || live["status"]["availableReplicas"] != 1);
+                if is_down && is_true(work, "Available") {
+                    return Err(format!("{member}: Work {} is Available, but {} is not", name(work), name(manifest)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn watch_hub(&mut self, step: &Step) -> Judgement {
+        let places = || MEMBERS.into_iter().flat_map(|member| PLACEMENTS.map(|placement| (member, placement)));
+        let state = |work: &Value| (manifests(work).to_vec(), is_failing(work));
+        let before: Vec<_> = places().map(|(member, work)| self.fleet.work(member, work).map(state)).collect();
+        self.fleet.play(step);
+        for ((member, placement), before) in places().zip(before) {
+            let (had, was_failing) = before.unwrap_or_default();
+            let place = (member, placement.to_owned());
+            match self.fleet.work(member, placement).filter(|work| !is_terminating(work)) {
+                Some(work) if manifests(work) == had => {}
+                Some(_) if !was_failing => drop(self.put_at_risk.insert(place)),
+                _ => drop(self.put_at_risk.remove(&place)),
+            }
+        }
+        for placement in PLACEMENTS {
+            self.budget_holds(placement)?;
+            if matches!(step, Step::HubPass) {
+                self.placement_tells_the_truth(placement)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Content that can never become available reaches no more working clusters than `maxUnavailable`.
+    fn budget_holds(&mut self, name: &str) -> Judgement {
+        let Some(placement) = self.fleet.placements.get(name) else { return Ok(()) };
+        if placement.content.deployment.is_none_or(|deployment| deployment.image != BAD_IMAGE) {
+            return Ok(());
+        }
+        let bad = placement.content.manifests();
+        let has_it = |member: &&str| self.fleet.work(member, name).is_some_and(|work| manifests(work) == bad);
+        let broken: Vec<_> = MEMBERS
+            .into_iter()
+            .filter(has_it)
+            .filter(|member| self.put_at_risk.contains(&(member, name.into())))
+            .collect();
+        self.counts.full_budgets += usize::from(broken.len() == placement.max_unavailable);
+        if broken.len() > placement.max_unavailable {
+            return Err(format!("placement {name} gave a bad revision to {broken:?}, which is over its budget"));
+        }
+        Ok(())
+    }
+
+    fn placement_tells_the_truth(&mut self, name: &str) -> Judgement {
+        if !self.fleet.placement(name).is_some_and(|stored| is_true(stored, "Ready")) {
+            return Ok(());
+        }
+        let placement = self.fleet.placements.get(name).ok_or(format!("placement {name} is deleted, but Ready"))?;
+        self.counts.ready_placements += 1;
+        let wanted = placement.content.manifests();
+        for (member, state) in &self.fleet.members {
+            let work = self.fleet.work(member, name).filter(|work| manifests(work) == wanted);
+            if state.is_connected && placement.selects(state.env) && !work.is_some_and(|work| is_true(work, "Ready")) {
+                return Err(format!("placement {name} is Ready, but not on {member}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_failing(work: &Value) -> bool {
+    condition(work, "Ready").is_some_and(|ready| ready["status"] != "True")
+}

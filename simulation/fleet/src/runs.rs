@@ -1,0 +1,76 @@
+//! Plays seeded histories.
+
+use std::{cell::Cell, ops::Range};
+
+use proptest::{
+    prelude::*,
+    test_runner::{RngSeed, TestError, TestRunner},
+};
+
+use crate::{
+    convergence::converge,
+    gaps::{Gap, KNOWN_GAPS},
+    history::{Step, histories},
+    referee::{Counts, Referee},
+};
+
+pub fn play(history: &[Step], tolerated: &[Gap]) -> Result<Counts, String> {
+    // The operators' jitter.
+    fastrand::seed(0);
+    let mut referee = Referee::tolerating(tolerated);
+    history.iter().try_for_each(|step| referee.play(step))?;
+    let counts = referee.counts;
+    converge(&mut referee).map(|()| counts)
+}
+
+/// Plays the history of one seed, and on failure shrinks it.
+fn play_seed(seed: u64, tolerated: &[Gap]) -> Result<Counts, String> {
+    let config = ProptestConfig {
+        cases: 1,
+        rng_seed: RngSeed::Fixed(seed),
+        max_shrink_iters: 3000,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let counts = Cell::default();
+    let result = TestRunner::new(config).run(&histories(), |history| {
+        play(&history, tolerated).map(|found| counts.set(found)).map_err(TestCaseError::fail)
+    });
+    match result {
+        Ok(()) => Ok(counts.get()),
+        Err(TestError::Fail(broken, history)) => {
+            let steps: Vec<_> = history.iter().map(|step| format!("    {step:?}")).collect();
+            Err(format!("seed {seed}: {broken}, after:\n{}", steps.join("\n")))
+        }
+        Err(TestError::Abort(cause)) => Err(format!("seed {seed}: {cause}")),
+    }
+}
+
+/// `PENNANT_SEEDS=FROM..TO` replaces the default.
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("PENNANT_SEEDS") else { return 0..2000 };
+    let (from, to) = text.split_once("..").expect("PENNANT_SEEDS=FROM..TO");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+#[test]
+fn every_history_keeps_the_promises_and_converges() {
+    let play_half = |half| {
+        let seeds = seeds().filter(|seed| seed % 2 == half);
+        seeds.map(|seed| play_seed(seed, &KNOWN_GAPS)).collect::<Result<Vec<_>, _>>()
+    };
+    let halves = std::thread::scope(|scope| {
+        [0, 1].map(|half| scope.spawn(move || play_half(half))).map(|run| run.join().unwrap())
+    });
+    let counts = halves.map(|half| half.unwrap_or_else(|failure| panic!("{failure}"))).concat();
+
+    let histories_with = |count: fn(&Counts) -> usize| counts.iter().filter(|counts| count(counts) > 0).count();
+    let reached = [
+        histories_with(|counts| counts.deletions),
+        histories_with(|counts| counts.full_budgets),
+        histories_with(|counts| counts.applied_works),
+        histories_with(|counts| counts.ready_placements),
+    ];
+    println!("histories that reach each check: {reached:?}");
+    assert!(reached.iter().all(|histories| *histories >= counts.len() / 20), "too few histories get far: {reached:?}");
+}
