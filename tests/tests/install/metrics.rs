@@ -50,7 +50,7 @@ fn the_documented_metrics_are_served_and_follow_the_fleet() {
 
     let served = [&FLEET.operator, agent, &DNS].map(scrape).concat();
     assert!(!served.contains("measured") && !served.contains(MEMBER), "a label holds an object's name:\n{served}");
-    assert_eq!(names(&read("docs/operations.md")), names(&served));
+    assert_eq!(names(&read("docs/reference/metrics.md")), names(&served));
     for role in [Role::Hub, Role::Agent, Role::Dns] {
         let alerts = read(&format!("helm/{}/alerts.yaml", role.name()));
         assert!(names(&alerts).is_subset(&names(&served)), "{alerts}");
@@ -76,4 +76,14 @@ fn alerts_fire_only_when_something_is_wrong() {
         Some(promtool) => drop(Cmd::new(promtool).args(["test", "rules", "tests/tests/install/alerts.test.yaml"]).ok()),
         None => skip("the alert rules need promtool, which is not installed"),
     }
+}
+
+#[test]
+fn a_line_logged_in_a_reconcile_names_its_kind_and_object() {
+    let logs = FLEET.operator.logs();
+    let lines = logs.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    let spans: Vec<_> = lines.map(|line| line["span"].clone()).collect();
+    let expected =
+        json!({"name": "reconcile", "controller": "registration", "kind": "ClusterRegistration", "object": MEMBER});
+    assert!(spans.contains(&expected), "{logs}");
 }

@@ -1,8 +1,9 @@
-//! Keeps the reference of reasons in `docs/operations.md` true, by looking for CamelCase strings in the operators' code.
+//! Keeps the reference of reasons in `docs/reference/reasons.md` true, by looking for reasons and CamelCase strings in the
+//! operators' code.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
-use pennant_api::query::ProblemReason;
+use pennant_api::{Reason, query::ProblemReason};
 use pennant_testbed::*;
 
 use crate::{DNS, FLEET};
@@ -38,14 +39,15 @@ fn words_in_code(path: &Path, words: &mut BTreeSet<String>) {
         words.extend(
             code.lines().filter(|line| !line.trim_start().starts_with("//")).flat_map(|line| marked(line, '"')),
         );
+        let variants =
+            code.split("Reason::").skip(1).filter_map(|rest| rest.split(|c: char| !c.is_alphabetic()).next());
+        words.extend(variants.filter(|word| Reason::parse(word).is_some()).map(str::to_owned));
     }
 }
 
-/// The first cell of each row under the heading.
+/// The first cell of each row.
 fn documented() -> BTreeSet<String> {
-    let manual = read("docs/operations.md");
-    let (_, reasons) = manual.split_once("\n## Reasons\n").unwrap();
-    reasons
+    read("docs/reference/reasons.md")
         .lines()
         .filter_map(|row| row.strip_prefix('|')?.split('|').next())
         .flat_map(|cell| marked(cell, '`'))
@@ -63,7 +65,7 @@ fn every_reason_has_a_row() {
     let documented = documented();
     words.retain(|word| !documented.contains(word));
     words.retain(|word| !kinds.split_whitespace().chain(OTHER_WORDS.split_whitespace()).any(|other| other == word));
-    assert!(words.is_empty(), "add each to docs/operations.md or, if it is no reason, to OTHER_WORDS: {words:?}");
+    assert!(words.is_empty(), "make each a `Reason` or, if it is no reason, to OTHER_WORDS: {words:?}");
 }
 
 #[test]

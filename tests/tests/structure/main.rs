@@ -1,0 +1,6 @@
+//! The shape of the code, and the docs that describe it.
+
+mod circles;
+mod decisions;
+mod docs;
+mod imports;
