@@ -19,6 +19,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use pennant_runtime::{Cache, Cluster, Key, Task, Watch, kinds};
 use tokio::sync::Notify;
+use tracing::Instrument;
 
 #[cfg(test)]
 pub(crate) use self::{compiled_query::CompiledQuery, format::ListFormat, list::Change, rows::Rows};
@@ -57,7 +58,8 @@ pub async fn run(hub: Cluster, namespace: String, member: Cluster) {
             _ => {
                 let reporter = Reporter::new(&hub, &cache, &key, &stored);
                 let changed = reporter.changed.clone();
-                let task = Task::spawn(answer(reporter, stored, member.clone()));
+                let span = tracing::error_span!("reconcile", controller = "query", kind = "MemberQuery", object = %key);
+                let task = Task::spawn(answer(reporter, stored, member.clone()).instrument(span));
                 tasks.insert(key, Running { started_for: revision, changed, _task: task });
             }
         }

@@ -9,7 +9,7 @@ use pennant_testbed::*;
 use crate::{DNS, FLEET};
 
 /// CamelCase strings in the code that are neither reasons nor kinds.
-const OTHER_WORDS: &str = "AdmissionPolicy Age Apply Background Cluster ClusterProfile Complete Config \
+const OTHER_WORDS: &str = "AdmissionPolicy Age Apply Background Binary Cluster ClusterProfile Complete Config \
     ControlPlaneHealthy Count Created Duration Established Exists Failure FollowWorkPolicy Helm Live Message Metadata \
     NoExecute None NotValidForName Object OnDelete Orphan Reason Recreate Restarts RollingUpdate RuntimeDefault \
     Strict String TokenRequest True Type Unknown WaitForFirstConsumer";
@@ -65,7 +65,7 @@ fn every_reason_has_a_row() {
     let documented = documented();
     words.retain(|word| !documented.contains(word));
     words.retain(|word| !kinds.split_whitespace().chain(OTHER_WORDS.split_whitespace()).any(|other| other == word));
-    assert!(words.is_empty(), "make each a `Reason` or, if it is no reason, to OTHER_WORDS: {words:?}");
+    assert!(words.is_empty(), "make each a `Reason` or, if it is no reason, add it to OTHER_WORDS: {words:?}");
 }
 
 #[test]

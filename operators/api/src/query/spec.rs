@@ -116,7 +116,7 @@ pub struct ResourceQuery {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub columns: Vec<Column>,
-    /// Makes one row of all that agree in these columns. cluster and namespace may be named too.
+    /// Makes one row of all that agree in these columns. cluster, namespace and name may be named too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8), inner(length(min = 1, max = 63)))]
     pub group_by: Vec<String>,

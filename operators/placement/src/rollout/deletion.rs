@@ -1,4 +1,4 @@
-//! Decides whether a Work or a manifest may go. Everything on the hub that removes one asks [`decide`] first.
+//! Decides whether a Work or a manifest may go. Everything in a placement that removes one asks [`decide`] first.
 
 mod answers;
 mod handover;

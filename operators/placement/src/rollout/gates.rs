@@ -2,7 +2,8 @@
 //!
 //! A new rule is one function, and one entry in one of the two lists: [`STAGE_GATES`] if it keeps the stages after one
 //! waiting, [`CLUSTER_GATES`] if it holds back single clusters. What it needs from the spec goes in `Rules`, and what
-//! it needs to know of a cluster in `ClusterState`.
+//! it needs to know of a cluster in `ClusterState`. A wait that ends by itself also needs a timer in `admission`, and a
+//! reason in `status::ready`. Changes of policy and removals do not pass the gates.
 
 use super::{assessment::Assessment, progress::StageProgress, rules::Rules};
 use crate::clock::Millis;
