@@ -94,6 +94,26 @@ spec:
                 x-kubernetes-validations:
                 - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
                   rule: has(self.matchLabels) || has(self.matchExpressions)
+              confirmRemoval:
+                description: Which losses wait for a person to confirm them.
+                properties:
+                  clusters:
+                    default: Many
+                    description: "Clusters that stop matching: Many, Always or Never. Many is more than half, and at least three, within ten minutes, or all of them after an edit of clusterSelector."
+                    enum:
+                    - Many
+                    - Always
+                    - Never
+                    type: string
+                  objects:
+                    default: Many
+                    description: "Objects that leave the content: Many, Always or Never. Many is more than half of what resourceSelectors and manifestsFrom give, and at least three, within ten minutes, or all that an edited selector had found."
+                    enum:
+                    - Many
+                    - Always
+                    - Never
+                    type: string
+                type: object
               defaultNamespace:
                 description: >-
                   The namespace of namespaced manifests that name none. Without it, they go to
@@ -700,6 +720,11 @@ spec:
                       - time
                       type: object
                     type: array
+                  selector:
+                    description: >-
+                      A hash of clusterSelector as it was before any clusters that now wait for their
+                      removal stopped matching.
+                    type: string
                 type: object
               revision:
                 description: A hash of the content and the overrides.
@@ -722,6 +747,61 @@ spec:
                     description: The last delivery of a rollout that also left no cluster failing.
                     format: date-time
                     type: string
+                type: object
+              sources:
+                description: The hub's record of what the sources gave, by which it notices a loss.
+                properties:
+                  groups:
+                    description: The objects, by where they came from.
+                    items:
+                      description: The objects of one file, or those that one selector found in one namespace.
+                      properties:
+                        count:
+                          description: How many objects there are.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        entry:
+                          description: "The entry of the spec: selector- or files-, and a hash of it."
+                          type: string
+                        objects:
+                          description: >-
+                            Eight digits of a hash of each object's kind, namespace and name. Absent above
+                            8,000 objects in all.
+                          type: string
+                        within:
+                          description: The file's key, or the namespace. Absent if there would be more than 500 groups.
+                          type: string
+                      required:
+                      - count
+                      - entry
+                      type: object
+                    type: array
+                  heldSince:
+                    description: When the present hold on a loss of objects began.
+                    format: date-time
+                    type: string
+                  recent:
+                    description: >-
+                      How many objects there were before each loss in the ten minutes up to the last
+                      one.
+                    items:
+                      description: How many objects there were before a loss.
+                      properties:
+                        objects:
+                          description: How many there were.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        time:
+                          description: When the loss was passed on.
+                          format: date-time
+                          type: string
+                      required:
+                      - objects
+                      - time
+                      type: object
+                    type: array
                 type: object
               unreadableKinds:
                 description: >-

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use pennant_api::names::HUB_NAMESPACE;
-use pennant_runtime::{Key, kinds};
+use pennant_runtime::{Key, claims::ClaimsLink, kinds};
 
 use crate::{
     connection::Connection,
@@ -75,6 +75,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
         config: hub.config.clone(),
         in_cluster: hub.in_cluster,
     };
+    let claims = ClaimsLink::default();
     let process = Process {
         lease: Key::new(HUB_NAMESPACE, "pennant-hub"),
         needs: vec![
@@ -88,9 +89,9 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
         install: "install the hub with `kubectl apply --server-side -k config/hub` or its Helm chart",
         operators: vec![
             Box::pin(pennant_registration::hub::run(hub.cluster.clone(), registration)),
-            Box::pin(pennant_work::hub::run(hub.cluster.clone())),
+            Box::pin(pennant_work::hub::run_with_claims(hub.cluster.clone(), claims.clone())),
             Box::pin(pennant_query::hub::run(hub.cluster.clone(), args.queries.into())),
-            Box::pin(pennant_placement::hub::run(hub.cluster.clone())),
+            Box::pin(pennant_placement::hub::run_with_claims(hub.cluster.clone(), claims)),
         ],
     };
     process.run(&args.process, &hub).await

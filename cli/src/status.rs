@@ -1,5 +1,6 @@
 //! `pennant status`: clusters, placements and what is wrong with them, on one screen.
 
+mod operator;
 mod screen;
 
 use std::{io::Write, process::ExitCode};
@@ -41,6 +42,12 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
         }
     };
     let mut out = TabWriter::new(std::io::stdout().lock()).padding(3);
+    match operator::is_running(&hub).await {
+        Ok(false) => writeln!(out, "{}\n", operator::NOT_RUNNING)?,
+        // Somebody may be allowed to see clusters and not the hub's Lease.
+        Err(error) if !error.is_forbidden() => eprintln!("warning: cannot tell whether the hub operator runs: {error}"),
+        _ => {}
+    }
     out.write_all(text.as_bytes())?;
     out.flush()?;
     Ok(ExitCode::SUCCESS)

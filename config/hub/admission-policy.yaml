@@ -68,6 +68,38 @@ spec:
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pennant-orphan
+  labels:
+    app.kubernetes.io/name: pennant-hub
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [multicluster.x-k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [works]
+      - apiGroups: [pennant.dev]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [clusterresourceplacements]
+  matchConditions:
+    - name: orphaning
+      expression: has(oldObject.metadata.deletionTimestamp) && 'orphan' in oldObject.metadata.?finalizers.orValue([])
+  variables:
+    - name: finalizers
+      expression: object.metadata.?finalizers.orValue([])
+  validations:
+    # That finalizer is the only sign of --cascade=orphan, and the garbage collector would remove it while the hub is down.
+    - expression: >-
+        'orphan' in variables.finalizers || 'pennant.dev/release' in object.metadata.?annotations.orValue({}) ||
+        !variables.finalizers.exists(name, name in ['multicluster.x-k8s.io/work-cleanup', 'pennant.dev/placement-cleanup'])
+      message: the orphan finalizer stays until `pennant hub` has seen it
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: pennant-hub
@@ -85,4 +117,14 @@ metadata:
     app.kubernetes.io/name: pennant-hub
 spec:
   policyName: pennant-members
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pennant-orphan
+  labels:
+    app.kubernetes.io/name: pennant-hub
+spec:
+  policyName: pennant-orphan
   validationActions: [Deny]

@@ -211,6 +211,53 @@ spec:
                   - type
                   type: object
                 type: array
+              deletionRequest:
+                description: >-
+                  Objects that the agent deletes once the hub has found that no placement wants
+                  them.
+                properties:
+                  askedAt:
+                    description: When the agent asked, by its own clock. The answer repeats it.
+                    format: date-time
+                    type: string
+                  objects:
+                    default: []
+                    description: The objects. If there are more than 250, the rest follow in another request.
+                    items:
+                      description: A manifest and its object.
+                      properties:
+                        group:
+                          default: ""
+                          description: The API group, empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                        namespace:
+                          description: The namespace, unless the object is cluster-scoped.
+                          type: string
+                        ordinal:
+                          description: The manifest's position in the Work, from 0.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        resource:
+                          description: The kind's plural name in the API.
+                          type: string
+                        version:
+                          description: The API version.
+                          type: string
+                      required:
+                      - ordinal
+                      type: object
+                    maxItems: 250
+                    type: array
+                required:
+                - askedAt
+                type: object
               manifestConditions:
                 description: The state of each manifest, in the order of the spec.
                 items:

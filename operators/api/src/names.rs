@@ -21,6 +21,8 @@ pub const QUERY_ACCOUNT: &str = "pennant-query";
 pub const CLUSTER_LABEL: &str = "pennant.dev/cluster";
 /// The label on every object that a Work manages.
 pub const MANAGED_LABEL: &str = "pennant.dev/managed";
+/// The label on the ClusterRoleBindings that give Works their rights.
+pub const WORK_BINDING_LABEL: &str = "pennant.dev/work-binding";
 /// The label on a Work that names the placement which wrote it.
 pub const PLACEMENT_LABEL: &str = "pennant.dev/placement";
 

@@ -1,12 +1,14 @@
 //! ClusterResourcePlacement, which delivers the same content to many members.
 
 mod content;
+mod removal;
 mod rollout;
 mod status;
 
 pub use content::{ManifestSource, Override, PatchOperation, PatchVerb, ResourceSelector, SourceKind, Target};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
+pub use removal::{Confirm, ConfirmRemoval, RecentTotal, SourceGroup, SourcesRecord};
 pub use rollout::{Rollout, Stage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ use crate::{LabelSelector, work::Policy};
 
 /// Keeps a deleted placement until its Works are dealt with.
 pub const FINALIZER: &str = "pennant.dev/placement-cleanup";
-/// On a placement, lets a held removal go ahead. The value is the one that the `RemovalHeld` message gives.
+/// On a placement or a Work, lets a held removal go ahead. The value is the one that the `RemovalHeld` message gives.
 pub const CONFIRM_REMOVAL_ANNOTATION: &str = "pennant.dev/confirm-removal";
 /// On a Work, the revision of the placement that last changed its manifests.
 pub const REVISION_ANNOTATION: &str = "pennant.dev/revision";
@@ -75,6 +77,9 @@ pub struct PlacementSpec {
     /// How fast a change reaches the clusters.
     #[serde(default)]
     pub rollout: Rollout,
+    /// Which losses wait for a person to confirm them.
+    #[serde(default, skip_serializing_if = "ConfirmRemoval::is_default")]
+    pub confirm_removal: ConfirmRemoval,
     /// Deliver nothing new, and remove no cluster. Status and policy are still kept up, and members still repair drift.
     #[serde(default)]
     pub suspend: bool,

@@ -1,13 +1,15 @@
 //! Work, which delivers manifests to one member, and AppliedWork, the member's record of it.
 
 mod applied;
+mod clearance;
 mod policy;
 mod size;
 mod status;
 
 pub use applied::{
-    AppliedResource, AppliedWork, AppliedWorkSpec, AppliedWorkStatus, PreviousManager, admission_policy,
+    AppliedResource, AppliedWork, AppliedWorkSpec, AppliedWorkStatus, PreviousManager, Refusal, admission_policy,
 };
+pub use clearance::{CLEARANCE_ANNOTATION, Clearance, MAX_REQUESTED};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
 pub use policy::{Drift, GitOpsTool, Ignore, Policy, Removal, Takeover};
@@ -15,7 +17,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use size::{MAX_DETAIL_BYTES, MAX_WEIGHT, SHORT_MESSAGE_BYTES, stored_size, weight};
-pub use status::{Difference, Identifier, ManifestCondition, Origin, WorkStatus};
+pub use status::{DeletionRequest, Difference, Identifier, ManifestCondition, Origin, WorkStatus};
 
 pub const APPLIED: &str = "Applied";
 pub const AVAILABLE: &str = "Available";
@@ -28,6 +30,12 @@ pub const CONFIRMED_ANNOTATION: &str = "pennant.dev/deletion-confirmed";
 /// With any value, makes the deletion of a Work release all its objects. It outranks a confirmation. Registration sets
 /// it on a leaving member's Works before it deletes them, and the hub when a deletion may be an accident.
 pub const RELEASE_ANNOTATION: &str = "pennant.dev/release";
+/// The value of [`RELEASE_ANNOTATION`] on a Work that its placement will write again. Its objects keep their origin.
+pub const HANDOVER_CAUSE: &str = "its placement did not delete it";
+/// A placement's own mark on a Work that it deletes: the time since which it has not wanted it.
+pub const UNWANTED_SINCE_ANNOTATION: &str = "pennant.dev/unwanted-since";
+/// A placement's record of a delivery, as JSON, on each of its Works. `at` rises from one delivery to the next.
+pub const DELIVERY_ANNOTATION: &str = "pennant.dev/delivery";
 /// The label that a Work leaves on a shared object which its policy spares, so that no other Work deletes it.
 pub const KEEP_LABEL: &str = "pennant.dev/keep";
 /// An AppliedWork's first status, as JSON. It holds until a status is written, which creating an object cannot do.

@@ -77,6 +77,7 @@ pub fn work(placement: &str) -> WorkSummary {
         health: Health::Available { since: 1 },
         streak: Digest::default(),
         problem: None,
+        only_conflicts: Box::default(),
     }
 }
 

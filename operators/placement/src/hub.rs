@@ -1,11 +1,15 @@
 //! The placement operator: wires the caches, the queue and the API server to `reconcile`.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
 use pennant_api::names::member_namespace;
 use pennant_runtime::{
     Cache, Cluster, Controller, Item, Key, Next, Queue, Result, Watch,
+    claims::{Claimant, Claims, ClaimsLink, Inquiry},
     fleet::{self, Member},
     kinds,
 };
@@ -26,9 +30,15 @@ const PLACEMENTS: Controller = Controller { name: "placement", kind: &kinds::PLA
 const PAGE_SIZE: u32 = 25;
 
 pub async fn run(cluster: Cluster) {
+    run_with_claims(cluster, ClaimsLink::default()).await;
+}
+
+/// Also answers, through `claims`, what the placements want on each member.
+pub async fn run_with_claims(cluster: Cluster, claims: ClaimsLink) {
     let id = source::hub_id(&cluster).await;
     let queue = Queue::default();
-    let hub = Arc::new(Hub::start(&cluster, id, queue.clone()));
+    let hub = Arc::new(Hub::start(&cluster, id, queue.clone(), claims.clone()));
+    claims.serve(&(hub.clone() as Arc<dyn Claimant>));
     queue.reconcile(PLACEMENTS, |key| hub.clone().reconcile(key)).await;
 }
 
@@ -44,11 +54,11 @@ struct Hub {
 }
 
 impl Hub {
-    fn start(cluster: &Cluster, id: String, queue: Queue<Key>) -> Self {
-        let pending_changes = PendingChanges::new(move |key, delay| {
+    fn start(cluster: &Cluster, id: String, queue: Queue<Key>, claims: ClaimsLink) -> Self {
+        let enqueue = move |key: &Key, delay: Duration| {
             if delay.is_zero() { queue.add(key.clone()) } else { queue.add_after(key.clone(), delay) }
-        });
-        let memory = Arc::new(Memory::new(pending_changes));
+        };
+        let memory = Arc::new(Memory::new(PendingChanges::new(enqueue, claims)));
         let placements = watch_placements(cluster, memory.clone());
         let works = watch_works(cluster, memory.clone());
         let members = watch_members(cluster, memory.clone());
@@ -62,10 +72,20 @@ impl Hub {
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
         // Nothing is decided on a partial or broken view of the hub.
-        while !(self.placements.is_current() && self.works.is_current() && self.members.is_current()) {
+        while !self.is_current() {
             tokio::join!(self.placements.current(), self.works.current(), self.members.current());
         }
         reconcile::run(&*self, &key).await
+    }
+
+    fn is_current(&self) -> bool {
+        self.placements.is_current() && self.works.is_current() && self.members.is_current()
+    }
+}
+
+impl Claimant for Hub {
+    fn claims(&self, inquiry: &Inquiry) -> Option<Claims> {
+        if self.is_current() { Some(reconcile::claims(self, inquiry)) } else { None }
     }
 }
 

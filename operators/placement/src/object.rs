@@ -16,6 +16,8 @@ pub struct Object {
     pub weight: usize,
     /// Found by a resource selector.
     pub from_hub: bool,
+    /// Written for Helm to run at a certain moment, such as before an uninstall.
+    pub is_hook: bool,
 }
 
 impl Object {
@@ -23,7 +25,8 @@ impl Object {
         let identity = Identity::of(manifest).map_err(|flaw| flaw.to_string())?;
         let json = serde_json::value::to_raw_value(manifest).map_err(|error| error.to_string())?;
         let digest = Digest::of_json(&(&json, from_hub));
-        Ok(Self { identity, digest, json, weight: work::weight(manifest), from_hub })
+        let is_hook = !from_hub && manifest["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        Ok(Self { identity, digest, json, weight: work::weight(manifest), from_hub, is_hook })
     }
 
     pub fn value(&self) -> Result<Value, String> {

@@ -10,6 +10,7 @@ use pennant_manifest::Identity;
 use serde_json::{Value, json};
 
 use self::substitute::Facts;
+use crate::object::Object;
 
 /// Finds what would fail on every cluster.
 pub fn check(change: &Override) -> Result<(), String> {
@@ -53,6 +54,34 @@ pub fn apply(change: &Override, manifest: &mut Value, facts: Facts) -> Result<()
     change.patch.iter().enumerate().try_for_each(|(index, step)| {
         apply_step(step, manifest, facts).map_err(|cause| format!("patch[{index}] at {}: {cause}", step.path))
     })
+}
+
+/// The object's identity after these overrides, whether or not they all apply. A name or namespace that a failing step
+/// would set is empty.
+pub fn rename<'a>(
+    object: &Object,
+    changes: impl Iterator<Item = &'a Override>,
+    facts: Facts,
+    fallback: &str,
+) -> Identity {
+    const NAME: &str = "/metadata/name";
+    const NAMESPACE: &str = "/metadata/namespace";
+    let sets = |step: &PatchOperation, field: &str| [field, "/metadata", ""].contains(&step.path.as_str());
+    let renames =
+        |step: &&PatchOperation| [NAME, NAMESPACE, "/kind", "/apiVersion"].iter().any(|field| sets(step, field));
+    let steps: Vec<_> = changes.flat_map(|change| &change.patch).filter(renames).collect();
+    if steps.is_empty() {
+        return object.identity.clone().scoped(true, fallback);
+    }
+    let mut manifest = object.value().unwrap_or_default();
+    let failed: Vec<_> = steps.into_iter().filter(|step| apply_step(step, &mut manifest, facts).is_err()).collect();
+    let mut identity = Identity::of(&manifest).unwrap_or_else(|_| object.identity.clone()).scoped(true, fallback);
+    for (field, text) in [(NAME, &mut identity.name), (NAMESPACE, &mut identity.namespace)] {
+        if failed.iter().any(|step| sets(step, field)) {
+            text.clear();
+        }
+    }
+    identity
 }
 
 fn apply_step(step: &PatchOperation, manifest: &mut Value, facts: Facts) -> Result<(), String> {

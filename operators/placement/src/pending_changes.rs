@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use pennant_runtime::{Key, Pacer};
+use pennant_runtime::{Key, Pacer, claims::ClaimsLink};
 
 use crate::source::Query;
 
@@ -26,6 +26,7 @@ type Enqueue = Box<dyn Fn(&Key, Duration) + Send + Sync>;
 
 pub struct PendingChanges {
     enqueue: Enqueue,
+    claims: ClaimsLink,
     placements: Mutex<HashMap<Key, Pending>>,
     /// The placements that wait for another one to reach a cluster.
     handing_over: Mutex<HashSet<Key>>,
@@ -39,8 +40,8 @@ struct Pending {
 }
 
 impl PendingChanges {
-    pub fn new(enqueue: impl Fn(&Key, Duration) + Send + Sync + 'static) -> Self {
-        Self { enqueue: Box::new(enqueue), placements: Mutex::default(), handing_over: Mutex::default() }
+    pub fn new(enqueue: impl Fn(&Key, Duration) + Send + Sync + 'static, claims: ClaimsLink) -> Self {
+        Self { enqueue: Box::new(enqueue), claims, placements: Mutex::default(), handing_over: Mutex::default() }
     }
 
     /// Takes a placement's changes, and collects them from now on. Those of clusters wake it no sooner than `rest`.
@@ -62,6 +63,7 @@ impl PendingChanges {
     }
 
     pub fn member_changed(&self, cluster: &str) {
+        self.claims.outdate();
         for (placement, pending) in self.placements.lock().iter_mut() {
             self.cluster_changed(placement, pending, cluster);
         }
@@ -91,7 +93,9 @@ impl PendingChanges {
         }
     }
 
+    /// Also has the members' requests to delete looked at again.
     pub fn wake_handovers(&self) {
+        self.claims.outdate();
         for placement in self.handing_over.lock().iter() {
             (self.enqueue)(placement, HANDOVERS_GATHER);
         }

@@ -1,5 +1,6 @@
 //! A placement of either scope, as the cache keeps it.
 
+use chrono::{DateTime, Utc};
 use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, PlacementStatus};
 use pennant_runtime::{Item, Key, Kind, Metadata, Path, cache};
 use serde::Deserialize;
@@ -11,6 +12,7 @@ pub struct Placement {
     pub resource_version: String,
     /// Without labels, annotations and managed fields, which may be large.
     pub metadata: Metadata,
+    pub edited_at: DateTime<Utc>,
     /// The value of the annotation that confirms a removal.
     pub confirmation: Option<String>,
     /// Left as text: it may be large, and most events change only the status.
@@ -33,12 +35,14 @@ impl Placement {
         let confirmation = metadata.annotations.remove(CONFIRM_REMOVAL_ANNOTATION);
         metadata.annotations.clear();
         metadata.labels.clear();
+        let edited_at = metadata.edited_at();
         metadata.managed_fields = Vec::new();
         Some(Self {
             kind,
             key: item.key.clone(),
             resource_version: item.resource_version.clone(),
             metadata,
+            edited_at,
             confirmation,
             spec,
             status: serde_json::from_value(status).unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! Takes one placement, live or deleted, through the pipeline.
 
 mod environment;
+mod losses;
 mod memory;
 mod pass;
 mod questions;
@@ -9,10 +10,14 @@ mod state;
 
 pub use environment::Environment;
 pub use memory::Memory;
-use pennant_runtime::{Key, Next, Result};
+use pennant_runtime::{Error, Key, Next, Result};
+pub use questions::claims;
 
 use self::{pass::Pass, state::PlacementState};
 use crate::{placement::Placement, status, write};
+
+/// How many passes in a row may fail before the status says so.
+const QUIET_FAILURES: u32 = 2;
 
 /// One pass over whatever placement has this key now.
 pub async fn run(hub: &impl Environment, key: &Key) -> Result<Next> {
@@ -23,8 +28,26 @@ pub async fn run(hub: &impl Environment, key: &Key) -> Result<Next> {
     };
     let mut state = memory.take_state(&placement);
     let next = reconcile(hub, &placement, &mut state).await;
+    match &next {
+        Ok(_) => state.failures = 0,
+        Err(error) => report_failure(hub, &placement, &mut state, error).await,
+    }
     memory.keep_state(key, state);
     next
+}
+
+/// The other placements must not wait for ever to learn what this one wants.
+async fn report_failure(hub: &impl Environment, placement: &Placement, state: &mut PlacementState, error: &Error) {
+    state.failures = state.failures.saturating_add(1);
+    if state.failures <= QUIET_FAILURES {
+        return;
+    }
+    if !hub.memory().intent(&placement.key).is_some_and(|intent| intent.is_of(placement)) {
+        revise::announce_as_far_as_known(hub, placement, state);
+    }
+    let report = status::of_failure(placement, error, hub.now());
+    // The pass is retried for its own error.
+    let _ = Pass::new(hub, placement, None, state).publish(report).await;
 }
 
 /// A deleted placement takes the same way as a live one. It has no spec, so it reads no source and selects no cluster.
@@ -32,7 +55,7 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     let spec = match state.spec(placement) {
         Ok(spec) => spec,
         Err(cause) => {
-            hub.memory().announce(placement, None, None);
+            revise::announce_as_far_as_known(hub, placement, state);
             let report = status::of_invalid_spec(placement, &cause, hub.now());
             return Pass::new(hub, placement, None, state).publish(report).await;
         }
@@ -43,13 +66,13 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     let mut pass = Pass::new(hub, placement, spec.as_deref(), state);
     pass.take_changes();
 
-    let collection = revise::collect(&mut pass).await; // source
+    let collection = revise::collect(&mut pass).await?; // source
     revise::update_revision(&mut pass, collection).await?; // revision
     pass.update_targets().await; // schedule and render, for the clusters that need it
     let mut decisions = pass.decide().await?; // rollout
     pass.write(&mut decisions).await; // write
     if pass.is_finished(&decisions) {
-        write::remove_finalizer(hub.writer(), placement).await?;
+        write::remove_finalizer(hub.writer(), placement, hub.now()).await?;
         return Ok(Next::AwaitChange);
     }
     let report = pass.report(&decisions); // status

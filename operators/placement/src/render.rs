@@ -5,6 +5,7 @@ mod split;
 use std::{collections::BTreeMap, sync::Arc};
 
 use pennant_api::{Reason, placement::Override};
+use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Outcome, fleet::Member};
 pub use split::{Parts, fits_one_work, split};
 
@@ -48,9 +49,17 @@ pub fn objects(content: &Content, member: &Member, hub_id: &str) -> Result<Vec<A
     Ok(objects)
 }
 
-/// The objects that the content means for a cluster, as far as can be told: without the overrides if those fail.
-pub fn intended_objects(content: &Content, member: &Member, hub_id: &str) -> Vec<Arc<Object>> {
-    objects(content, member, hub_id).unwrap_or_else(|_| content.objects.clone())
+/// The objects that the content means for a cluster, as far as can be told, with the fallback namespace filled in. A
+/// name or namespace that a failing override would set is empty.
+pub fn names(content: &Content, member: &Member, hub_id: &str) -> Vec<Identity> {
+    let is_hub = member.id.as_deref() == Some(hub_id);
+    let patches = patches_by_object(content, member);
+    let facts = Facts { name: &member.name, labels: &member.labels, values: &member.values };
+    let name = |(position, object): (usize, &Arc<Object>)| {
+        let changes = patches.get(&position).into_iter().flatten().map(|patch| patch.change);
+        overrides::rename(object, changes, facts, content.fallback_namespace())
+    };
+    content.objects.iter().enumerate().filter(|(_, object)| !(is_hub && object.from_hub)).map(name).collect()
 }
 
 fn patches_by_object<'a>(content: &'a Content, member: &Member) -> BTreeMap<usize, Vec<Patch<'a>>> {
@@ -125,6 +134,18 @@ mod tests {
         let content = content(overrides, &[object("a", json!({}), false)]);
         let data = |name| objects(&content, &member(name), "hub").unwrap()[0].value().unwrap()["data"].clone();
         assert_eq!(["eu", "us"].map(data), [json!({"k": "eu"}), json!({})]);
+    }
+
+    #[test]
+    fn a_failing_override_leaves_only_the_part_of_a_name_open_that_it_would_set() {
+        let name_after = |path: &str| {
+            let set = |path: &str, value: &str| json!({"op": "add", "path": path, "value": value});
+            let patch = json!([set("/metadata/name", "b"), set(path, "$(cluster.values.site)")]);
+            let content = content(json!([{"patch": patch}]), &[object("a", json!({}), false)]);
+            names(&content, &member("eu"), "hub")[0].to_string()
+        };
+        let names = ["/data/site", "/metadata/name", "/metadata/namespace"].map(name_after);
+        assert_eq!(names, ["ConfigMap default/b", "ConfigMap default/", "ConfigMap b"]);
     }
 
     #[test]

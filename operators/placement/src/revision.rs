@@ -1,10 +1,12 @@
 //! Step 2: makes one content with one hash of the sources, or keeps the last revision.
 
 mod content;
+pub mod loss;
 
 use std::sync::Arc;
 
 pub use content::Content;
+use pennant_api::placement::SourcesRecord;
 use pennant_runtime::Outcome;
 
 use crate::{clock::Millis, source::Gap};
@@ -15,10 +17,23 @@ pub struct Revision {
     /// Absent while held, and before the first collection.
     pub content: Option<Arc<Content>>,
     pub hold: Option<Outcome>,
+    /// While held, the content before that, if this process has seen it.
+    pub last_good: Option<Arc<Content>>,
+    /// While held, what the sources name now.
+    pub held_back: Option<HeldBack>,
+    /// The next `status.sources`.
+    pub sources: SourcesRecord,
     /// What could not be read in the selected Namespaces.
     pub gaps: Vec<Gap>,
     /// When the last collection that was not held began.
     pub accepted_at: Millis,
+}
+
+#[derive(Clone)]
+pub struct HeldBack {
+    pub content: Arc<Content>,
+    /// No source is missing from it.
+    pub is_whole: bool,
 }
 
 impl Revision {
@@ -27,13 +42,14 @@ impl Revision {
         self.content.as_ref().map(|content| content.revision.as_str())
     }
 
-    pub fn accept(&mut self, content: Content, gaps: Vec<Gap>, collected_at: Millis) {
-        *self = Self { content: Some(Arc::new(content)), hold: None, gaps, accepted_at: collected_at };
+    pub fn accept(&mut self, content: Content, sources: SourcesRecord, gaps: Vec<Gap>, collected_at: Millis) {
+        *self = Self { content: Some(Arc::new(content)), sources, gaps, accepted_at: collected_at, ..Self::default() };
     }
 
-    pub fn hold(&mut self, cause: Outcome) {
-        self.content = None;
+    pub fn hold(&mut self, cause: Outcome, held_back: HeldBack) {
+        self.last_good = self.content.take().or(self.last_good.take());
         self.hold = Some(cause);
+        self.held_back = Some(held_back);
     }
 
     /// Every source was read in full.

@@ -14,6 +14,7 @@ mod plan;
 mod progress;
 mod removals;
 mod rules;
+pub mod shared_objects;
 mod target;
 mod targets;
 mod task;

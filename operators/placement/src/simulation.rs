@@ -4,7 +4,10 @@ mod caches;
 mod hub;
 
 use parking_lot::Mutex;
-use pennant_runtime::Key;
+use pennant_runtime::{
+    Key,
+    claims::{Claims, ClaimsLink, Inquiry},
+};
 use pennant_store::Store;
 
 use self::{caches::Caches, hub::SimulatedHub};
@@ -22,7 +25,7 @@ pub struct Operator {
 impl Default for Operator {
     fn default() -> Self {
         // There is no queue: the caller says which placement has a pass, and when.
-        Self { memory: Memory::new(PendingChanges::new(|_, _| {})), caches: Mutex::default() }
+        Self { memory: Memory::new(PendingChanges::new(|_, _| {}, ClaimsLink::default())), caches: Mutex::default() }
     }
 }
 
@@ -39,6 +42,12 @@ impl Operator {
         let _ = futures::executor::block_on(reconcile::run(&hub, &Key::new("", placement)));
 
         fastrand::seed(callers_seed);
+    }
+
+    /// What the placements want of the objects that a member is about to delete.
+    pub fn claims(&mut self, inquiry: &Inquiry, hub: &mut Store) -> Claims {
+        self.caches.get_mut().catch_up(hub, &self.memory);
+        reconcile::claims(&SimulatedHub::new(hub, &self.caches, &self.memory), inquiry)
     }
 }
 
@@ -116,7 +125,8 @@ mod tests {
 
         let edit = |files: &mut Value| files["data"]["a"] = config_map("b").to_string().into();
         hub.update("ConfigMap", &Key::new("default", "files"), edit).unwrap();
-        run(&mut operator, &mut hub, 1);
+        // The loss of `a` is gathered for five seconds.
+        run(&mut operator, &mut hub, 6);
         assert_eq!(delivered(&hub), ["b", "a"]);
         run(&mut operator, &mut hub, 1);
         assert_eq!(delivered(&hub), ["b", "b"]);

@@ -21,6 +21,7 @@ pub use collected::{Collected, Gap, Interrupted, Origin, Source};
 pub use found::Found;
 pub use live::{LiveReader, hub_id};
 pub use lookups::{Listing, Presence, listing, presence};
+use pennant_runtime::{Outcome, Result};
 pub use query::Query;
 pub use reader::Reader;
 #[cfg(feature = "simulation")]
@@ -31,17 +32,31 @@ pub use refresh::Refresh;
 use crate::spec::Spec;
 
 /// Reads every kind of source that a spec can name. Each kind is one module, and adds its [`Source`]s here.
-pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Result<Collected, Interrupted> {
-    let mut sources = Vec::new();
+///
+/// It reads on past a source that is at fault, since the placement keeps its claim on what the others name.
+pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Result<Collected> {
+    let mut fault = None;
 
-    let selected = resource_selectors::read(reader, reads, &spec.fields.resource_selectors).await?;
-    sources.push(Source { origin: Origin::ResourceSelectors, objects: selected.objects.into() });
+    let selected = resource_selectors::read(reader, reads, &spec.fields.resource_selectors).await;
+    let selected = note_fault(selected, &mut fault)?;
+    let mut sources = selected.sources;
 
     sources.push(Source { origin: Origin::Manifests, objects: spec.inline.clone() });
 
     for entry in &spec.fields.manifests_from {
-        sources.extend(manifests_from::read(reader, reads, entry).await?);
+        sources.extend(note_fault(manifests_from::read(reader, reads, entry).await, &mut fault)?);
     }
 
-    Ok(Collected { sources, gaps: selected.gaps, catalog: selected.catalog })
+    Ok(Collected { sources, fault, gaps: selected.gaps, catalog: selected.catalog })
+}
+
+fn note_fault<T: Default>(read: Result<T, Interrupted>, first_fault: &mut Option<Outcome>) -> Result<T> {
+    match read {
+        Ok(found) => Ok(found),
+        Err(Interrupted::Held(fault)) => {
+            first_fault.get_or_insert(fault);
+            Ok(T::default())
+        }
+        Err(Interrupted::Failed(error)) => Err(error),
+    }
 }

@@ -35,6 +35,14 @@ impl Spec {
         Ok(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline: inline.into() })
     }
 
+    /// As much as can be made out of a spec that is invalid.
+    pub fn salvage(json: &RawValue) -> Option<Self> {
+        let mut fields: PlacementSpec = serde_json::from_str(json.get()).ok()?;
+        let manifests = std::mem::take(&mut fields.manifests).into_iter().flat_map(read::flatten).flatten();
+        let inline = manifests.flat_map(|manifest| Object::new(&manifest, false)).map(Arc::new).collect();
+        Some(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline })
+    }
+
     pub fn removes_clusters(&self) -> bool {
         !self.fields.suspend && !self.fields.policy.preview
     }

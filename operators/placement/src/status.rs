@@ -9,7 +9,7 @@ mod report;
 
 pub use input::StatusInput;
 pub use publish::{LivePublisher, Publisher, publish};
-pub use report::{Report, of_invalid_spec, report};
+pub use report::{Report, of_failure, of_invalid_spec, report};
 
 #[cfg(test)]
 mod tests;

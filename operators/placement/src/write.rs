@@ -17,7 +17,7 @@ pub use writer::Writer;
 
 use self::{failure::WriteError, works::ClusterWriter};
 use crate::{
-    clock::Millis,
+    clock::{Millis, Now},
     pacing::BATCH,
     placement::Placement,
     rollout::{Action, PassInput, TargetCluster, Targets, Task},
@@ -98,10 +98,8 @@ pub async fn ensure_finalizer(writer: &impl Writer, placement: &Placement) -> Re
     set_finalizers(writer, placement, finalizers).await
 }
 
-pub async fn remove_finalizer(writer: &impl Writer, placement: &Placement) -> Result<()> {
-    let mut finalizers = placement.metadata.finalizers.clone();
-    finalizers.retain(|finalizer| finalizer != FINALIZER);
-    set_finalizers(writer, placement, finalizers).await?;
+pub async fn remove_finalizer(writer: &impl Writer, placement: &Placement, now: Now) -> Result<()> {
+    set_finalizers(writer, placement, placement.metadata.finalizers_after(FINALIZER, now.utc)).await?;
     Ok(())
 }
 

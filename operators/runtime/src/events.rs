@@ -72,7 +72,8 @@ pub fn on_transition(cluster: &Cluster, subject: Subject<'_>, before: &[Conditio
     }
     // Work on a new spec is normal. Losing `Ready` under the same spec is not.
     let lost = old.is_some_and(|old| old.is_true() && old.observed_generation == ready.observed_generation);
-    let is_fine = ready.is_true() || (condition::is_true(after, RECONCILING) && !lost);
+    let is_fine =
+        ready.is_true() || ready.has_reason(Reason::Removed) || (condition::is_true(after, RECONCILING) && !lost);
     subject.publish(cluster, if is_fine { "Normal" } else { "Warning" }, &ready.reason, &ready.message);
 }
 

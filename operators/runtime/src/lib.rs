@@ -6,6 +6,7 @@
 pub mod backoff;
 pub mod cache;
 pub mod catalog;
+pub mod claims;
 mod client;
 pub mod cluster;
 pub mod conditions;

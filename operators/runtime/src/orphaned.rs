@@ -1,4 +1,5 @@
-//! Remembers which objects were deleted with `--cascade=orphan`. The garbage collector soon removes the only sign of it.
+//! Remembers which objects were deleted with `--cascade=orphan`. The only sign of it is a finalizer, which the
+//! garbage collector soon removes unless the hub's admission policy keeps it.
 
 use std::sync::Arc;
 

@@ -20,6 +20,19 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, shown: usize) -> Str
     }
 }
 
+/// Every item, in lists that each leave room in an Event for a sentence around them.
+pub fn lists_for_events<T: Display>(items: impl IntoIterator<Item = T>) -> Vec<String> {
+    const LONGEST: usize = 700;
+    let mut lists = Vec::<String>::new();
+    for item in items.into_iter().map(|item| item.to_string()) {
+        match lists.last_mut() {
+            Some(list) if list.len() + item.len() < LONGEST => *list += &format!(", {item}"),
+            _ => lists.push(item),
+        }
+    }
+    lists
+}
+
 /// `1 cluster`, `2 clusters`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

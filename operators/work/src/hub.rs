@@ -1,4 +1,5 @@
-//! The hub's half: it keeps the finalizer on Works, and tells a deliberate deletion from an accident.
+//! The hub's half: it keeps the finalizer on Works, tells a deliberate deletion from an accident, clears what agents
+//! ask to delete, and speaks for a member that is offline.
 
 mod execute;
 mod observe;
@@ -8,16 +9,26 @@ pub(crate) mod simulation;
 
 use std::sync::Arc;
 
-use pennant_runtime::{Cluster, Controller, Key, Next, Queue, Result, kinds};
+use pennant_runtime::{Cluster, Controller, Key, Next, Queue, Result, claims::ClaimsLink, kinds};
 
 use self::{observe::Observer, plan::Plan};
 
 const FINALIZER: Controller = Controller { name: "work-finalizer", kind: &kinds::WORK, concurrency: 16 };
 
+/// For a process that runs no placements.
 pub async fn run(cluster: Cluster) {
+    serve(cluster, None).await;
+}
+
+/// Nothing is deleted on a member that a placement behind `claims` wants there.
+pub async fn run_with_claims(cluster: Cluster, claims: ClaimsLink) {
+    serve(cluster, Some(claims)).await;
+}
+
+async fn serve(cluster: Cluster, claims: Option<ClaimsLink>) {
     let queue = Queue::<Key>::default();
-    let observer = Arc::new(Observer::start(cluster, &queue).await);
-    queue.reconcile(FINALIZER, |key| reconcile(observer.clone(), key)).await;
+    let observer = Arc::new(Observer::start(cluster, claims, &queue).await);
+    tokio::join!(queue.reconcile(FINALIZER, |key| reconcile(observer.clone(), key)), observer.follow_claims(&queue));
 }
 
 async fn reconcile(observer: Arc<Observer>, key: Key) -> Result<Next> {

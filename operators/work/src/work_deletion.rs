@@ -1,6 +1,6 @@
 //! What the hub has made of a Work's deletion, as its annotations tell the agent.
 
-use pennant_api::work::{CONFIRMED_ANNOTATION, RELEASE_ANNOTATION};
+use pennant_api::work::{CONFIRMED_ANNOTATION, HANDOVER_CAUSE, RELEASE_ANNOTATION};
 use pennant_runtime::Metadata;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub enum WorkDeletion {
     Confirmed,
     /// All objects are released.
     Release,
+    /// All objects are released, for the next Work of its placement to pick up.
+    Handover,
 }
 
 impl WorkDeletion {
@@ -18,8 +20,8 @@ impl WorkDeletion {
     pub fn of(work: &Metadata) -> Option<Self> {
         if !work.is_terminating() {
             None
-        } else if work.annotations.contains_key(RELEASE_ANNOTATION) {
-            Some(Self::Release)
+        } else if let Some(cause) = work.annotations.get(RELEASE_ANNOTATION) {
+            Some(if cause == HANDOVER_CAUSE { Self::Handover } else { Self::Release })
         } else if work.annotations.get(CONFIRMED_ANNOTATION) == Some(&work.uid) {
             Some(Self::Confirmed)
         } else {

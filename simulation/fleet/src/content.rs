@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 pub const CONFIG_MAPS: [&str; 3] = ["settings-a", "settings-b", "settings-c"];
 pub const DEPLOYMENTS: [&str; 2] = ["web", "api"];
-pub const MISSPELT_KIND: &str = "ConfgMap";
+const MISSPELT_KIND: &str = "ConfgMap";
 /// A Deployment with this image never becomes available.
 pub const BAD_IMAGE: &str = "bad";
 

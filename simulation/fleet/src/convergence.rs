@@ -22,6 +22,8 @@ pub fn converge(referee: &mut Referee) -> Judgement {
         confirm_removals(referee);
         let before = referee.fleet.version();
         referee.play(&LONG_WAIT)?;
+        // The second is for the answer to what an agent asks in the first.
+        referee.play(&Step::Round)?;
         referee.play(&Step::Round)?;
         if referee.fleet.version() == before && is_right(referee).is_ok() {
             return Ok(());
@@ -60,6 +62,7 @@ fn mend(referee: &mut Referee) -> Judgement {
 fn confirm_removals(referee: &mut Referee) {
     for placement in PLACEMENTS {
         let ready = referee.fleet.placement(placement).and_then(|stored| condition(stored, "Ready"));
+        let ready = ready.filter(|ready| ready["reason"] == "RemovalHeld");
         let message = ready.and_then(|ready| ready["message"].as_str()).unwrap_or_default();
         if let Some((_, value)) = message.split_once(&format!("{CONFIRM_REMOVAL_ANNOTATION}=")) {
             let annotations = json!({CONFIRM_REMOVAL_ANNOTATION: value});

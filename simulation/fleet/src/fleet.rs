@@ -10,7 +10,7 @@ use pennant_work::simulation::{Agent, Finalizer};
 use serde_json::{Value, json};
 
 use crate::{
-    content::{self, Content, Placement},
+    content::{self, Content, Placement, Source},
     history::{BY_HAND, MEMBERS, PLACEMENTS, Step},
     objects::{PLACEMENT, REGISTRATION, WORK, name, uid},
 };
@@ -96,6 +96,13 @@ impl Fleet {
         let contents = selecting.map(|(name, placement)| (*name, &placement.content));
         let contents = contents.chain(member.by_hand.as_ref().map(|content| (BY_HAND, content)));
         contents.filter(|(_, content)| content.names().any(|listed| listed == object)).map(|(name, _)| name).collect()
+    }
+
+    /// A placement that wants an object on a member, and names it in a way that the hub can read.
+    pub fn claimed_by(&self, member: &str, object: &str) -> Option<&'static str> {
+        let is_readable =
+            |placement: &Placement| placement.source != Source::Misspelt && !placement.content.misspells(object);
+        self.wanted_by(member, object).into_iter().find(|name| self.placements.get(name).is_some_and(is_readable))
     }
 
     /// Plays any step but a `Round`, which the referee watches part by part.
@@ -227,7 +234,7 @@ impl Fleet {
         }
         let works: Vec<_> = self.hub.list(WORK).map(key_of).collect();
         for work in works {
-            self.finalizer.reconcile(&work, &mut self.hub);
+            self.finalizer.reconcile(&work, &mut self.hub, &mut |inquiry, hub| self.operator.claims(inquiry, hub));
         }
     }
 
@@ -288,7 +295,11 @@ fn apply(store: &mut Store, object: Value) {
         store.create(object).unwrap();
         return;
     }
+    let write = json!([{"manager": "kubectl", "time": store.clock.utc}]);
     let edit = |stored: &mut Value| {
+        if stored["spec"] != object["spec"] {
+            stored["metadata"]["managedFields"] = write;
+        }
         for (field, value) in object.as_object().unwrap().iter().filter(|(field, _)| *field != "metadata") {
             stored[field] = value.clone();
         }

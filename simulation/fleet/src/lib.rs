@@ -8,9 +8,8 @@
 mod content;
 mod convergence;
 mod fleet;
-mod gap_histories;
-mod gaps;
 mod history;
+mod mistakes;
 mod objects;
 mod referee;
 mod runs;

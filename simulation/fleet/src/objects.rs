@@ -3,8 +3,6 @@
 use pennant_store::is_terminating;
 use serde_json::Value;
 
-use crate::content::MISSPELT_KIND;
-
 pub const WORK: &str = "Work";
 pub const PLACEMENT: &str = "ClusterResourcePlacement";
 pub const REGISTRATION: &str = "ClusterRegistration";
@@ -31,10 +29,9 @@ pub fn manifests(work: &Value) -> &[Value] {
     work["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Whether a Work that is to stay has a manifest for the object.
+/// Whether a Work that is to stay has a manifest for the object, however its kind is spelt.
 pub fn lists(work: &Value, object: &str) -> bool {
-    let is_for_it = |manifest: &Value| name(manifest) == object && manifest["kind"] != MISSPELT_KIND;
-    !is_terminating(work) && manifests(work).iter().any(is_for_it)
+    !is_terminating(work) && manifests(work).iter().any(|manifest| name(manifest) == object)
 }
 
 pub fn has_owner(object: &Value) -> bool {

@@ -7,9 +7,8 @@ use pennant_store::is_terminating;
 use serde_json::Value;
 
 use crate::{
-    content::{BAD_IMAGE, has_bad_image},
+    content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, has_bad_image},
     fleet::Fleet,
-    gaps::{Exposures, Gap},
     history::{MEMBERS, PLACEMENTS, Step},
     objects::{condition, is_true, lists, manifests, matches, name, uid},
 };
@@ -22,8 +21,8 @@ type Place = (&'static str, String);
 
 pub struct Referee {
     pub fleet: Fleet,
-    tolerated: Vec<Gap>,
-    exposures: Exposures,
+    /// By member, the objects that placements wanted at the hub's last whole pass. It cannot know of later ones.
+    wanted_at_last_pass: BTreeSet<(&'static str, &'static str)>,
     /// The Works that were not failing when they were given their present manifests.
     put_at_risk: BTreeSet<Place>,
     pub counts: Counts,
@@ -39,11 +38,10 @@ pub struct Counts {
 }
 
 impl Referee {
-    pub fn tolerating(gaps: &[Gap]) -> Self {
+    pub fn new() -> Self {
         Self {
             fleet: Fleet::new(),
-            tolerated: gaps.to_vec(),
-            exposures: Exposures::default(),
+            wanted_at_last_pass: BTreeSet::new(),
             put_at_risk: BTreeSet::new(),
             counts: Counts::default(),
         }
@@ -67,10 +65,6 @@ impl Referee {
 
     fn watch_user(&mut self, step: &Step) {
         self.fleet.play(step);
-        if let Step::DeleteWork { member, work } = *step {
-            self.exposures.note_deleted_work(&self.fleet, member, work);
-        }
-        MEMBERS.into_iter().for_each(|member| self.exposures.note(&self.fleet, member));
         let fleet = &self.fleet;
         let is_selected = |member: &str, work: &str| {
             fleet.placements.get(work).is_some_and(|placement| placement.selects(fleet.members[member].env))
@@ -87,7 +81,6 @@ impl Referee {
             self.counts.deletions += 1;
             self.may_be_deleted(member, object, uid)?;
         }
-        self.exposures.note(&self.fleet, member);
         let has_reported =
             matches!(step, Step::AgentPass { is_behind: false, .. }) && self.fleet.members[member].is_online;
         if has_reported { self.works_tell_the_truth(member) } else { Ok(()) }
@@ -100,9 +93,9 @@ impl Referee {
         if let Some(work) = self.fleet.works(member).find(|work| lists(work, object)) {
             return Err(format!("{member} lost {object}, which Work {} lists", name(work)));
         }
-        let is_excused = self.tolerated.iter().any(|gap| self.exposures.includes(member, uid, *gap));
-        match self.fleet.wanted_by(member, object).first() {
-            Some(placement) if !is_excused => Err(format!("{member} lost {object}, which placement {placement} wants")),
+        let is_known = self.wanted_at_last_pass.iter().any(|wanted| *wanted == (member, object));
+        match self.fleet.claimed_by(member, object) {
+            Some(placement) if is_known => Err(format!("{member} lost {object}, which placement {placement} wants")),
             _ => Ok(()),
         }
     }
@@ -138,6 +131,13 @@ impl Referee {
                 Some(_) if !was_failing => drop(self.put_at_risk.insert(place)),
                 _ => drop(self.put_at_risk.remove(&place)),
             }
+        }
+        if matches!(step, Step::HubPass) {
+            let objects = MEMBERS
+                .into_iter()
+                .flat_map(|member| CONFIG_MAPS.into_iter().chain(DEPLOYMENTS).map(move |object| (member, object)));
+            self.wanted_at_last_pass =
+                objects.filter(|(member, object)| self.fleet.claimed_by(member, object).is_some()).collect();
         }
         for placement in PLACEMENTS {
             self.budget_holds(placement)?;
@@ -177,7 +177,10 @@ impl Referee {
         let wanted = placement.content.manifests();
         for (member, state) in &self.fleet.members {
             let work = self.fleet.work(member, name).filter(|work| manifests(work) == wanted);
-            if state.is_connected && placement.selects(state.env) && !work.is_some_and(|work| is_true(work, "Ready")) {
+            if state.is_connected
+                && placement.selects(state.env)
+                && !work.is_some_and(|work| is_true(work, "Applied") && is_true(work, "Available"))
+            {
                 return Err(format!("placement {name} is Ready, but not on {member}"));
             }
         }

@@ -9,22 +9,21 @@ use proptest::{
 
 use crate::{
     convergence::converge,
-    gaps::{Gap, KNOWN_GAPS},
     history::{Step, histories},
     referee::{Counts, Referee},
 };
 
-pub fn play(history: &[Step], tolerated: &[Gap]) -> Result<Counts, String> {
+fn play(history: &[Step]) -> Result<Counts, String> {
     // The operators' jitter.
     fastrand::seed(0);
-    let mut referee = Referee::tolerating(tolerated);
+    let mut referee = Referee::new();
     history.iter().try_for_each(|step| referee.play(step))?;
     let counts = referee.counts;
     converge(&mut referee).map(|()| counts)
 }
 
 /// Plays the history of one seed, and on failure shrinks it.
-fn play_seed(seed: u64, tolerated: &[Gap]) -> Result<Counts, String> {
+fn play_seed(seed: u64) -> Result<Counts, String> {
     let config = ProptestConfig {
         cases: 1,
         rng_seed: RngSeed::Fixed(seed),
@@ -33,9 +32,8 @@ fn play_seed(seed: u64, tolerated: &[Gap]) -> Result<Counts, String> {
         ..ProptestConfig::default()
     };
     let counts = Cell::default();
-    let result = TestRunner::new(config).run(&histories(), |history| {
-        play(&history, tolerated).map(|found| counts.set(found)).map_err(TestCaseError::fail)
-    });
+    let result = TestRunner::new(config)
+        .run(&histories(), |history| play(&history).map(|found| counts.set(found)).map_err(TestCaseError::fail));
     match result {
         Ok(()) => Ok(counts.get()),
         Err(TestError::Fail(broken, history)) => {
@@ -57,7 +55,7 @@ fn seeds() -> Range<u64> {
 fn every_history_keeps_the_promises_and_converges() {
     let play_half = |half| {
         let seeds = seeds().filter(|seed| seed % 2 == half);
-        seeds.map(|seed| play_seed(seed, &KNOWN_GAPS)).collect::<Result<Vec<_>, _>>()
+        seeds.map(play_seed).collect::<Result<Vec<_>, _>>()
     };
     let halves = std::thread::scope(|scope| {
         [0, 1].map(|half| scope.spawn(move || play_half(half))).map(|run| run.join().unwrap())

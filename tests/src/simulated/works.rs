@@ -122,7 +122,8 @@ async fn report(hub: Cluster, state: Option<State>, work: Option<Arc<Seen>>, key
         diff_omitted: None,
     };
     let manifest_conditions = work.objects.iter().map(entry).collect();
-    let status = WorkStatus { observed_generation: work.generation, conditions, manifest_conditions };
+    let status =
+        WorkStatus { observed_generation: work.generation, conditions, manifest_conditions, deletion_request: None };
     if status != work.status {
         status::write(&hub, Subject { kind: &kinds::WORK, key: &key, uid: &work.uid }, &status).await?;
     }

@@ -166,3 +166,30 @@ fn a_leaving_cluster_and_a_deleted_crd_leave_everything_running() {
     hub.wait_gone("crp", "", "real");
     assert_eq!(uids(hub, &["cm"], "default"), before);
 }
+
+#[test]
+fn a_placement_whose_passes_fail_early_says_why_and_holds_up_no_other() {
+    let turn = DISRUPTED.take();
+    let hub = &turn.fleet.hub;
+    let validation = json!({"expression": "!request.name.startsWith('refused')", "message": "not this one"});
+    let rule = json!({"apiGroups": ["pennant.dev"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["clusterresourceplacements"]});
+    let policy = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "refused"}, "spec": spec});
+    hub.create(&policy(
+        "ValidatingAdmissionPolicy",
+        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}),
+    ));
+    hub.create(&policy(
+        "ValidatingAdmissionPolicyBinding",
+        json!({"policyName": "refused", "validationActions": ["Deny"]}),
+    ));
+    Placed::on(hub, "refused-probe", for_group("nobody", "1", json!({})));
+    let touch = || hub.try_patch("crp", "", "refused-probe", &json!({"metadata": {"labels": {"probe": "yes"}}}));
+    eventually("the policy is in force", || holds(touch().is_err(), "it is not"));
+    // The hub cannot add its finalizer.
+    let refused = Placed::on(hub, "refused", for_group("nobody", "1", json!({})));
+    refused.says("ReadFailed", "not this one");
+
+    turn.place_on_six("unhindered").delete();
+    hub.wait_gone("crp", "", "unhindered");
+    refused.delete();
+}

@@ -14,6 +14,8 @@ pub const MAX_UNAVAILABLE: usize = 2;
 pub const ADOPTED: [&str; 3] = ["adopted-0", "adopted-1", "adopted-2"];
 /// Works create them and pass them on, and one always lists them.
 pub const KEPT: [&str; 3] = ["kept-0", "kept-1", "kept-2"];
+/// A placement always means to have them, whatever slips are made with it.
+pub const GUARDED: [&str; 4] = ["guarded-0", "guarded-1", "guarded-2", "guarded-3"];
 /// Works create and prune them.
 const PASSING: [&str; 3] = ["passing-0", "passing-1", "passing-2"];
 const WORKS: usize = 3;
@@ -59,7 +61,7 @@ impl<'a> Changes<'a> {
         for _ in 0..3 {
             let work = self.random.usize(..WORKS);
             let object = self.random.usize(..3);
-            match self.random.u8(..8) {
+            match self.random.u8(..10) {
                 0 => self.toggle(ADOPTED[object], work),
                 1 => self.toggle(PASSING[object], work),
                 2 => self.hand_over(KEPT[object], work),
@@ -69,6 +71,7 @@ impl<'a> Changes<'a> {
                     let broken = self.random.bool();
                     self.roll_out(broken);
                 }
+                7 | 8 => self.slip(),
                 _ => self.ask(),
             }
         }
@@ -78,6 +81,7 @@ impl<'a> Changes<'a> {
     pub fn settle(&mut self) {
         self.change_content();
         self.roll_out(false);
+        self.place_guarded(&GUARDED, "real");
         eventually_within(PATIENCE, "the fleet to converge", || {
             self.delete_brief_works()?;
             self.converged()
@@ -140,6 +144,35 @@ impl<'a> Changes<'a> {
         }
     }
 
+    /// One of the mistakes that must delete nothing.
+    fn slip(&mut self) {
+        match self.random.u8(..4) {
+            0 => self.place_guarded(&GUARDED[..1], "real"),
+            1 => self.place_guarded(&[], "real"),
+            2 => self.place_guarded(&GUARDED, "rael"),
+            _ => {
+                let members = &self.world.fleet.members;
+                let namespace = &members[self.random.usize(..members.len())].namespace;
+                // It may be gone already, from the last time.
+                let _ = self.world.fleet.hub.try_delete("work", namespace, "guarded");
+            }
+        }
+    }
+
+    fn place_guarded(&self, names: &[&str], kind: &str) {
+        let hub = &self.world.fleet.hub;
+        let documents: Vec<_> = names.iter().map(|name| config_map(name, "guarded").to_string()).collect();
+        let mut file = config_map("guarded", documents.join("\n---\n"));
+        file["metadata"]["namespace"] = json!("default");
+        apply(hub, &file);
+        let source = json!({"kind": "ConfigMap", "namespace": "default", "name": "guarded"});
+        let spec = json!({"clusterSelector": {"matchLabels": {"kind": kind}}, "manifestsFrom": [source]});
+        apply(
+            hub,
+            &json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "ClusterResourcePlacement", "metadata": {"name": "guarded"}, "spec": spec}),
+        );
+    }
+
     /// Only simulated members find a revision broken.
     fn roll_out(&mut self, broken: bool) {
         self.serial += 1;
@@ -197,6 +230,7 @@ impl<'a> Changes<'a> {
                 let owners = object["metadata"]["ownerReferences"].as_array().map_or(0, Vec::len);
                 let is_right = match missing.remove(name) {
                     true => owners == 1 && object["data"] == config_map(name, self.content)["data"],
+                    false if GUARDED.contains(&name) => owners == 1,
                     false => name == "placed" || (owners == 0 && !name.starts_with("passing")),
                 };
                 holds(is_right, format!("on {}: {object}", member.name))?;

@@ -6,7 +6,7 @@ use pennant_testbed::{Member, condition};
 use serde_json::Value;
 
 use crate::{
-    changes::{ADOPTED, KEPT, MAX_UNAVAILABLE, NAMESPACE},
+    changes::{ADOPTED, GUARDED, KEPT, MAX_UNAVAILABLE, NAMESPACE},
     world::World,
 };
 
@@ -58,7 +58,7 @@ impl<'a> Promises<'a> {
     fn nothing_adopted_or_listed_is_deleted(&mut self) {
         for (member, before) in self.world.fleet.members.iter().zip(&self.uids) {
             if let Some(now) = protected_uids(member) {
-                assert_eq!(&now, before, "the UIDs of {ADOPTED:?} and {KEPT:?} on {}", member.name);
+                assert_eq!(&now, before, "the UIDs of {ADOPTED:?}, {KEPT:?} and {GUARDED:?} on {}", member.name);
                 self.checks.objects += 1;
             }
         }
@@ -102,5 +102,5 @@ fn protected_uids(member: &Member) -> Option<Vec<Value>> {
         let object = objects.iter().find(|object| object["metadata"]["name"] == *name);
         object.map_or(Value::Null, |object| object["metadata"]["uid"].clone())
     };
-    Some(ADOPTED.iter().chain(&KEPT).map(uid).collect())
+    Some(ADOPTED.iter().chain(&KEPT).chain(&GUARDED).map(uid).collect())
 }

@@ -97,7 +97,8 @@ fn an_object_that_changes_its_namespace_is_pruned_only_once_it_exists_there() {
     scene.deliver(&[moved.clone()], json!({}));
     moved["metadata"]["namespace"] = json!("moved-to");
     scene.send(&[moved], json!({}));
-    let work = scene.wait_reason("ApplyFailed");
+    let work = scene.wait_reason("RemovalHeld");
+    assert_eq!(condition(&work, "Applied")["reason"], "ApplyFailed");
     assert_says(&condition(&work, "Applied")["message"], "nothing is pruned until ConfigMap moved-to/a exists");
     assert_eq!(scene.names("cm"), ["a"]);
     scene.member.create_namespace("moved-to");

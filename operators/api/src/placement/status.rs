@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::removal::SourcesRecord;
 use crate::Condition;
 
 /// The sum of the clusters' states.
@@ -40,6 +41,9 @@ pub struct PlacementStatus {
     /// The hub's record of clusters that stopped matching.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removal: RemovalRecord,
+    /// The hub's record of what the sources gave, by which it notices a loss.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sources: SourcesRecord,
 }
 
 /// How many clusters are how far.
@@ -92,6 +96,9 @@ pub struct RemovalRecord {
     /// When the present hold on removals began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_since: Option<DateTime<Utc>>,
+    /// A hash of clusterSelector as it was before any clusters that now wait for their removal stopped matching.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
 }
 
 /// A cluster that lost its Work because it stopped matching.

@@ -134,6 +134,9 @@ const WORK: Section = Section {
         row(&[TooLarge], "the Work has no room left for its status, so nothing of it is applied", "split it, or use a placement, which does"),
         row(&[Pruning, Deleting], "objects that left the Work, or all of them, are being removed",
             "wait; the message says for what"),
+        row(&[RemovalHeld], "objects are not pruned until what replaces them is applied, or has rolled out",
+            "remove the cause in the message, or confirm with the command there"),
+        row(&[Disconnected], "the member is offline, so `Applied` and `Available` may be out of date", "see its registration"),
         row(&[RemovalFailed], "an object cannot be deleted or released, which is retried", "remove the cause in the message"),
         row(&[HubRewound], "the hub went back to an older spec, as after a restore, so the agent holds",
             "check the spec, and change it to go on"),
@@ -172,9 +175,11 @@ const PLACEMENT: Section = Section {
         row(&[WorkExists], "a Work of that name is someone else's", "delete it, or rename the placement"),
         row(&[WorkTerminating, HandingOver, Deleting], "a Work is being removed, or waits for another placement to take its objects",
             "wait"),
+        row(&[ReadFailed], "a call to the hub's API server keeps failing before the rollout can be planned",
+            "remove the cause in the message"),
         row(&[WriteFailed], "the hub cannot write a Work, and tries again", "remove the cause in the message"),
-        row(&[RemovalHeld], "many clusters stopped matching at once, and keep their Works",
-            "fix the selector or labels, or confirm with the command in the message"),
+        row(&[RemovalHeld], "clusters stopped matching or objects left the content, and `confirmRemoval` holds that loss",
+            "put them back, or confirm with the command in the message"),
     ],
 };
 

@@ -48,6 +48,12 @@ pub struct AppliedWorkStatus {
     /// The generation at which the hub was found rewound. Nothing is applied until the Work has another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewound_to: Option<i64>,
+    /// The delivery since which objects wait to be pruned: a Work's generation, or a placement's time of delivery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruning_since: Option<i64>,
+    /// The manifests that could not be applied. Those that are older than pruningSince hold no pruning up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refusals: Vec<Refusal>,
     /// The objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub applied_resources: Vec<AppliedResource>,
@@ -77,6 +83,19 @@ pub struct AppliedResource {
     /// How a Job ended: Complete or Failed. It is not run again once its time to live has removed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<String>,
+    /// The ConfigMaps and Secrets that its pods may use, as KIND/NAME: those in its manifest, and during a rollout
+    /// those of the earlier ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
+}
+
+/// A manifest that could not be applied.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Refusal {
+    /// A digest of the manifest and its namespace.
+    pub manifest: String,
+    /// The delivery in which it first failed, counted as pruningSince is.
+    pub since: i64,
 }
 
 /// A field manager that applied an object before Pennant did.

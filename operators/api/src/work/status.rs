@@ -1,5 +1,6 @@
 //! What an agent reports about a Work.
 
+use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,21 @@ pub struct WorkStatus {
     /// The state of each manifest, in the order of the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manifest_conditions: Vec<ManifestCondition>,
+    /// Objects that the agent deletes once the hub has found that no placement wants them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_request: Option<DeletionRequest>,
+}
+
+/// What an agent asks the hub before it deletes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletionRequest {
+    /// When the agent asked, by its own clock. The answer repeats it.
+    pub asked_at: DateTime<Utc>,
+    /// The objects. If there are more than 250, the rest follow in another request.
+    #[serde(default)]
+    #[schemars(length(max = 250))]
+    pub objects: Vec<Identifier>,
 }
 
 /// The state of one manifest.

@@ -6,10 +6,7 @@ use pennant_api::names::member_of;
 use pennant_runtime::{Key, KeyedState, Orphaned};
 
 use super::state::PlacementState;
-use crate::{
-    pending_changes::PendingChanges, placement::Placement, revision::Content, rollout::deletion::Intent, spec::Spec,
-    work::WorkSummary,
-};
+use crate::{pending_changes::PendingChanges, placement::Placement, rollout::deletion::Intent, work::WorkSummary};
 
 pub struct Memory {
     pub pending_changes: Arc<PendingChanges>,
@@ -54,21 +51,8 @@ impl Memory {
         self.intents.get(placement)
     }
 
-    /// Lets the other placements see what this one means to deliver.
-    pub(super) fn announce(&self, placement: &Placement, spec: Option<&Spec>, content: Option<&Arc<Content>>) {
-        if let Some(known) = self.intent(&placement.key)
-            && known.is_of(placement)
-            && known.content.as_ref().map(Arc::as_ptr) == content.map(Arc::as_ptr)
-        {
-            return;
-        }
-        let intent = Intent {
-            uid: placement.metadata.uid.clone(),
-            generation: placement.metadata.generation,
-            selector: spec.map(|spec| spec.fields.cluster_selector.clone()),
-            content: content.cloned(),
-        };
-        self.intents.insert(placement.key.clone(), Arc::new(intent));
+    pub(super) fn announce(&self, placement: &Key, intent: Intent) {
+        self.intents.insert(placement.clone(), Arc::new(intent));
         self.pending_changes.wake_handovers();
     }
 

@@ -14,6 +14,7 @@ use crate::{
     rollout::{
         self, PassInput, Plan, Removals, TargetCluster,
         deletion::{Answers, Candidate, RemovalGuard, Unwanted},
+        shared_objects,
     },
     schedule,
     spec::Spec,
@@ -98,6 +99,12 @@ impl<'a, E: Environment> Pass<'a, E> {
             }
         }
 
+        target.awaits_agreement = target.works.has_only_conflicts() && {
+            // Asked for first, so that no change is missed while the others are looked at.
+            self.hub.memory().pending_changes.set_handing_over(&self.placement.key, true);
+            let neighbours = questions::neighbours(self.hub, cluster.into());
+            shared_objects::will_be_agreed(&target.works, target.member(), &input, &neighbours)
+        };
         target.assess(&input);
         self.state.targets.insert(target);
     }
@@ -106,7 +113,7 @@ impl<'a, E: Environment> Pass<'a, E> {
         let content = self.content();
         let input = self.input(content.as_deref());
         let plan = rollout::plan(&input, &self.state.targets);
-        let guard = RemovalGuard::new(&input, &self.state.targets, &mut self.state.gathering);
+        let guard = RemovalGuard::new(&input, &self.state.targets, &mut self.state.leaving_clusters);
         let removals = self.decide_removals(&input, &guard).await?;
         Ok(Decisions { plan, guard, removals })
     }
@@ -120,11 +127,17 @@ impl<'a, E: Environment> Pass<'a, E> {
         for target in guard.unselected(&self.state.targets) {
             let decision =
                 questions::decide_deletion(self.hub, Candidate::Cluster { target, cause }, input, answers).await?;
-            if removals.add(target.name(), decision).is_break() {
+            if removals.add(target.name(), cause.since(target.name()).unwrap_or(input.now.utc), decision).is_break() {
                 break;
             }
         }
-        memory.pending_changes.set_handing_over(&self.placement.key, answers.has_neighbours());
+        let targets = &self.state.targets;
+        let has_conflicts = targets
+            .retrying()
+            .iter()
+            .filter_map(|name| targets.get(name))
+            .any(|target| target.works.has_only_conflicts());
+        memory.pending_changes.set_handing_over(&self.placement.key, answers.has_neighbours() || has_conflicts);
         if removals.handovers.is_empty() {
             *answers = Answers::default();
         }
@@ -175,6 +188,7 @@ impl<'a, E: Environment> Pass<'a, E> {
             removals: &decisions.removals,
             now,
         });
+        report.wake_by(decisions.removals.doubt_ends);
         if decisions.removals.grace_ends.is_none() {
             report.wake_by(targets.next_retry(self.now.millis()));
         }

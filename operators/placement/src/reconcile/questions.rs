@@ -1,6 +1,9 @@
 //! Looks up what the decision about a deletion asks for, until it has decided.
 
-use pennant_runtime::Result;
+use pennant_runtime::{
+    Result,
+    claims::{Claims, Inquiry},
+};
 
 use super::environment::Environment;
 use crate::{
@@ -43,7 +46,14 @@ pub async fn decide_deletion(
     }
 }
 
-fn neighbours(hub: &impl Environment, cluster: String) -> Neighbours {
+/// What the placements want of the objects that a member is about to delete.
+pub fn claims(hub: &impl Environment, inquiry: &Inquiry) -> Claims {
+    let Some(member) = hub.member(&inquiry.cluster) else { return Claims::none(inquiry) };
+    let neighbours = neighbours(hub, inquiry.cluster.clone());
+    deletion::claims(inquiry, &member, &neighbours, hub.hub_id(), hub.now().millis())
+}
+
+pub fn neighbours(hub: &impl Environment, cluster: String) -> Neighbours {
     let mut placements = Vec::new();
     for placement in hub.placements() {
         placements.push(OtherPlacement { intent: hub.memory().intent(&placement.key), placement });

@@ -1,101 +1,113 @@
 //! The first two steps of a pass: collects the sources if they have changed, and makes a revision of them.
 
+use std::{sync::Arc, time::Duration};
+
+use pennant_api::LabelSelector;
 use pennant_runtime::Result;
 
-use super::{environment::Environment, pass::Pass, questions};
+use super::{
+    environment::Environment,
+    losses::{self, Ruling},
+    pass::Pass,
+    state::PlacementState,
+};
 use crate::{
     clock::Millis,
-    render,
-    revision::Content,
-    rollout::deletion::{Answers, Candidate, Decision, LastDelivery, LostObjects, Wait},
-    source::{self, Collected, Interrupted},
+    placement::Placement,
+    revision::{Content, HeldBack, Revision},
+    rollout::deletion::Intent,
+    source::{self, Collected, Origin, Source},
     spec::Spec,
-    work,
 };
 
 pub struct Collection {
     began: Millis,
-    result: Result<Collected, Interrupted>,
+    collected: Collected,
 }
 
 /// `None` if the last collection still stands.
-pub async fn collect(pass: &mut Pass<'_, impl Environment>) -> Option<Collection> {
-    let spec = pass.spec?;
+pub async fn collect(pass: &mut Pass<'_, impl Environment>) -> Result<Option<Collection>> {
+    let Some(spec) = pass.spec else { return Ok(None) };
     let state = &mut *pass.state;
     let now = pass.hub.now();
     if !state.refresh.is_due(pass.placement, &state.reads, now.instant) {
-        return None;
+        return Ok(None);
     }
     state.refresh.begin(pass.placement, &mut state.reads, now.instant);
-    let result = source::collect(pass.hub.reader(), &mut state.reads, spec).await;
-    Some(Collection { began: now.millis(), result })
+    let collected = source::collect(pass.hub.reader(), &mut state.reads, spec).await?;
+    Ok(Some(Collection { began: now.millis(), collected }))
 }
 
 pub async fn update_revision(pass: &mut Pass<'_, impl Environment>, collection: Option<Collection>) -> Result<()> {
     let Some(spec) = pass.spec else { return Ok(()) };
     if let Some(collection) = collection {
         let hash_before = pass.state.revision.hash().map(str::to_owned);
-        match accept(pass, spec, collection).await {
-            Ok(()) => pass.state.reads.drop_unused(),
-            Err(Interrupted::Held(cause)) => pass.state.revision.hold(cause),
-            Err(Interrupted::Failed(error)) => return Err(error),
-        }
+        let hold_ends = accept_or_hold(pass, spec, collection).await?;
         let state = &mut *pass.state;
-        state.refresh.finish(pass.placement, state.revision.is_complete(), pass.hub.now().instant);
+        let now = pass.hub.now();
+        state.refresh.finish(pass.placement, state.revision.is_complete(), now.instant);
+        if let Some(ends) = hold_ends {
+            state.refresh.retry_by(now.instant + Duration::from_millis((ends - now.millis()).max(0).unsigned_abs()));
+        }
         if state.revision.hash() != hash_before.as_deref() {
             state.targets_generation = None;
         }
     }
-    pass.hub.memory().announce(pass.placement, Some(spec), pass.state.revision.content.as_ref());
+    announce(pass.hub, pass.placement, Some(&spec.fields.cluster_selector), &pass.state.revision);
     Ok(())
 }
 
-async fn accept(pass: &mut Pass<'_, impl Environment>, spec: &Spec, collection: Collection) -> Result<(), Interrupted> {
-    let collected = collection.result?;
-    let content = Content::new(&spec.fields, &collected.sources)?;
-    if pass.state.revision.hash() != Some(&content.revision) {
-        check_lost_objects(pass, spec, &collected, &content).await?;
-    }
-    pass.state.revision.accept(content, collected.gaps, collection.began);
-    Ok(())
-}
-
-/// Content that lacks copies from the hub removes their manifests, so it becomes the revision only if they may go.
-async fn check_lost_objects(
+/// Returns when the hold ends, if it is one that does so by itself.
+async fn accept_or_hold(
     pass: &mut Pass<'_, impl Environment>,
     spec: &Spec,
-    collected: &Collected,
-    content: &Content,
-) -> Result<(), Interrupted> {
-    let Some(catalog) = &collected.catalog else { return Ok(()) };
-    let Some(last) = last_delivery(pass) else { return Ok(()) };
-    pass.state.revision.gaps.clone_from(&collected.gaps);
-
-    let mut copies = Vec::new();
-    for delivered in last.works.iter() {
-        let key = work::key(&pass.placement.key, &last.member.name, delivered.number);
-        let listing = source::listing(pass.hub.reader(), &key).await?;
-        copies.extend(LastDelivery::copies_in(delivered, listing));
-    }
-    let objects = render::intended_objects(content, &last.member, pass.hub.hub_id());
-    let missing = LostObjects::among(copies, &objects, &spec.fields.resource_selectors);
-    let seen_at = last.at.max(pass.state.revision.accepted_at);
-    let lost = LostObjects::new(pass.placement, missing, seen_at, catalog, &collected.gaps);
-    let candidate = Candidate::LostObjects { spec, lost: &lost };
-    let input = pass.input(Some(content));
-    match questions::decide_deletion(pass.hub, candidate, &input, &mut Answers::default()).await? {
-        Decision::Wait(Wait::SourceLost(cause)) => Err(Interrupted::Held(cause)),
-        _ => Ok(()),
+    Collection { began, mut collected }: Collection,
+) -> Result<Option<Millis>> {
+    let content = match collected.fault.take().map_or_else(|| Content::new(&spec.fields, &collected.sources), Err) {
+        Ok(content) => content,
+        Err(fault) => {
+            let content = Arc::new(Content::as_far_as_known(&spec.fields, &collected.sources));
+            pass.state.revision.hold(fault, HeldBack { content, is_whole: false });
+            return Ok(None);
+        }
+    };
+    let ruling = losses::check(pass, spec, &collected, &content).await?;
+    let revision = &mut pass.state.revision;
+    match ruling {
+        Ruling::Accept(record) => {
+            revision.accept(content, record, collected.gaps, began);
+            pass.state.reads.drop_unused();
+            Ok(None)
+        }
+        Ruling::Hold { cause, until } => {
+            revision.gaps = collected.gaps;
+            revision.hold(cause, HeldBack { content: Arc::new(content), is_whole: true });
+            Ok(until)
+        }
     }
 }
 
-/// From the caches, since the targets are updated only after the revision.
-fn last_delivery(pass: &Pass<'_, impl Environment>) -> Option<LastDelivery> {
-    let deliveries = pass.hub.members().into_iter().filter_map(|member| {
-        let known = pass.state.targets.get(&member.name);
-        let mut works = known.map(|target| target.works.clone()).unwrap_or_default();
-        works.observe(pass.own_works(&member.name));
-        LastDelivery::to(member, works, pass.hub.hub_id())
+/// For a placement that gets no further than its spec. It keeps its claim on what that and its last revision name.
+pub fn announce_as_far_as_known(hub: &impl Environment, placement: &Placement, state: &PlacementState) {
+    let spec = Spec::salvage(&placement.spec);
+    let held_back = spec.as_ref().map(|spec| {
+        let inline = Source { origin: Origin::Manifests, objects: spec.inline.clone() };
+        HeldBack { content: Arc::new(Content::as_far_as_known(&spec.fields, &[inline])), is_whole: false }
     });
-    deliveries.max_by_key(|delivery| delivery.at)
+    let last_good = state.revision.content.clone().or(state.revision.last_good.clone());
+    let revision = Revision { last_good, held_back, sources: state.revision.sources.clone(), ..Revision::default() };
+    let selector = spec.as_ref().map(|spec| &spec.fields.cluster_selector);
+    announce(hub, placement, selector.filter(|selector| selector.validate().is_ok()), &revision);
+}
+
+/// Lets the other placements, and the members, see what this one means to deliver.
+fn announce(hub: &impl Environment, placement: &Placement, selector: Option<&LabelSelector>, revision: &Revision) {
+    let members = hub.members();
+    let selected = members.iter().filter(|member| selector.is_some_and(|selector| selector.matches(&member.labels)));
+    let earlier = hub.memory().intent(&placement.key);
+    let renewed =
+        Intent::renewed(earlier.as_deref(), placement, selector, selected.count(), revision, hub.now().millis());
+    if let Some(intent) = renewed {
+        hub.memory().announce(&placement.key, intent);
+    }
 }

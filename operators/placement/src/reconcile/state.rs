@@ -30,11 +30,14 @@ pub struct PlacementState {
     /// The clusters that have changed since their targets were updated.
     pub changed_clusters: BTreeSet<String>,
 
-    pub gathering: Gathering,
+    pub leaving_clusters: Gathering,
+    pub lost_objects: Gathering,
     /// What the hand-overs that are under way have looked up.
     pub answers: Answers,
 
     pub status_pacer: Pacer,
+    /// How many passes in a row have failed.
+    pub failures: u32,
 }
 
 struct ParsedSpec {
@@ -49,13 +52,15 @@ impl PlacementState {
             spec: None,
             reads: Reads::new(&placement.key),
             refresh: Refresh::default(),
-            revision: Revision::default(),
+            revision: Revision { sources: placement.status.sources.clone(), ..Revision::default() },
             targets: Targets::default(),
             targets_generation: None,
             changed_clusters: BTreeSet::new(),
-            gathering: Gathering::default(),
+            leaving_clusters: Gathering::default(),
+            lost_objects: Gathering::default(),
             answers: Answers::default(),
             status_pacer: Pacer::default(),
+            failures: 0,
         }
     }
 

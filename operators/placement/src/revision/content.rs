@@ -6,6 +6,7 @@ use pennant_api::{
     Reason,
     placement::{Override, PlacementSpec},
 };
+use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Outcome};
 
 use crate::{
@@ -18,6 +19,8 @@ pub struct Content {
     /// The hash of all the rest.
     pub revision: String,
     pub objects: Vec<Arc<Object>>,
+    /// Helm hooks, which are not delivered.
+    pub hooks: Vec<Arc<Object>>,
     pub default_namespace: Option<String>,
     /// In the order of the spec.
     pub overrides: Vec<AimedOverride>,
@@ -38,11 +41,27 @@ impl Content {
                 sources.iter().all(|source| source.origin == Origin::Manifests || source.objects.is_empty());
             Outcome::stalled(if is_all_inline { Reason::InvalidSpec } else { Reason::SourceInvalid }, message)
         })?;
-        let overrides = spec.overrides.iter().map(|change| aim(change, &objects, default_namespace)).collect();
-        let mut content =
-            Self { revision: String::new(), objects, default_namespace: spec.default_namespace.clone(), overrides };
+        Ok(Self::of(spec, objects))
+    }
+
+    /// What the sources that could be read name, whether or not they agree. It is never delivered.
+    pub fn as_far_as_known(spec: &PlacementSpec, sources: &[Source]) -> Self {
+        Self::of(spec, sources.iter().flat_map(|source| source.objects.iter().cloned()).collect())
+    }
+
+    fn of(spec: &PlacementSpec, objects: Vec<Arc<Object>>) -> Self {
+        let default_namespace = spec.default_namespace.clone();
+        let (hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.is_hook);
+        let aim = |change| aim(change, &objects, default_namespace.as_deref().unwrap_or("default"));
+        let overrides = spec.overrides.iter().map(aim).collect();
+        let mut content = Self { revision: String::new(), objects, hooks, default_namespace, overrides };
         content.revision = Digest::of_json(&(content.digest(&content.objects), &spec.overrides)).short();
-        Ok(content)
+        content
+    }
+
+    /// The namespace of an object that names none, if its kind has namespaces.
+    pub fn fallback_namespace(&self) -> &str {
+        self.default_namespace.as_deref().unwrap_or("default")
     }
 
     /// The content of a spec that has only `manifests`.
@@ -54,6 +73,12 @@ impl Content {
     /// Tells whether Works with these objects would differ from others.
     pub fn digest(&self, objects: &[Arc<Object>]) -> Digest {
         Digest::of_json(&(objects.iter().map(|object| object.digest).sum::<Digest>(), &self.default_namespace))
+    }
+
+    /// Whether an object on a member is one of the hooks, which were delivered before they were known as such.
+    pub fn has_hook(&self, object: &Identity) -> bool {
+        let is_namespaced = !object.namespace.is_empty();
+        self.hooks.iter().any(|hook| hook.identity.clone().scoped(is_namespaced, self.fallback_namespace()) == *object)
     }
 
     /// The positions in the spec of the overrides that aim at nothing.
@@ -117,6 +142,17 @@ mod tests {
     }
 
     #[test]
+    fn a_helm_hook_is_no_part_of_a_revision() {
+        let annotations = json!({"helm.sh/hook": "pre-delete"});
+        let hook =
+            json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "annotations": annotations}});
+        let objects = [object("a", json!({"k": 1}), false), Arc::new(Object::new(&hook, false).unwrap())].into();
+        let content =
+            Content::new(&PlacementSpec::default(), &[Source { origin: Origin::Manifests, objects }]).unwrap();
+        assert_eq!((content.revision, content.hooks.len()), (revision(&[("a", 1)]).unwrap(), 1));
+    }
+
+    #[test]
     fn manifests_that_disagree_are_an_invalid_spec() {
         let outcome = revision(&[("a", 1), ("a", 2)]).unwrap_err();
         assert!(outcome.message.starts_with("ConfigMap a is in manifests, and differently"));
@@ -125,7 +161,8 @@ mod tests {
 
     #[test]
     fn sources_that_disagree_are_an_invalid_source() {
-        let sources = [source(Origin::ResourceSelectors, &[("a", 1)]), source(Origin::Manifests, &[("a", 2)])];
+        let sources =
+            [source(Origin::Selector(Digest::default()), &[("a", 1)]), source(Origin::Manifests, &[("a", 2)])];
         assert_eq!(Content::new(&PlacementSpec::default(), &sources).err().unwrap().reason, Reason::SourceInvalid);
     }
 }

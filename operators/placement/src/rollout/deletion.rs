@@ -1,28 +1,36 @@
 //! Decides whether a Work or a manifest may go. Everything in a placement that removes one asks [`decide`] first.
 
 mod answers;
+mod claim;
+mod clearance;
+mod gathering;
 mod handover;
+mod intent;
+mod large_loss;
 mod lost_objects;
 mod mass_removal;
 mod removal_guard;
 
-pub use answers::{Answers, Intent, Neighbours, OtherPlacement, Question};
-use chrono::{DateTime, TimeDelta, Utc};
-pub use lost_objects::{LastDelivery, LostObjects};
+pub use answers::{Answers, Neighbours, OtherPlacement, Question};
+use chrono::{DateTime, Utc};
+pub use claim::has_reached;
+pub use clearance::claims;
+pub use gathering::Gathering;
+pub use intent::Intent;
+pub use large_loss::{ObjectLoss, record_after};
+pub use lost_objects::{LastDelivery, LostObjects, Missing};
 pub use mass_removal::Hold;
 use pennant_api::work::Removal;
-use pennant_runtime::{Key, Outcome, kinds};
-pub use removal_guard::{Gathering, RemovalGuard};
+use pennant_runtime::{Key, Outcome, claims::GRACE, kinds};
+pub use removal_guard::RemovalGuard;
 
+use self::handover::Successor;
 use super::{input::PassInput, target::TargetCluster};
 use crate::{
     clock::Millis,
     source::Presence,
     spec::{self, Spec},
 };
-
-/// The time for a renamed placement to arrive: 10 s, and the second that a deletion's timestamp may be rounded down by.
-const GRACE: TimeDelta = TimeDelta::seconds(11);
 
 /// Something that the placement no longer wants.
 #[derive(Clone, Copy)]
@@ -33,6 +41,8 @@ pub enum Candidate<'a> {
     SurplusWork { spec: &'a Spec },
     /// Manifests that were copied from the hub, and are not in the new content.
     LostObjects { spec: &'a Spec, lost: &'a LostObjects<'a> },
+    /// All the manifests that are not in the new content. More may follow until the gathering ends.
+    ObjectLoss { spec: &'a Spec, loss: &'a ObjectLoss<'a>, is_gathering: bool },
 }
 
 /// Why a cluster should have no Works.
@@ -55,7 +65,7 @@ pub enum Decision {
 pub enum Wait {
     Suspended,
     Preview,
-    /// More clusters may be about to stop matching.
+    /// More clusters may be about to stop matching, or more objects to leave.
     Gathering,
     /// So many clusters stopped matching that a person has to confirm it.
     MassRemoval,
@@ -71,12 +81,24 @@ pub enum Wait {
     /// Another placement may list the same objects, and has not reached the cluster.
     Handover {
         successor: Key,
+        /// When the wait ends by itself, since that placement is at fault.
+        until: Option<Millis>,
     },
     /// The objects were not deleted one by one: they cannot be seen, or went down with their namespace or CRD.
     SourceLost(Outcome),
+    /// So many objects left the content that a person has to confirm it.
+    LargeLoss(Outcome),
 }
 
 impl<'a> Unwanted<'a> {
+    /// When the placement stopped wanting this cluster.
+    pub fn since(&self, cluster: &str) -> Option<DateTime<Utc>> {
+        match self {
+            Self::StoppedMatching { guard, .. } => guard.recorded_at(cluster),
+            Self::PlacementDeleted { at, .. } => Some(*at),
+        }
+    }
+
     /// `is_orphaning` says that the placement was deleted with `--cascade=orphan`.
     pub fn of(input: &PassInput<'a>, guard: &'a RemovalGuard, is_orphaning: bool) -> Self {
         match input.spec {
@@ -128,6 +150,17 @@ pub fn decide(candidate: Candidate, input: &PassInput, answers: &Answers) -> Res
             Some(hold) => Decision::Wait(Wait::SourceLost(hold)),
             None => Decision::Delete(spec.fields.policy.prune),
         }),
+
+        Candidate::ObjectLoss { spec, loss, .. } if loss.is_confirmed(input.placement) => {
+            Ok(Decision::Delete(spec.fields.policy.prune))
+        }
+        Candidate::ObjectLoss { spec, loss, is_gathering } => {
+            Ok(match loss.hold(input.placement, spec.fields.confirm_removal.objects, input.now.utc) {
+                Some(hold) => Decision::Wait(Wait::LargeLoss(hold)),
+                None if is_gathering => Decision::Wait(Wait::Gathering),
+                None => Decision::Delete(spec.fields.policy.prune),
+            })
+        }
     }
 }
 
@@ -151,8 +184,10 @@ fn after_handover(
     if !target.may_write(input.now.millis()) {
         return Ok(Decision::Wait(Wait::Backoff));
     }
-    Ok(match handover::successor(target, since, input, answers)? {
-        Some(successor) => Decision::Wait(Wait::Handover { successor }),
+    Ok(match handover::successor(target, since.timestamp_millis(), input, answers)? {
+        // It has never said what it wants, so the objects stay for it.
+        Some(Successor { until: Some(until), .. }) if until <= input.now.millis() => Decision::Delete(Removal::None),
+        Some(Successor { placement, until }) => Decision::Wait(Wait::Handover { successor: placement, until }),
         None => Decision::Delete(policy),
     })
 }

@@ -16,8 +16,14 @@ use super::{
 };
 use crate::spec::Spec;
 
-const SOURCE_FAULTS: [Reason; 4] =
-    [Reason::SourceMissing, Reason::SourceTerminating, Reason::SourceUnreadable, Reason::SourceInvalid];
+/// The reasons with which a revision is held until someone acts.
+const HOLDS: [Reason; 5] = [
+    Reason::SourceMissing,
+    Reason::SourceTerminating,
+    Reason::SourceUnreadable,
+    Reason::SourceInvalid,
+    Reason::RemovalHeld,
+];
 
 #[derive(Default)]
 pub struct Plan {
@@ -71,7 +77,7 @@ fn paced_policy(input: &PassInput, spec: &Spec) -> Option<String> {
     let before = &input.placement.status;
     let policy = spec.policy_digest.short();
     let was_held = condition::find(&before.conditions, READY)
-        .is_some_and(|ready| SOURCE_FAULTS.iter().any(|&reason| ready.has_reason(reason)));
+        .is_some_and(|ready| HOLDS.iter().any(|&reason| ready.has_reason(reason)));
     let was_edited = before.observed_generation != input.placement.metadata.generation;
     // The edit that begins a hold names content that has yet to arrive.
     let awaits_content = input.content.is_none() && was_edited && !was_held;

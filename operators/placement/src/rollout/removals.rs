@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 
+use chrono::{DateTime, Utc};
+
 use super::{
     deletion::{Decision, Wait},
     targets::Targets,
@@ -15,6 +17,8 @@ pub struct Removals {
     pub handovers: Vec<Handover>,
     /// When the grace period of a deleted placement ends, if it is still running.
     pub grace_ends: Option<Millis>,
+    /// When the first hand-over to a placement that is at fault ends by itself.
+    pub doubt_ends: Option<Millis>,
     /// A deleted placement leaves its Works as they are.
     releases: bool,
 }
@@ -27,17 +31,19 @@ pub struct Handover {
 
 impl Removals {
     /// Breaks when there is no use in deciding about more clusters in this pass.
-    pub fn add(&mut self, cluster: &str, decision: Decision) -> ControlFlow<()> {
+    pub fn add(&mut self, cluster: &str, unwanted_since: DateTime<Utc>, decision: Decision) -> ControlFlow<()> {
         match decision {
             Decision::Delete(_) if self.deletions.len() == BATCH => return ControlFlow::Break(()),
             Decision::Delete(policy) => {
-                self.deletions.push(Task { cluster: cluster.into(), action: Action::Delete(policy) });
+                self.deletions
+                    .push(Task { cluster: cluster.into(), action: Action::Delete { policy, unwanted_since } });
             }
             Decision::Release => {
                 self.releases = true;
                 return ControlFlow::Break(());
             }
-            Decision::Wait(Wait::Handover { successor }) => {
+            Decision::Wait(Wait::Handover { successor, until }) => {
+                self.doubt_ends = self.doubt_ends.into_iter().chain(until).min();
                 self.handovers.push(Handover { cluster: cluster.into(), successor: successor.to_string() });
             }
             Decision::Wait(Wait::GracePeriod { ends }) => self.grace_ends = Some(ends),

@@ -13,7 +13,7 @@ use crate::{
     clock::Millis,
     render::Rendered,
     schedule::Assignment,
-    work::{ClusterWorks, Health},
+    work::{ClusterWorks, Health, WorkSummary},
 };
 
 pub struct TargetCluster {
@@ -22,6 +22,8 @@ pub struct TargetCluster {
     pub rendered: Option<Rendered>,
     pub works: ClusterWorks,
     pub write_failure: Option<Box<WriteFailure>>,
+    /// Its Works wait for another placement to agree about shared objects, which does not hold the rollout up.
+    pub awaits_agreement: bool,
     /// Worked out from the fields above by [`Self::assess`], as are those below.
     pub state: ClusterState,
     /// It has applied what it should have.
@@ -37,6 +39,7 @@ impl TargetCluster {
             rendered: None,
             works: ClusterWorks::default(),
             write_failure: None,
+            awaits_agreement: false,
             state: ClusterState::default(),
             applied: false,
             streak: Digest::default(),
@@ -54,6 +57,11 @@ impl TargetCluster {
     /// It has Works, and should not.
     pub fn is_leaving(&self) -> bool {
         !self.assignment.selected && !self.works.is_empty()
+    }
+
+    /// What its status shows, which is stricter than what the rollout goes by.
+    pub fn is_available(&self) -> bool {
+        self.state.is_available() && !self.awaits_agreement
     }
 
     pub fn may_write(&self, now: Millis) -> bool {
@@ -125,7 +133,7 @@ impl TargetCluster {
         let newest = self.works.newest()?;
         let stamp = newest.stamp?;
         let mut health = match self.works.content() {
-            Some(_) => self.works.iter().map(|work| work.health).max()?,
+            Some(_) => self.works.iter().map(|work| self.health_of(work)).max()?,
             None => Health::Failing { since: now },
         };
         // A member may rewrite its status without any change in health, which must not restart the clocks.
@@ -141,6 +149,15 @@ impl TargetCluster {
             of_this_revision: *newest.revision == *revision,
             health,
         })
+    }
+
+    fn health_of(&self, work: &WorkSummary) -> Health {
+        match work.health {
+            Health::Failing { since } if self.awaits_agreement && !work.only_conflicts.is_empty() => {
+                Health::Available { since }
+            }
+            health => health,
+        }
     }
 
     fn needs_no_write(&self, input: &PassInput) -> bool {

@@ -8,7 +8,7 @@ use crate::clock::Millis;
 #[derive(Default)]
 pub struct Targets {
     by_name: BTreeMap<String, TargetCluster>,
-    /// Those whose last write failed, which change with the clock.
+    /// Those that change with the clock, since their last write failed, or with other placements.
     retrying: BTreeSet<String>,
 }
 
@@ -18,7 +18,7 @@ impl Targets {
     }
 
     pub fn insert(&mut self, target: TargetCluster) {
-        if target.write_failure.is_some() {
+        if target.write_failure.is_some() || target.works.has_only_conflicts() {
             self.retrying.insert(target.name().into());
         }
         self.by_name.insert(target.name().into(), target);

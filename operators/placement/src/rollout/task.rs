@@ -1,5 +1,6 @@
 //! What is to be done to one cluster's Works.
 
+use chrono::{DateTime, Utc};
 use pennant_api::work::Removal;
 
 use crate::clock::Millis;
@@ -19,5 +20,8 @@ pub enum Action {
     },
     SetPolicy,
     /// Delete its Works, under this policy for their objects.
-    Delete(Removal),
+    Delete {
+        policy: Removal,
+        unwanted_since: DateTime<Utc>,
+    },
 }

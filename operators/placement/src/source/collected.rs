@@ -1,14 +1,16 @@
-//! What reading a placement's sources gives: objects, or the reason that there are none.
+//! What reading a placement's sources gives: objects, and the reason why some could not be read.
 
 use std::{fmt, sync::Arc};
 
 use pennant_api::Reason;
-use pennant_runtime::{Catalog, Error, Outcome};
+use pennant_runtime::{Catalog, Digest, Error, Outcome};
 
 use crate::object::Object;
 
 pub struct Collected {
     pub sources: Vec<Source>,
+    /// Why the first source that failed is not among them.
+    pub fault: Option<Outcome>,
     /// What could not be read in the selected Namespaces.
     pub gaps: Vec<Gap>,
     /// What the hub served when the resource selectors were resolved. Absent if there are none.
@@ -23,10 +25,13 @@ pub struct Source {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
-    ResourceSelectors,
+    /// One of `resourceSelectors`, by a digest of it.
+    Selector(Digest),
     Manifests,
     /// One key of a ConfigMap or Secret in `manifestsFrom`.
     File {
+        /// Of the entry in the spec.
+        entry: Digest,
         holder: String,
         key: String,
     },
@@ -35,9 +40,9 @@ pub enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::ResourceSelectors => f.write_str("what resourceSelectors found"),
+            Self::Selector(_) => f.write_str("what resourceSelectors found"),
             Self::Manifests => f.write_str("manifests"),
-            Self::File { holder, key } => write!(f, "{holder}, key {key}"),
+            Self::File { holder, key, .. } => write!(f, "{holder}, key {key}"),
         }
     }
 }

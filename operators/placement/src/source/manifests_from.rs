@@ -4,7 +4,7 @@ use pennant_api::{
     Reason,
     placement::{ManifestSource, SourceKind},
 };
-use pennant_runtime::{Outcome, kinds, text};
+use pennant_runtime::{Digest, Outcome, kinds, text};
 
 use super::{
     collected::{Interrupted, Origin, Source},
@@ -20,17 +20,17 @@ pub async fn read(reader: &impl Reader, reads: &mut Reads, entry: &ManifestSourc
     let query = Query { as_files: true, ..Query::of(kind, &entry.namespace, &entry.name) };
     let found = reads.one(reader, &query).await?;
     let holder = format!("{} {}/{}", kind.kind, entry.namespace, entry.name);
-    Ok(pick_files(&holder, entry.key.as_deref(), &found)?)
+    Ok(pick_files(Digest::of_json(entry), &holder, entry.key.as_deref(), &found)?)
 }
 
-fn pick_files(holder: &str, wanted_key: Option<&str>, found: &Found) -> Result<Vec<Source>, Outcome> {
+fn pick_files(entry: Digest, holder: &str, wanted_key: Option<&str>, found: &Found) -> Result<Vec<Source>, Outcome> {
     if found.count == 0 {
         let message = format!("{holder} does not exist on the hub; create it, or remove it from manifestsFrom");
         return Err(Outcome::waiting(Reason::SourceMissing, message));
     }
     let mut sources = Vec::new();
     for file in found.files.iter().filter(|file| wanted_key.is_none_or(|key| key == file.key)) {
-        let origin = Origin::File { holder: holder.into(), key: file.key.clone() };
+        let origin = Origin::File { entry, holder: holder.into(), key: file.key.clone() };
         match &file.objects {
             Ok(objects) => sources.push(Source { origin, objects: objects.clone() }),
             Err(cause) => return Err(Outcome::stalled(Reason::SourceInvalid, format!("{origin}, {cause}"))),
@@ -62,7 +62,10 @@ mod tests {
 
     fn pick(key: Option<&str>, data: Value) -> Result<Vec<String>, Outcome> {
         let found = Found { count: 1, files: files::of(&json!({"data": data})), ..Found::default() };
-        Ok(pick_files("files", key, &found)?.iter().map(|source| source.origin.to_string()).collect())
+        Ok(pick_files(Digest::default(), "files", key, &found)?
+            .iter()
+            .map(|source| source.origin.to_string())
+            .collect())
     }
 
     #[test]
@@ -84,6 +87,9 @@ mod tests {
 
     #[test]
     fn a_missing_holder_is_waited_for() {
-        assert_eq!(pick_files("files", None, &Found::default()).err().unwrap().reason, Reason::SourceMissing);
+        assert_eq!(
+            pick_files(Digest::default(), "files", None, &Found::default()).err().unwrap().reason,
+            Reason::SourceMissing
+        );
     }
 }

@@ -75,6 +75,13 @@ impl Refresh {
         }
     }
 
+    /// Has a collection that is held looked at again by then.
+    pub fn retry_by(&mut self, at: Instant) {
+        if let Some(retry) = &mut self.retry {
+            retry.at = retry.at.min(at);
+        }
+    }
+
     fn has_changed(&self, placement: &Placement) -> bool {
         self.collected_for != Some(Version::of(placement))
     }

@@ -1,13 +1,16 @@
 //! `resourceSelectors`: objects on the hub, and the contents of the Namespaces among them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use pennant_api::{Reason, placement::ResourceSelector};
 use pennant_manifest::{Identity, export};
-use pennant_runtime::{Catalog, Kind, Outcome, Result, kinds, text};
+use pennant_runtime::{Catalog, Digest, Kind, Outcome, Result, kinds, text};
 
 use super::{
-    collected::{Gap, Interrupted},
+    collected::{Gap, Interrupted, Origin, Source},
     found::Found,
     query::Query,
     reader::Reader,
@@ -17,7 +20,8 @@ use crate::object::Object;
 
 #[derive(Default)]
 pub struct Selected {
-    pub objects: Vec<Arc<Object>>,
+    /// One for each selector.
+    pub sources: Vec<Source>,
     pub gaps: Vec<Gap>,
     pub catalog: Option<Arc<Catalog>>,
 }
@@ -32,12 +36,34 @@ pub async fn read(
     }
     let catalog = reads.catalog(reader).await?;
     let mut objects = BTreeMap::new();
-    for selector in selectors {
+    let mut finders = HashMap::new();
+    for (position, selector) in selectors.iter().enumerate() {
         let found = read_selector(reader, reads, &catalog, selector).await?;
+        finders.extend(found.objects.iter().map(|object| (object.identity.clone(), position)));
         objects.extend(found.objects.iter().map(|object| (object.identity.clone(), object.clone())));
     }
     let gaps = add_namespace_contents(reader, reads, &catalog, &mut objects).await?;
-    Ok(Selected { objects: objects.into_values().collect(), gaps, catalog: Some(catalog) })
+    Ok(Selected { sources: by_selector(selectors, &finders, objects.into_values()), gaps, catalog: Some(catalog) })
+}
+
+/// `finders` has the position of the selector that found each object, or the Namespace that it came with.
+fn by_selector(
+    selectors: &[ResourceSelector],
+    finders: &HashMap<Identity, usize>,
+    objects: impl Iterator<Item = Arc<Object>>,
+) -> Vec<Source> {
+    let mut found = vec![Vec::new(); selectors.len()];
+    for object in objects {
+        let namespace =
+            Identity { kind: "Namespace".into(), name: object.identity.namespace.clone(), ..Identity::default() };
+        let position = finders.get(&object.identity).or_else(|| finders.get(&namespace));
+        found[position.copied().unwrap_or_default()].push(object);
+    }
+    let source = |(selector, objects): (_, Vec<_>)| Source {
+        origin: Origin::Selector(Digest::of_json(selector)),
+        objects: objects.into(),
+    };
+    selectors.iter().zip(found).map(source).collect()
 }
 
 async fn read_selector(

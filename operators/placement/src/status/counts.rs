@@ -19,19 +19,28 @@ pub struct Counts {
 impl Counts {
     pub fn of(selected: &[&TargetCluster]) -> Self {
         let mut counts = Self::default();
-        for TargetCluster { state, applied, .. } in selected {
+        for target in selected {
+            let TargetCluster { state, applied, .. } = target;
             counts.shown.selected += 1;
             counts.shown.updated += u32::from(state.is_updated());
             counts.shown.applied += u32::from(*applied);
-            counts.shown.available += u32::from(state.is_available());
+            counts.shown.available += u32::from(target.is_available());
             if state.connected {
                 counts.connected += 1;
                 counts.applied += usize::from(*applied);
-                counts.done += usize::from(state.is_updated() && state.is_available());
+                counts.done += usize::from(state.is_updated() && target.is_available());
                 counts.blocked += usize::from(state.need == Need::Blocked);
             }
         }
         counts
+    }
+
+    /// Accounts for the clusters that `status.clusters.available` has and `done` does not.
+    pub fn note_on_earlier_revisions(&self) -> String {
+        match (self.shown.available as usize).saturating_sub(self.done) {
+            0 => String::new(),
+            others => format!(" (and an earlier one on {others})"),
+        }
     }
 }
 

@@ -63,6 +63,7 @@ pub fn is_mere_progress(before: &PlacementStatus, after: &PlacementStatus) -> bo
         && before.revision == after.revision
         && before.rollout == after.rollout
         && before.removal == after.removal
+        && before.sources == after.sources
         && before.conditions.len() == after.conditions.len()
         && before.conditions.iter().zip(&after.conditions).all(has_same_state)
 }

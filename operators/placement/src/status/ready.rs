@@ -47,7 +47,7 @@ pub fn of(input: &StatusInput, spec: &Spec, counts: &Counts) -> Readiness {
     } else if counts.connected > 0 && counts.done == counts.connected {
         available(input, counts)
     } else if admissions.stalled {
-        deadline_exceeded(input, spec)
+        deadline_exceeded(input, spec, counts)
     } else if counts.connected == 0 {
         let clusters = names_with_cause(&input.selected, Slot::None);
         Outcome::waiting(Reason::NoClusterConnected, format!("none of the selected clusters is connected: {clusters}"))
@@ -90,22 +90,27 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
         let unreadable = text::list(revision.gaps.iter().map(|gap| &gap.name), 3);
         message += &format!("; not copied, since unreadable: {unreadable}");
     }
+    if let Some(content) = revision.content.as_ref().filter(|content| !content.hooks.is_empty()) {
+        let hooks = text::list(content.hooks.iter().map(|hook| &hook.identity), 3);
+        message += &format!("; left out, as Helm hooks: {hooks}");
+    }
     for index in revision.content.iter().flat_map(|content| content.idle_overrides()).take(NAMES_SHOWN) {
         message += &format!("; the target of overrides[{index}] matches no object");
     }
     Outcome::ready(Reason::Available, message)
 }
 
-fn deadline_exceeded(input: &StatusInput, spec: &Spec) -> Outcome {
+fn deadline_exceeded(input: &StatusInput, spec: &Spec, counts: &Counts) -> Outcome {
     let culprits = if input.plan.admissions.holders.is_empty() {
         input.selected.iter().copied().filter(|target| is_updated_but_unavailable(target)).collect()
     } else {
         holders(input).filter(|target| !target.state.is_available()).collect::<Vec<_>>()
     };
     let message = format!(
-        "the rollout has stopped, since for {} the revision has not become available on {}. Fix or revert it",
+        "the rollout has stopped, since for {} the revision has not become available on {}. Fix or revert it; {}",
         spec.fields.rollout.progress_deadline,
-        names_with_cause(&culprits, Slot::Overdue)
+        names_with_cause(&culprits, Slot::Overdue),
+        progress(counts),
     );
     Outcome::stalled(Reason::ProgressDeadlineExceeded, message)
 }
@@ -187,7 +192,8 @@ fn blocked(input: &StatusInput) -> Outcome {
 }
 
 fn progress(counts: &Counts) -> String {
-    format!("available on {} of {}", counts.done, text::count(counts.connected, "connected cluster"))
+    let connected = text::count(counts.connected, "connected cluster");
+    format!("this revision is available on {} of {connected}{}", counts.done, counts.note_on_earlier_revisions())
 }
 
 fn holders<'a>(input: &StatusInput<'a>) -> impl Iterator<Item = &'a TargetCluster> {
@@ -195,7 +201,7 @@ fn holders<'a>(input: &StatusInput<'a>) -> impl Iterator<Item = &'a TargetCluste
 }
 
 fn is_updated_but_unavailable(target: &TargetCluster) -> bool {
-    target.state.connected && target.state.is_updated() && !target.state.is_available()
+    target.state.connected && target.state.is_updated() && !target.is_available()
 }
 
 fn describe(target: &TargetCluster, slot: Slot) -> Option<Description<'_>> {

@@ -5,7 +5,7 @@ use pennant_api::{
     placement::PlacementStatus,
     work::{APPLIED, AVAILABLE},
 };
-use pennant_runtime::{Conditions, Outcome, text};
+use pennant_runtime::{Conditions, Error, Outcome, text};
 
 use super::{
     counts::{Counts, omitted},
@@ -45,6 +45,12 @@ pub fn of_invalid_spec(placement: &Placement, cause: &str, now: Now) -> Report {
     Report { status: without_clusters(placement, &Outcome::stalled(Reason::InvalidSpec, cause), now), wake: None }
 }
 
+/// For a placement whose passes keep ending early, on a call to the API server.
+pub fn of_failure(placement: &Placement, error: &Error, now: Now) -> Report {
+    let outcome = Outcome::reconciling(Reason::ReadFailed, format!("{error}; trying again"));
+    Report { status: without_clusters(placement, &outcome, now), wake: None }
+}
+
 fn of_live(input: &StatusInput, spec: &Spec) -> Report {
     let before = &input.placement.status;
     let generation = input.placement.metadata.generation;
@@ -54,7 +60,8 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
     let mut conditions = Conditions::new(&before.conditions, generation, input.now.utc);
     let on_all_connected = |count: usize, reason: Reason, adjective: &str| {
         let connected = text::count(counts.connected, "connected cluster");
-        let message = format!("the revision is {adjective} on {count} of {connected}");
+        let others = if reason == Reason::Available { counts.note_on_earlier_revisions() } else { String::new() };
+        let message = format!("the revision is {adjective} on {count} of {connected}{others}");
         let holds = count > 0 && count == counts.connected;
         if holds { Outcome::ready(reason, message) } else { Outcome::waiting(outcome.reason, message) }
     };
@@ -74,6 +81,7 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         unreadable_kinds_omitted: omitted(gaps.len(), MAX_UNREADABLE),
         rollout: input.plan.record.clone(),
         removal: input.guard.record.clone(),
+        sources: input.revision.sources.clone(),
     };
     let timers = [wake, input.plan.admissions.wake, input.guard.gathering_until];
     Report { status, wake: timers.into_iter().flatten().min() }

@@ -56,6 +56,10 @@ impl ClusterWorks {
         self.has_terminating
     }
 
+    pub fn has_only_conflicts(&self) -> bool {
+        self.iter().any(|work| !work.only_conflicts.is_empty())
+    }
+
     pub fn in_preview(&self) -> bool {
         self.iter().any(|work| work.preview)
     }

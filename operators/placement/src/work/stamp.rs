@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Millis;
 
 /// A [`Stamp`] as JSON.
-pub const STAMP_ANNOTATION: &str = "pennant.dev/delivery";
+pub const STAMP_ANNOTATION: &str = pennant_api::work::DELIVERY_ANNOTATION;
 /// The generation that the placement left the Work at. A higher one means that someone else has edited it.
 pub const GENERATION_ANNOTATION: &str = "pennant.dev/generation";
 

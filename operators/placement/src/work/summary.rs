@@ -5,8 +5,9 @@ use pennant_api::{
     condition::{self, READY},
     names::member_of,
     placement::REVISION_ANNOTATION,
-    work::{APPLIED, AVAILABLE, Policy, Removal},
+    work::{APPLIED, AVAILABLE, Identifier, Policy, Removal, WorkStatus},
 };
+use pennant_manifest::Identity;
 use pennant_runtime::{Digest, FieldsEntry, Item, Key, Metadata, text};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -17,7 +18,8 @@ use super::{
 };
 use crate::clock::Millis;
 
-const MESSAGE_BYTES: usize = 512;
+const MESSAGE_BYTES: usize = 600;
+const MOST_CONFLICTS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct WorkSummary {
@@ -42,6 +44,8 @@ pub struct WorkSummary {
     /// Stays the same for as long as `health` has not been interrupted.
     pub streak: Digest,
     pub problem: Option<Box<MemberProblem>>,
+    /// The objects that another Work has a different manifest for, if all others are applied and available.
+    pub only_conflicts: Box<[Identity]>,
 }
 
 /// Ordered so that the greatest of several Works' is the cluster's.
@@ -115,6 +119,7 @@ impl WorkSummary {
             health: health(&conditions, reported_at(&metadata.managed_fields, now)),
             streak: Digest::of_json(&(&item.uid, metadata.generation, available_since)),
             problem: problem(&conditions).map(Box::new),
+            only_conflicts: only_conflicts(&conditions, status).unwrap_or_default(),
         })
     }
 }
@@ -158,7 +163,28 @@ fn problem(conditions: &[Condition]) -> Option<MemberProblem> {
     if reason.is_empty() {
         reason = Reason::Unavailable.to_string();
     }
-    Some(MemberProblem { reason, message: text::bounded(&unmet.message, MESSAGE_BYTES) })
+    // That message has the cause too, and the way out.
+    let held = condition::find(conditions, READY).filter(|ready| ready.has_reason(Reason::RemovalHeld));
+    Some(MemberProblem { reason, message: text::bounded(&held.unwrap_or(unmet).message, MESSAGE_BYTES) })
+}
+
+fn only_conflicts(conditions: &[Condition], status: Option<&RawValue>) -> Option<Box<[Identity]>> {
+    let has_conflict =
+        |conditions| condition::find(conditions, APPLIED).is_some_and(|applied| applied.has_reason(Reason::Conflict));
+    if !has_conflict(conditions) {
+        return None;
+    }
+    let status: WorkStatus = serde_json::from_str(status?.get()).ok()?;
+    let mut conflicts = Vec::new();
+    for manifest in &status.manifest_conditions {
+        if has_conflict(&manifest.conditions) && conflicts.len() < MOST_CONFLICTS {
+            let Identifier { group, kind, namespace, name, .. } = manifest.identifier.clone();
+            conflicts.push(Identity { group, kind, namespace, name });
+        } else if !manifest.conditions.iter().all(Condition::is_true) {
+            return None;
+        }
+    }
+    Some(conflicts.into())
 }
 
 #[cfg(test)]

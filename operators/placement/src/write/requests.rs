@@ -1,10 +1,11 @@
 //! Builds the requests that change one cluster's Works. Each is conditional on the version that the decision saw.
 
+use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pennant_api::{
     Labels,
     placement::REVISION_ANNOTATION,
-    work::{CLEANUP_FINALIZER, Policy, Removal},
+    work::{CLEANUP_FINALIZER, Policy, Removal, UNWANTED_SINCE_ANNOTATION},
 };
 use pennant_runtime::{Digest, Key, kinds};
 use serde::Serialize;
@@ -90,7 +91,7 @@ pub fn deliver<'a>(delivery: &Delivery<'a>, plan: &'a DeliveryPlan<'a>, works: &
             None => create(delivery, part, stamp),
         });
     }
-    requests.extend(delete(&plan.surplus));
+    requests.extend(delete(&plan.surplus, DateTime::from_timestamp_millis(delivery.at).unwrap_or_default()));
     requests
 }
 
@@ -108,17 +109,19 @@ pub fn set_policy(works: &ClusterWorks, spec: &Spec) -> Vec<Request<'static>> {
     requests
 }
 
-/// Gives each Work the policy that it is to go under, and then deletes them, the last one first.
-pub fn delete<'a>(deletions: &[WorkDeletion<'a>]) -> Vec<Request<'a>> {
+/// Gives each Work the policy that it is to go under, and the mark without which its deletion would pass for an
+/// accident. Then deletes them, the last one first.
+pub fn delete<'a>(deletions: &[WorkDeletion<'a>], unwanted_since: DateTime<Utc>) -> Vec<Request<'a>> {
     let mut requests = Vec::new();
-    for &WorkDeletion { work, policy } in deletions.iter().filter(|deletion| deletion.work.policy.is_some()) {
+    for &WorkDeletion { work, policy } in deletions {
+        let mut changes = vec![annotate(UNWANTED_SINCE_ANNOTATION, unwanted_since.to_rfc3339())];
         if work.preview && policy != Removal::None {
             // In preview it would release everything. Its manifests go too, since they were never meant to be applied.
-            let spec = json!({"workload": {}, "policy": {"prune": policy, "deletion": policy}});
-            requests.push(patch(work, vec![set("/spec", spec)]));
-        } else if policy != work.deletion {
-            requests.push(patch(work, vec![set("/spec/policy/deletion", policy)]));
+            changes.push(set("/spec", json!({"workload": {}, "policy": {"prune": policy, "deletion": policy}})));
+        } else if policy != work.deletion && work.policy.is_some() {
+            changes.push(set("/spec/policy/deletion", policy));
         }
+        requests.push(patch(work, changes));
     }
     for WorkDeletion { work, .. } in deletions.iter().rev() {
         requests.push(Request { number: work.number, verb: Verb::Delete { uid: &work.uid } });
@@ -198,12 +201,15 @@ mod tests {
             Verb::Delete { .. } => json!("DELETE"),
             Verb::Create(_) => json!("POST"),
         };
-        delete(&[WorkDeletion { work, policy }]).iter().map(outline).collect()
+        delete(&[WorkDeletion { work, policy }], DateTime::UNIX_EPOCH).iter().map(outline).collect()
     }
 
     #[test]
-    fn a_work_that_has_the_policy_is_deleted_with_one_request() {
-        assert_eq!(deleting(&work("shop"), Removal::Created), ["DELETE"]);
+    fn a_work_is_marked_as_unwanted_before_it_is_deleted() {
+        assert_eq!(
+            deleting(&work("shop"), Removal::Created),
+            ["/metadata/annotations/pennant.dev~1unwanted-since", "DELETE"]
+        );
     }
 
     #[test]

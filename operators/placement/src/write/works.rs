@@ -35,9 +35,9 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
                 Some(spec) => self.send_all(requests::set_policy(works, spec)).await,
                 None => Ok(Vec::new()),
             },
-            Action::Delete(policy) => {
+            Action::Delete { policy, unwanted_since } => {
                 let deletions: Vec<_> = works.iter().map(|work| WorkDeletion { work, policy }).collect();
-                self.send_all(requests::delete(&deletions)).await
+                self.send_all(requests::delete(&deletions, unwanted_since)).await
             }
         }
     }

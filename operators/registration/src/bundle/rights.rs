@@ -17,8 +17,7 @@ use crate::{
 
 /// The ClusterRole that holds `spec.agent.queryRules`.
 pub const QUERY_RULES_ROLE: &str = "pennant-query:rules";
-/// The label on the bindings that give Works their rights.
-pub const WORK_BINDING_LABEL: &str = "pennant.dev/work-binding";
+pub const WORK_BINDING_LABEL: &str = pennant_api::names::WORK_BINDING_LABEL;
 
 const REVOKER: &str = "pennant-agent:revoke";
 const REVOKER_LABEL: &str = "pennant.dev/aggregate-to-revoke";

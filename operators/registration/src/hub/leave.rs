@@ -1,5 +1,7 @@
 //! A member's departure: its Works are settled, then its credentials and its namespace go.
 
+mod trace;
+
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
@@ -70,6 +72,9 @@ impl Departures {
                 listed => listed?,
             };
 
+        if self.0.get(registration.name()).is_none() {
+            trace::name_delivered_objects(&context.cluster, registration, &works).await?;
+        }
         let departure = self.record_progress(registration.name(), works.len());
         let can_settle = observed.connected && !namespace.terminating;
         if can_settle && !works.is_empty() && departure.progressed.elapsed() < PROGRESS_DEADLINE {

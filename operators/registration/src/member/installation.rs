@@ -199,7 +199,7 @@ fn follow<T: PartialEq + Send + Sync + 'static>(
 ) -> Cache<T> {
     let changed = changed.clone();
     let reduce = move |item: &Item| Some(read(item, item.decode().ok()?));
-    Cache::start(Watch::new(member, collection), reduce, move |_, old, new| {
+    Cache::start(Watch::new(member, collection).shared(), reduce, move |_, old, new| {
         if old != new {
             changed.notify_one();
         }

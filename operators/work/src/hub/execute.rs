@@ -2,7 +2,7 @@
 
 use pennant_api::{
     Reason,
-    work::{CLEANUP_FINALIZER, CONFIRMED_ANNOTATION, RELEASE_ANNOTATION},
+    work::{CLEANUP_FINALIZER, CLEARANCE_ANNOTATION, CONFIRMED_ANNOTATION, RELEASE_ANNOTATION},
 };
 use pennant_runtime::{Cache, Cluster, Key, Result, StatusWriter, Subject, kinds::WORK, status::Transition};
 use serde_json::{Value, json};
@@ -27,6 +27,18 @@ pub async fn execute(cluster: &Cluster, works: &Cache<WorkSummary>, key: &Key, a
             let message = format!("{cause}, so the Work's objects are released and keep running");
             Subject { kind: &WORK, key, uid: &uid }.normal(cluster, Reason::Releasing, &message);
             set_metadata(resource_version, "annotations", json!({RELEASE_ANNOTATION: cause})).await
+        }
+        Action::Answer { uid, clearance } => {
+            let annotations = json!({CLEARANCE_ANNOTATION: json!(clearance).to_string()});
+            let patch = json!({"metadata": {"uid": uid, "annotations": annotations}});
+            works.remember(&cluster.merge_patch(&path, &patch).await?);
+            Ok(())
+        }
+        Action::SetConditions { resource_version, conditions } => {
+            let patch =
+                json!({"metadata": {"resourceVersion": resource_version}, "status": {"conditions": conditions}});
+            works.remember(&cluster.merge_patch(&path.clone().join("status"), &patch).await?);
+            Ok(())
         }
         Action::RemoveFinalizer { resource_version, remaining } => {
             set_metadata(resource_version, "finalizers", json!(remaining)).await

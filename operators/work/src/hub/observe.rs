@@ -1,9 +1,13 @@
 //! Watches Works and what they depend on, and makes the live reads that the hub's plan asks for.
 
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use pennant_api::names::member_of;
 use pennant_runtime::{
     Cache, Cluster, Item, Key, Metadata, Orphaned, Queue, Rendering, Result, Watch, cache,
+    claims::{Claims, ClaimsLink},
     fleet::{self, Member},
     kinds::{CRD, REGISTRATION, WORK},
 };
@@ -12,10 +16,24 @@ use serde_json::Value;
 
 use super::plan::{LiveWork, Look, Plan, Registration, Watched, WorkSummary};
 
+/// Every change to a placement or its Works outdates the claims.
+const CLAIMS_GATHER: Duration = Duration::from_millis(250);
+
+/// What the watch on Works notes besides each summary.
+#[derive(Default)]
+struct Sightings {
+    orphaned: Orphaned,
+    /// The Works whose agent asks to delete objects.
+    asking: Mutex<HashSet<Key>>,
+    latest_deletion: Mutex<Option<DateTime<Utc>>>,
+}
+
 pub struct Observer {
     pub cluster: Cluster,
     pub works: Cache<WorkSummary>,
-    orphaned: Orphaned,
+    sightings: Arc<Sightings>,
+    /// Absent in a process that runs no placements.
+    claims: Option<ClaimsLink>,
     members: Cache<Member>,
     /// The namespaces that are being deleted, each with the time when that began.
     deleted_namespaces: Cache<DateTime<Utc>>,
@@ -25,9 +43,9 @@ pub struct Observer {
 
 impl Observer {
     /// Puts each Work that may need something on the `queue`. Returns once the members are known.
-    pub async fn start(cluster: Cluster, queue: &Queue<Key>) -> Self {
-        let orphaned = Orphaned::default();
-        let works = watch_works(&cluster, orphaned.clone(), queue.clone());
+    pub async fn start(cluster: Cluster, claims: Option<ClaimsLink>, queue: &Queue<Key>) -> Self {
+        let sightings = Arc::<Sightings>::default();
+        let works = watch_works(&cluster, sightings.clone(), queue.clone());
         let review = Review { works: works.clone(), queue: queue.clone() };
         let deleted_namespaces = Cache::start(fleet::namespaces(&cluster), deletion_time, {
             let review = review.clone();
@@ -44,7 +62,18 @@ impl Observer {
             }
         });
         members.current().await;
-        Self { cluster, works, orphaned, members, deleted_namespaces, deleted_crd }
+        Self { cluster, works, sightings, claims, members, deleted_namespaces, deleted_crd }
+    }
+
+    /// Puts the Works with an open request on the `queue` whenever their answer may have changed.
+    pub async fn follow_claims(&self, queue: &Queue<Key>) {
+        let Some(mut changes) = self.claims.as_ref().map(ClaimsLink::changes) else { return };
+        while changes.changed().await.is_ok() {
+            for key in self.sightings.asking.lock().iter() {
+                queue.add(key.clone());
+            }
+            tokio::time::sleep(CLAIMS_GATHER).await;
+        }
     }
 
     /// `None` if the Work is gone.
@@ -52,11 +81,14 @@ impl Observer {
         let member = member_of(&key.namespace).and_then(|name| self.members.get(&Key::new("", name)));
         Some(Watched {
             key: key.clone(),
-            work: *self.works.get(key)?,
+            work: Arc::unwrap_or_clone(self.works.get(key)?),
             is_registered: member.is_some(),
-            is_connected: member.is_some_and(|member| member.connected),
+            is_connected: member.as_ref().is_some_and(|member| member.connected),
+            disconnected_since: member.filter(|member| !member.connected).and_then(|member| member.since),
             namespace_deleted: self.deleted_namespaces.get(&Key::new("", &key.namespace)).as_deref().copied(),
             crd_deleted: self.deleted_crd.values().pop().as_deref().copied(),
+            latest_deletion: *self.sightings.latest_deletion.lock(),
+            now: Utc::now(),
         })
     }
 
@@ -64,7 +96,7 @@ impl Observer {
         Ok(match look {
             Look::Work(then) => {
                 let item = self.cluster.get(&WORK.named(&work.namespace, &work.name)).await?;
-                then(item.map(|item| LiveWork::read(&item, &self.orphaned, Utc::now())).transpose()?)
+                then(item.map(|item| LiveWork::read(&item, &self.sightings.orphaned, Utc::now())).transpose()?)
             }
             Look::Registration(name, then) => {
                 let item = self.cluster.get(&REGISTRATION.named("", &name)).await?;
@@ -74,6 +106,10 @@ impl Observer {
             Look::Metadata(kind, key, then) => {
                 then(Metadata::read(&self.cluster, &kind.named(&key.namespace, &key.name)).await?)
             }
+            Look::Claims(inquiry, then) => then(match &self.claims {
+                Some(claims) => claims.ask(&inquiry),
+                None => Some(Claims::none(&inquiry)),
+            }),
         })
     }
 }
@@ -99,20 +135,44 @@ impl Review {
     }
 }
 
-fn watch_works(cluster: &Cluster, orphaned: Orphaned, queue: Queue<Key>) -> Cache<WorkSummary> {
-    let summarize = {
-        let orphaned = orphaned.clone();
-        move |item: &Item| {
-            let metadata = metadata(item)?;
-            orphaned.observe(&item.key, &metadata);
-            Some(WorkSummary::of(&metadata))
-        }
+fn watch_works(cluster: &Cluster, sightings: Arc<Sightings>, queue: Queue<Key>) -> Cache<WorkSummary> {
+    let orphaned = sightings.orphaned.clone();
+    let summarize = move |item: &Item| {
+        let (summary, metadata) = WorkSummary::read(item)?;
+        orphaned.observe(&item.key, &metadata);
+        Some(summary)
     };
-    Cache::start(fleet::works(cluster), summarize, move |key, old, new| match new {
-        None => orphaned.forget(key),
-        Some(work) if work.terminating || (!work.has_cleanup_finalizer && old != new) => queue.add(key.clone()),
-        Some(_) => {}
+    Cache::start(fleet::works(cluster), summarize, move |key, old, new| {
+        sightings.note(key, old, new);
+        if new.is_some_and(|new| needs_pass(old, new)) {
+            queue.add(key.clone());
+        }
     })
+}
+
+fn needs_pass(old: Option<&WorkSummary>, new: &WorkSummary) -> bool {
+    let outline = |work: &WorkSummary| (work.generation, work.finalizers, work.has_cleanup_finalizer);
+    let lacks_finalizer = !new.has_cleanup_finalizer && old.map(outline) != Some(outline(new));
+    // Its member may have gone offline while the hub was down.
+    let is_first_seen_ready = old.is_none() && new.is_ready;
+    new.terminating || new.request.is_some() || lacks_finalizer || is_first_seen_ready
+}
+
+impl Sightings {
+    fn note(&self, key: &Key, old: Option<&WorkSummary>, new: Option<&WorkSummary>) {
+        if new.is_some_and(|work| work.request.is_some()) {
+            self.asking.lock().insert(key.clone());
+        } else {
+            self.asking.lock().remove(key);
+        }
+        match new {
+            None => self.orphaned.forget(key),
+            Some(work) if work.is_deleted_by_hand && !old.is_some_and(|old| old.terminating) => {
+                *self.latest_deletion.lock() = Some(Utc::now());
+            }
+            Some(_) => {}
+        }
+    }
 }
 
 fn deletion_time(item: &Item) -> Option<DateTime<Utc>> {

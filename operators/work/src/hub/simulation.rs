@@ -3,10 +3,11 @@
 use pennant_api::{
     names::member_of,
     registration::CONNECTED,
-    work::{CLEANUP_FINALIZER, CONFIRMED_ANNOTATION, RELEASE_ANNOTATION},
+    work::{CLEANUP_FINALIZER, CLEARANCE_ANNOTATION, CONFIRMED_ANNOTATION, RELEASE_ANNOTATION},
 };
 use pennant_runtime::{
     Key, Metadata, Orphaned, Result,
+    claims::{Claims, Inquiry},
     kinds::{CRD, NAMESPACE, REGISTRATION, WORK},
 };
 use pennant_store::{Store, item};
@@ -22,11 +23,11 @@ pub struct Finalizer {
 
 impl Finalizer {
     /// One pass, which makes at most one write. A deletion takes two: one to confirm it, one to let the Work go.
-    pub fn reconcile(&mut self, work: &Key, hub: &mut Store) {
+    pub fn reconcile(&mut self, work: &Key, hub: &mut Store, claims: &mut dyn FnMut(&Inquiry, &mut Store) -> Claims) {
         let Some(watched) = self.watched(work, hub) else { return self.orphaned.forget(work) };
         let mut plan = plan::start(watched);
         while let Plan::Observe(look) = plan {
-            plan = self.observe(work, hub, look);
+            plan = self.observe(work, hub, look, claims);
         }
         if let Plan::Execute(action) = plan {
             // The next pass makes up for a write that fails.
@@ -35,21 +36,34 @@ impl Finalizer {
     }
 
     fn watched(&self, key: &Key, hub: &Store) -> Option<Watched> {
-        let work = metadata(hub.get(&WORK.kind, key)?)?;
-        self.orphaned.observe(key, &work);
+        let (work, metadata) = WorkSummary::read(&item(hub.get(&WORK.kind, key)?))?;
+        self.orphaned.observe(key, &metadata);
         let registration = member_of(&key.namespace).and_then(|name| hub.get(&REGISTRATION.kind, &Key::new("", name)));
+        let connected = registration.and_then(connected);
         Some(Watched {
             key: key.clone(),
-            work: WorkSummary::of(&work),
+            work,
             is_registered: registration.is_some(),
-            is_connected: registration.is_some_and(is_connected),
+            is_connected: connected.is_some_and(|connected| connected["status"] == "True"),
+            disconnected_since: connected
+                .filter(|connected| connected["status"] != "True")
+                .and_then(|connected| connected["lastTransitionTime"].as_str()?.parse().ok()),
             namespace_deleted: None,
             crd_deleted: None,
+            latest_deletion: None,
+            now: hub.clock.utc,
         })
     }
 
-    fn observe(&self, key: &Key, hub: &Store, look: Look) -> Plan {
+    fn observe(
+        &self,
+        key: &Key,
+        hub: &mut Store,
+        look: Look,
+        claims: &mut dyn FnMut(&Inquiry, &mut Store) -> Claims,
+    ) -> Plan {
         match look {
+            Look::Claims(inquiry, then) => then(Some(claims(&inquiry, hub))),
             Look::Work(then) => then(hub.get(&WORK.kind, key).and_then(|work| self.live_work(work, hub))),
             Look::Registration(name, then) => {
                 then(hub.get(&REGISTRATION.kind, &Key::new("", name)).and_then(Registration::of))
@@ -73,9 +87,8 @@ fn metadata(object: &Value) -> Option<Metadata> {
     Metadata::deserialize(&object["metadata"]).ok()
 }
 
-fn is_connected(registration: &Value) -> bool {
-    let mut conditions = registration["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|condition| condition["type"] == CONNECTED && condition["status"] == "True")
+fn connected(registration: &Value) -> Option<&Value> {
+    registration["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == CONNECTED)
 }
 
 /// Nothing comes between a pass's reads and its write, so every precondition holds.
@@ -90,6 +103,10 @@ fn execute(key: &Key, hub: &mut Store, action: Action) -> Result<()> {
         },
         Action::ConfirmDeletion { uid, .. } => work["metadata"]["annotations"][CONFIRMED_ANNOTATION] = uid.into(),
         Action::OrderRelease { cause, .. } => work["metadata"]["annotations"][RELEASE_ANNOTATION] = cause.into(),
+        Action::Answer { clearance, .. } => {
+            work["metadata"]["annotations"][CLEARANCE_ANNOTATION] = json!(clearance).to_string().into();
+        }
+        Action::SetConditions { conditions, .. } => work["status"]["conditions"] = json!(conditions),
         Action::RemoveFinalizer { remaining, .. } => work["metadata"]["finalizers"] = remaining.into(),
         Action::WriteStatus { after, .. } => work["status"] = json!(after),
         Action::Delete { .. } => {}

@@ -15,6 +15,7 @@ use pennant_runtime::{
 use super::{
     model::{
         applied_work::AppliedWork,
+        observed::Peer,
         work::{Spec, Work},
     },
     requests::Requests,
@@ -79,6 +80,13 @@ impl Agent {
 
     pub fn applied_work(&self, name: &str) -> Option<Arc<AppliedWork>> {
         self.applied_works.get(&Key::new("", name))
+    }
+
+    /// The other Works of the same placement as the one of this `name`.
+    pub fn other_parts(&self, name: &str) -> Vec<Peer> {
+        let Some(own) = self.work(name) else { return Vec::new() };
+        let parts = self.works.values().into_iter().filter(|work| work.is_other_part_of(&own));
+        parts.map(|work| Peer { applied_work: self.applied_work(&work.name), work }).collect()
     }
 
     /// The watch ends with the last Work that holds it.

@@ -2,10 +2,13 @@
 
 pub mod applied_work;
 pub mod apply_result;
+pub mod configuration;
+pub mod delivery;
 pub mod desired;
 pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
+pub mod handover;
 pub mod inventory;
 pub mod manifest;
 pub mod manifest_status;

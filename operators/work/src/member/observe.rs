@@ -4,13 +4,14 @@ mod autoscalers;
 mod hub_sync_check;
 mod objects;
 pub mod recorded_objects;
+mod rights;
 mod storage_classes;
 
 use std::sync::{Arc, OnceLock};
 
 use pennant_runtime::{Kind, Metadata, Result, kinds::APPLIED_WORK};
 
-use self::{autoscalers::Autoscalers, hub_sync_check::HubSyncCheck};
+use self::{autoscalers::Autoscalers, hub_sync_check::HubSyncCheck, rights::Rights};
 use super::{
     agent::Agent,
     model::observed::{HubSync, KindName},
@@ -24,11 +25,17 @@ pub struct Observer {
     /// Started by the first Work that has a workload.
     autoscalers: OnceLock<Autoscalers>,
     hub_sync_check: HubSyncCheck,
+    rights: Rights,
 }
 
 impl Observer {
     pub fn new(agent: Arc<Agent>) -> Self {
-        Self { agent, autoscalers: OnceLock::new(), hub_sync_check: HubSyncCheck::default() }
+        Self {
+            rights: Rights::watch(&agent),
+            agent,
+            autoscalers: OnceLock::new(),
+            hub_sync_check: HubSyncCheck::default(),
+        }
     }
 
     /// Looks on behalf of the Work with this `name`.
@@ -50,8 +57,10 @@ impl Observer {
             Look::Objects(queries, then) => then.with(objects::read(agent, watches, &queries).await),
             Look::DryRuns(dry_runs, then) => then.with(objects::dry_run(agent, &dry_runs).await),
             Look::LateBindingClasses(classes, then) => then.with(storage_classes::late_binding(agent, classes).await),
-            Look::HubSync { since, then } => {
-                let knows_all_works = self.hub_sync_check.confirm(agent, since).await;
+            Look::Unwritable(objects, then) => then.with(self.rights.unwritable(agent, &objects).await),
+            Look::OtherParts(then) => then.with(agent.other_parts(name)),
+            Look::HubSync(then) => {
+                let knows_all_works = self.hub_sync_check.confirm(agent, name).await;
                 then.with(HubSync { knows_all_works, work: agent.work(name) })
             }
             Look::AppliedWork(then) => then.with(agent.applied_work(name)),

@@ -9,12 +9,13 @@
 //! | `resolve` | which object each manifest means |
 //! | `apply` | batch by batch, what to read, record and write; `object` has the rules for one object |
 //! | `assess` | how each manifest stands |
-//! | `prune` | batch by batch, what to remove; `deletion` has the rules for one object |
+//! | `prune` | step by step, what to remove; `deletion` has the rules for one object, and `clearance` asks the hub |
 //! | `finish` | what the AppliedWork keeps |
 
 mod apply;
 mod assess;
 mod checks;
+mod clearance;
 mod deletion;
 mod drift_backoff;
 mod finish;

@@ -1,7 +1,6 @@
 //! Runs one pass over one Work: it plans, observes or executes what the plan says, and so on until there is a report.
 
 use std::{
-    convert::Infallible,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -48,7 +47,7 @@ impl Reconciler {
         Self { observer: Observer::new(agent.clone()), agent, publisher, states: KeyedState::default() }
     }
 
-    pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, Infallible> {
+    pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, String> {
         let agent = &self.agent;
         let WorkState { memory, mut watches, headline: earlier } = self.states.remove(&name).unwrap_or_default();
         // A Work that is simply gone leaves its objects and its AppliedWork as they are.
@@ -76,12 +75,14 @@ impl Reconciler {
         };
 
         agent.set_in_conflict(&name, result.has_conflict());
+        let failure = if result.has_failed_calls() { Some(result.applied.message.clone()) } else { None };
         let report = Report::new(&work, result);
         let headline = Some(report.headline());
         self.publisher.send(&name, report, headline != earlier);
-        let next = self.next(&name, pass.requeue);
+        let next =
+            self.next(&name, Requeue { with_backoff: pass.requeue.with_backoff || failure.is_some(), ..pass.requeue });
         self.states.insert(name, WorkState { memory: pass.memory, watches, headline });
-        Ok(next)
+        failure.map_or(Ok(next), Err)
     }
 
     async fn follow(&self, work: &Work, pass: &mut Pass, watches: &mut WorkWatches, mut resume: Resume) -> Stop {

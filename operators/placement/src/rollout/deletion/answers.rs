@@ -5,16 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use pennant_api::LabelSelector;
 use pennant_manifest::Identity;
 use pennant_runtime::{Catalog, Digest, Key, Kind};
 
+use super::intent::Intent;
 use crate::{
-    object::ObjectMap,
+    clock::Millis,
     placement::Placement,
-    revision::Content,
     source::{Listing, Presence},
-    work::WorkSummary,
+    work::{ClusterWorks, WorkSummary},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,20 +51,24 @@ pub struct OtherPlacement {
     pub intent: Option<Arc<Intent>>,
 }
 
-/// What a placement means to deliver, for the others to see.
-pub struct Intent {
-    pub uid: String,
-    pub generation: i64,
-    /// Absent if the spec is invalid.
-    pub selector: Option<LabelSelector>,
-    /// Absent if the spec or a source is at fault.
-    pub content: Option<Arc<Content>>,
+impl Neighbours {
+    pub fn works_of(&self, placement: &Key) -> ClusterWorks {
+        ClusterWorks::new(self.works.iter().filter(|work| work.placement == *placement).cloned().collect())
+    }
+
+    /// As exactly as it is known.
+    pub fn created_at(&self, placement: &Placement) -> Millis {
+        let intents =
+            self.placements.iter().filter(|other| other.placement.key == placement.key).flat_map(|own| &own.intent);
+        let seen = intents.filter(|intent| intent.uid == placement.metadata.uid).map(|intent| intent.created_at).next();
+        seen.unwrap_or_else(|| placement.metadata.creation_timestamp.timestamp_millis())
+    }
 }
 
-impl Intent {
-    /// Whether it was worked out from this version of the placement's spec.
-    pub fn is_of(&self, placement: &Placement) -> bool {
-        self.uid == placement.metadata.uid && self.generation == placement.metadata.generation
+impl OtherPlacement {
+    /// `None` until it has had a pass at its present spec.
+    pub fn intent(&self) -> Option<&Intent> {
+        self.intent.as_deref().filter(|intent| intent.is_of(&self.placement))
     }
 }
 
@@ -74,7 +77,7 @@ pub struct Answers {
     neighbours: Option<Neighbours>,
     catalog: Option<Catalog>,
     /// By digest, since most clusters have the same.
-    listings: HashMap<Digest, ObjectMap<()>>,
+    listings: HashMap<Digest, Vec<Identity>>,
     presences: HashMap<(Kind, String), Presence>,
     served: HashSet<Kind>,
 }
@@ -108,16 +111,18 @@ impl Answers {
         self.catalog = Some(catalog);
     }
 
-    /// The objects are as [`locate`] gives them, so ask for the catalog first.
-    pub fn listing(&self, work: Key, digest: Digest) -> Result<&ObjectMap<()>, Question> {
-        self.listings.get(&digest).ok_or(Question::Listing { work, digest })
+    /// The objects are sorted, and as [`locate`] gives them, so ask for the catalog first.
+    pub fn listing(&self, work: Key, digest: Digest) -> Result<&[Identity], Question> {
+        self.listings.get(&digest).map(Vec::as_slice).ok_or(Question::Listing { work, digest })
     }
 
     pub fn add_listing(&mut self, digest: Digest, Listing { objects, default_namespace }: Listing) {
         let no_catalog = Catalog::default();
         let catalog = self.catalog.as_ref().unwrap_or(&no_catalog);
-        let located = objects.into_iter().map(|object| (locate(catalog, object, default_namespace.as_deref()), ()));
-        self.listings.insert(digest, located.collect());
+        let mut located: Vec<_> =
+            objects.into_iter().map(|object| locate(catalog, object, default_namespace.as_deref())).collect();
+        located.sort();
+        self.listings.insert(digest, located);
     }
 
     pub fn presence(&self, kind: &Kind, name: &str) -> Result<Presence, Question> {
@@ -139,7 +144,7 @@ impl Answers {
 }
 
 /// Fills in the namespace, if the hub serves the kind and so knows whether it has one.
-pub fn locate(catalog: &Catalog, object: Identity, default_namespace: Option<&str>) -> Identity {
+fn locate(catalog: &Catalog, object: Identity, default_namespace: Option<&str>) -> Identity {
     match catalog.of_kind(&object.group, &object.kind) {
         Some(resource) => object.scoped(resource.kind.namespaced, default_namespace.unwrap_or("default")),
         None => object,

@@ -1,91 +1,94 @@
 //! Keeps a Work until every other placement that lists its objects has reached the cluster.
 //!
-//! So the objects never go unlisted, which is when a member would delete them.
+//! So the objects never go unlisted, and keep their origin.
 
-use std::sync::Arc;
-
-use chrono::{DateTime, TimeDelta, Utc};
+use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Key};
 
-use super::answers::{Answers, OtherPlacement, Question, locate};
+use super::{
+    answers::{Answers, OtherPlacement, Question},
+    claim::{Claim, Claimed, Departure, LONGEST_DOUBT},
+};
 use crate::{
-    object::Object,
-    render,
-    revision::Content,
+    clock::Millis,
     rollout::{input::PassInput, target::TargetCluster},
     work::{self, ClusterWorks, Health, WorkSummary},
 };
 
-/// A placement whose content is unknown counts as a successor if it is about as new as the removal.
-const RENAME_WINDOW: TimeDelta = TimeDelta::minutes(10);
+/// A placement that a cluster's Works wait for.
+pub struct Successor {
+    pub placement: Key,
+    /// When the wait ends, if it only may want the objects.
+    pub until: Option<Millis>,
+}
 
-/// The placement that the cluster's Works must wait for, if any. They have been unwanted `since` then.
+/// The Works have been unwanted `since` then. A certain successor comes before a possible one.
 pub fn successor(
     target: &TargetCluster,
-    since: DateTime<Utc>,
+    since: Millis,
     input: &PassInput,
     answers: &Answers,
-) -> Result<Option<Key>, Question> {
+) -> Result<Option<Successor>, Question> {
     let neighbours = answers.neighbours(target.name())?;
+    let created_at = neighbours.created_at(input.placement);
+    let departure = Departure { at: since, earliest_successor: created_at.max(since - LONGEST_DOUBT) };
+    let mut possible = None;
     for other in &neighbours.placements {
-        let is_rival = other.placement.key != input.placement.key && !other.placement.is_deleted();
-        if is_rival && is_awaited(other, &neighbours.works, target, since, input, answers)? {
-            return Ok(Some(other.placement.key.clone()));
+        let placement = other.placement.key.clone();
+        if placement == input.placement.key || other.placement.is_deleted() {
+            continue;
+        }
+        match claim(other, neighbours.works_of(&placement), target, departure, input, answers)? {
+            Claim::Certain => return Ok(Some(Successor { placement, until: None })),
+            Claim::Possible => {
+                possible = possible.or(Some(Successor { placement, until: Some(departure.doubt_ends()) }))
+            }
+            Claim::None => {}
         }
     }
-    Ok(None)
+    Ok(possible)
 }
 
-fn is_awaited(
+/// Its strongest claim on an object that the target's Works list, and its own do not.
+fn claim(
     other: &OtherPlacement,
-    cluster_works: &[Arc<WorkSummary>],
+    mut its_works: ClusterWorks,
     target: &TargetCluster,
-    since: DateTime<Utc>,
+    departure: Departure,
     input: &PassInput,
     answers: &Answers,
-) -> Result<bool, Question> {
-    let intent = match &other.intent {
-        Some(intent) if intent.is_of(&other.placement) => intent,
-        // Its own pass will soon tell.
-        _ => return Ok(true),
-    };
-    if intent.selector.as_ref().is_some_and(|selector| !selector.matches(&target.member().labels)) {
-        return Ok(false);
-    }
-    let its_works = cluster_works.iter().filter(|work| work.placement == other.placement.key);
-    let its_works = ClusterWorks::new(its_works.cloned().collect());
-    let Some(content) = &intent.content else {
-        return Ok(its_works.is_empty() && since - other.placement.metadata.creation_timestamp < RENAME_WINDOW);
-    };
-    let objects = render::intended_objects(content, target.member(), input.hub_id);
+) -> Result<Claim, Question> {
+    // Its own pass will soon tell.
+    let Some(intent) = other.intent() else { return Ok(Claim::Certain) };
     // Being applied cannot be asked for: where the manifests differ, they conflict until these Works go.
-    let is_seen = its_works.iter().all(|work| work.health != Health::Unreported);
-    if is_seen && its_works.content() == Some(content.digest(&objects)) {
-        return Ok(false);
+    if its_works.iter().any(|work| work.health == Health::Unreported) {
+        its_works = ClusterWorks::default();
     }
-    lists_any(target, content, &objects, input, answers)
-}
-
-/// Whether the target's own Works list any of these objects of another placement's content.
-fn lists_any(
-    target: &TargetCluster,
-    content: &Content,
-    objects: &[Arc<Object>],
-    input: &PassInput,
-    answers: &Answers,
-) -> Result<bool, Question> {
-    let catalog = answers.catalog()?;
-    let default_namespace = content.default_namespace.as_deref();
-    let wanted: Vec<_> =
-        objects.iter().map(|object| locate(catalog, object.identity.clone(), default_namespace)).collect();
-    for own in target.works.iter() {
-        let key = work::key(&input.placement.key, target.name(), own.number);
-        let listed = answers.listing(key, listing_digest(own))?;
-        if wanted.iter().any(|object| listed.contains(object)) {
-            return Ok(true);
+    let Some(claimed) = Claimed::new(intent, target.member(), &its_works, input.hub_id) else { return Ok(Claim::None) };
+    let weakest = if departure.may_go_to(intent) { Claim::Possible } else { Claim::Certain };
+    let mut claims = Vec::new();
+    for listing in listings(&input.placement.key, target, &target.works, answers)? {
+        claims.extend(listing.iter().map(|object| (object, claimed.on(object))).filter(|(_, claim)| *claim >= weakest));
+    }
+    if !claims.is_empty() {
+        for listing in listings(&other.placement.key, target, &its_works, answers)? {
+            claims.retain(|(object, _)| listing.binary_search(object).is_err());
         }
     }
-    Ok(false)
+    Ok(claims.into_iter().map(|(_, claim)| claim).max().unwrap_or(Claim::None))
+}
+
+fn listings<'a>(
+    placement: &Key,
+    target: &TargetCluster,
+    works: &ClusterWorks,
+    answers: &'a Answers,
+) -> Result<Vec<&'a [Identity]>, Question> {
+    answers.catalog()?;
+    works
+        .iter()
+        .map(|work| answers.listing(work::key(placement, target.name(), work.number), listing_digest(work)))
+        .collect()
 }
 
 /// The stamp tells what a Work lists, unless someone has edited it.

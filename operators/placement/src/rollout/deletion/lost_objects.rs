@@ -11,32 +11,56 @@ use pennant_runtime::{Catalog, Digest, Outcome, fleet::Member, kinds, text};
 use super::answers::{Answers, Question};
 use crate::{
     clock::Millis,
-    object::{Object, ObjectMap},
+    object::ObjectMap,
     placement::Placement,
+    render,
+    revision::{Content, loss::Loss},
     source::{Gap, Listing, Presence},
-    work::{ClusterWorks, WorkSummary},
+    work::ClusterWorks,
 };
 
-/// The latest delivery of copies from the hub. The Works are its record, so it is known after a restart, and to a
-/// placement that was made anew.
+/// The latest delivery to any cluster. The Works are its record, so it is known after a restart, and to a placement
+/// that was made anew.
 pub struct LastDelivery {
     pub member: Arc<Member>,
     pub works: ClusterWorks,
     pub at: Millis,
 }
 
+/// What a cluster has been given, and new content lacks.
+#[derive(Default)]
+pub struct Missing {
+    pub objects: BTreeSet<Identity>,
+    /// Those of them that were copied from the hub.
+    pub copies: Vec<Identity>,
+}
+
 impl LastDelivery {
-    /// `None` if the member has had no copies from the hub.
-    pub fn to(member: Arc<Member>, works: ClusterWorks, hub_id: &str) -> Option<Self> {
-        if member.leaving || member.id.as_deref() == Some(hub_id) {
-            return None;
-        }
-        Some(Self { at: works.delivered_at()?, member, works })
+    /// The hub itself gets no copies of its own objects, so any other member is preferred.
+    pub fn among(clusters: impl Iterator<Item = (Arc<Member>, ClusterWorks)>, hub_id: &str) -> Option<Self> {
+        let staying = clusters.filter(|(member, _)| !member.leaving);
+        let deliveries = staying.filter_map(|(member, works)| Some(Self { at: works.delivered_at()?, member, works }));
+        deliveries.max_by_key(|delivery| (delivery.member.id.as_deref() != Some(hub_id), delivery.at))
     }
 
-    /// Those of a Work's objects that were copied from the hub.
-    pub fn copies_in(work: &WorkSummary, listing: Listing) -> impl Iterator<Item = Identity> {
-        listing.objects.into_iter().take(work.stamp.map_or(0, |stamp| stamp.from_hub))
+    /// `listings` has one for each of the Works.
+    pub fn missing(&self, listings: Vec<Listing>, content: &Content, hub_id: &str) -> Missing {
+        let names = render::names(content, &self.member, hub_id);
+        let kept: ObjectMap<()> = names.into_iter().map(|object| (object, ())).collect();
+        let is_kept = |object: &Identity| {
+            kept.contains(object) || kept.contains(&Identity { name: String::new(), ..object.clone() })
+        };
+        let mut missing = Missing::default();
+        for (work, listing) in self.works.iter().zip(listings) {
+            let copies = work.stamp.map_or(0, |stamp| stamp.from_hub);
+            for (position, object) in listing.objects.into_iter().enumerate().filter(|(_, object)| !is_kept(object)) {
+                if position < copies {
+                    missing.copies.push(object.clone());
+                }
+                missing.objects.insert(object);
+            }
+        }
+        missing
     }
 }
 
@@ -56,17 +80,24 @@ pub struct LostObjects<'a> {
 }
 
 impl<'a> LostObjects<'a> {
+    /// Overrides may have moved the copies, so `hub_namespaces` says where the objects were, if that is on record.
     pub fn new(
         placement: &Placement,
         objects: BTreeSet<Identity>,
+        hub_namespaces: Option<&BTreeSet<String>>,
         seen_at: Millis,
         catalog: &'a Catalog,
         gaps: &'a [Gap],
     ) -> Self {
+        let mut namespaces = match hub_namespaces {
+            Some(namespaces) => namespaces.clone(),
+            None => objects.iter().map(namespace_of).map(str::to_owned).collect(),
+        };
+        namespaces.remove("");
         Self {
             token: Digest::of(format!("{} {objects:?}", placement.metadata.uid)).short(),
             kinds: objects.iter().map(|object| (object.group.clone(), object.kind.clone())).collect(),
-            namespaces: objects.iter().map(namespace_of).filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+            namespaces,
             objects,
             seen_at,
             catalog,
@@ -74,16 +105,22 @@ impl<'a> LostObjects<'a> {
         }
     }
 
-    /// The copies that new content lacks for any cause but a changed selector.
-    pub fn among(copies: Vec<Identity>, content: &[Arc<Object>], selectors: &[ResourceSelector]) -> BTreeSet<Identity> {
-        let kept: ObjectMap<()> = content.iter().map(|object| (object.identity.clone(), ())).collect();
-        let is_selected = |copy: &Identity| selectors.iter().any(|selector| may_select(selector, copy));
-        copies.into_iter().filter(|copy| !kept.contains(copy) && is_selected(copy)).collect()
+    /// Those of the missing `copies` that are not missing for a changed selector.
+    pub fn among(copies: Vec<Identity>, loss: &Loss, selectors: &[ResourceSelector]) -> BTreeSet<Identity> {
+        let is_selected = |copy: &Identity| match &loss.namespaces {
+            Some(namespaces) => !namespaces.is_empty(),
+            None => selectors.iter().any(|selector| may_select(selector, copy)),
+        };
+        copies.into_iter().filter(is_selected).collect()
+    }
+
+    pub fn is_confirmed(&self, placement: &Placement) -> bool {
+        placement.confirms(&self.token)
     }
 
     /// What keeps the placement at its last revision, unless the objects were deleted on purpose.
     pub(super) fn hold(&self, placement: &Placement, answers: &Answers) -> Result<Option<Outcome>, Question> {
-        if placement.confirms(&self.token) {
+        if self.objects.is_empty() || self.is_confirmed(placement) {
             return Ok(None);
         }
         let cause = match self.cause_in_kinds(answers)? {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use pennant_api::placement::{RecentRemoval, RemovalRecord};
+use pennant_api::placement::{Confirm, RecentRemoval, RemovalRecord};
 use pennant_runtime::Digest;
 
 const WINDOW: TimeDelta = TimeDelta::minutes(10);
@@ -15,6 +15,9 @@ pub struct Fleet<'a> {
     pub leaving: &'a [&'a str],
     /// How many clusters have Works and match.
     pub staying: usize,
+    pub confirm: Confirm,
+    /// The selector was edited, and matches no cluster at all.
+    pub has_lost_all_to_edit: bool,
     /// Whether a cluster matches now.
     pub is_selected: &'a dyn Fn(&str) -> bool,
     /// Whether a person has confirmed the hold with this token.
@@ -44,7 +47,7 @@ pub fn count(fleet: &Fleet, stored: &RemovalRecord, now: DateTime<Utc>) -> Count
     let unrecorded: Vec<_> = fleet.leaving.iter().copied().filter(|name| !recorded.contains(name)).collect();
     if unrecorded.is_empty() {
         // Old entries are left until the next removal, because an idle placement writes nothing.
-        return Count { record: RemovalRecord { recent, held_since: None }, hold: None };
+        return Count { record: RemovalRecord { recent, ..RemovalRecord::default() }, hold: None };
     }
 
     let is_leaving = |removal: &RecentRemoval| fleet.leaving.binary_search(&removal.cluster.as_str()).is_ok();
@@ -52,18 +55,27 @@ pub fn count(fleet: &Fleet, stored: &RemovalRecord, now: DateTime<Utc>) -> Count
     let gone = recent.len() + unrecorded.len();
     let total = gone + fleet.staying;
     let are_too_many = (gone >= FEWEST_HELD && gone * 2 > total) || gone > MAX_RECORDED;
-    if are_too_many || stored.held_since.is_some() {
+    if fleet.confirm == Confirm::Never {
+        recent.retain(is_leaving);
+    } else if fleet.confirm == Confirm::Always
+        || are_too_many
+        || fleet.has_lost_all_to_edit
+        || stored.held_since.is_some()
+    {
         let since = stored.held_since.unwrap_or(now);
         let token = Digest::of(format!("{} {unrecorded:?}", since.timestamp())).short();
         if !(fleet.is_confirmed)(&token) {
             let hold = Hold { token, clusters: unrecorded.iter().map(|&name| name.into()).collect(), gone, total };
-            return Count { record: RemovalRecord { recent, held_since: Some(since) }, hold: Some(hold) };
+            return Count {
+                record: RemovalRecord { recent, held_since: Some(since), selector: None },
+                hold: Some(hold),
+            };
         }
         recent.retain(is_leaving);
     }
     recent.extend(unrecorded.iter().map(|&name| RecentRemoval { cluster: name.into(), time: now }));
     recent.truncate(MAX_RECORDED);
-    Count { record: RemovalRecord { recent, held_since: None }, hold: None }
+    Count { record: RemovalRecord { recent, ..RemovalRecord::default() }, hold: None }
 }
 
 #[cfg(test)]
@@ -73,13 +85,20 @@ mod tests {
     const THREE: [&str; 3] = ["a", "b", "c"];
 
     #[derive(Default)]
-    struct Guard(RemovalRecord);
+    struct Guard(RemovalRecord, Confirm);
 
     impl Guard {
         /// The token of the hold, if there is one.
         fn at(&mut self, minute: i64, leaving: &[&str], staying: usize, confirmation: Option<&str>) -> Option<String> {
             let is_confirmed = &|token: &str| confirmation == Some(token);
-            let fleet = Fleet { leaving, staying, is_selected: &|name| name == "back", is_confirmed };
+            let fleet = Fleet {
+                leaving,
+                staying,
+                confirm: self.1,
+                has_lost_all_to_edit: false,
+                is_selected: &|name| name == "back",
+                is_confirmed,
+            };
             let Count { record, hold } = count(&fleet, &self.0, DateTime::UNIX_EPOCH + TimeDelta::minutes(minute));
             self.0 = record;
             hold.map(|hold| hold.token)
@@ -103,6 +122,14 @@ mod tests {
         assert_eq!(Guard::default().at(0, &["a", "b"], 0, None), None);
         assert_eq!(Guard::default().at(0, &THREE, 3, None), None);
         assert!(Guard::default().at(0, &THREE, 2, None).is_some());
+    }
+
+    #[test]
+    fn always_holds_one_cluster_and_never_ends_any_hold() {
+        let mut guard = Guard(RemovalRecord::default(), Confirm::Always);
+        assert!(guard.at(0, &["a"], 9, None).is_some());
+        guard.1 = Confirm::Never;
+        assert_eq!((guard.at(1, &THREE, 0, None), guard.removed()), (None, THREE.to_vec()));
     }
 
     #[test]

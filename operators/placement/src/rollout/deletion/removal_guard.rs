@@ -4,8 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use pennant_api::placement::RemovalRecord;
+use pennant_runtime::Digest;
 
-use super::mass_removal::{self, Count, Fleet, Hold};
+use super::{
+    gathering::Gathering,
+    mass_removal::{self, Count, Fleet, Hold},
+};
 use crate::{
     clock::Millis,
     rollout::{input::PassInput, target::TargetCluster, targets::Targets},
@@ -13,26 +17,6 @@ use crate::{
 
 /// `kubectl label` changes registrations one by one. Waiting for the rest lets a hold cover them all.
 const GATHER: Millis = 2000;
-
-/// What is kept between passes about the clusters that are leaving.
-#[derive(Default)]
-pub struct Gathering {
-    count: usize,
-    /// When the latest of them stopped matching.
-    latest_at: Millis,
-}
-
-impl Gathering {
-    /// Returns when the gathering ends, unless it has.
-    fn observe(&mut self, leaving: usize, now: Millis) -> Option<Millis> {
-        if leaving > self.count {
-            self.latest_at = now;
-        }
-        self.count = leaving;
-        let ends = self.latest_at + GATHER;
-        if leaving > 0 && now < ends { Some(ends) } else { None }
-    }
-}
 
 /// Empty for a deleted placement, whose removal a person has spelled out.
 #[derive(Default)]
@@ -51,11 +35,15 @@ impl RemovalGuard {
         let Some(spec) = input.spec else { return Self::default() };
         let stored = &input.placement.status.removal;
         let leaving: Vec<_> = targets.iter().filter(|target| target.is_leaving()).map(TargetCluster::name).collect();
-        let gathering_ends = gathering.observe(leaving.len(), input.now.millis());
+        let gathering_ends = gathering.observe(leaving.len(), GATHER, input.now.millis());
         let gathering_until = if stored.held_since.is_some() { None } else { gathering_ends };
 
         let counts_now = gathering_until.is_none() && spec.removes_clusters();
+        let selector = Digest::of_json(&spec.fields.cluster_selector).short();
+        let was_edited = stored.selector.as_ref().is_some_and(|before| *before != selector);
         let fleet = Fleet {
+            confirm: spec.fields.confirm_removal.clusters,
+            has_lost_all_to_edit: was_edited && !targets.iter().any(|target| target.assignment.selected),
             leaving: if counts_now { &leaving } else { &[] },
             staying: targets.iter().filter(|target| target.assignment.selected && !target.works.is_empty()).count(),
             is_selected: &|name| targets.get(name).is_some_and(|target| target.assignment.selected),
@@ -66,6 +54,8 @@ impl RemovalGuard {
         if !spec.removes_clusters() && !leaving.is_empty() {
             record.held_since = stored.held_since;
         }
+        let is_decided = leaving.is_empty() || (counts_now && hold.is_none());
+        record.selector = if is_decided { Some(selector) } else { stored.selector.clone() };
         let recorded = positions_of_stored(&record, stored);
         Self { record, hold, gathering_until, recorded }
     }

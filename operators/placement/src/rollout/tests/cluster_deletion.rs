@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use pennant_api::work::Removal;
+use pennant_api::{LabelSelector, work::Removal};
 use pennant_manifest::Identity;
 use pennant_runtime::Key;
 use serde_json::{Value, json};
 
 use crate::{
     fixtures::{at, catalog, config_map, placement},
-    revision::Content,
+    revision::{Content, Revision},
     rollout::{
         deletion::{
             Answers, Candidate, Decision, Gathering, Intent, Neighbours, OtherPlacement, Question, RemovalGuard,
@@ -55,7 +55,10 @@ impl Hub {
     fn with_next(mut self, content: Option<&str>) -> Self {
         let spec = |name| Spec::read(&placement(json!({"manifests": [config_map(name)]})).spec).unwrap();
         let content = content.map(|name| Arc::new(Content::inline(&spec(name))));
-        self.next = Some(Some(Arc::new(Intent { uid: "shop-uid".into(), generation: 1, selector: None, content })));
+        let revision = Revision { content, ..Revision::default() };
+        let next = placement(json!({}));
+        let intent = Intent::renewed(None, &next, Some(&LabelSelector::default()), 1, &revision, 0).unwrap();
+        self.next = Some(Some(Arc::new(Intent { changed_at: 999_000, ..intent })));
         self
     }
 
@@ -101,7 +104,7 @@ impl Hub {
 }
 
 fn handover() -> Decision {
-    Decision::Wait(Wait::Handover { successor: Key::new("", "next") })
+    Decision::Wait(Wait::Handover { successor: Key::new("", "next"), until: None })
 }
 
 #[test]
@@ -180,8 +183,28 @@ fn a_placement_with_other_objects_is_not_waited_for() {
 }
 
 #[test]
-fn a_new_placement_with_unknown_content_is_waited_for() {
-    assert_eq!(Hub::deleted().with_next(None).pass_at(11), handover());
+fn a_new_placement_with_unknown_content_is_waited_for_ten_minutes_and_then_nothing_is_deleted() {
+    let mut hub = Hub::deleted().with_next(None);
+    assert_eq!(
+        hub.pass_at(11),
+        Decision::Wait(Wait::Handover { successor: Key::new("", "next"), until: Some(1_600_000) })
+    );
+    assert_eq!(hub.pass_at(600), Decision::Delete(Removal::None));
+}
+
+#[test]
+fn a_placement_that_was_at_fault_before_this_one_came_is_not_waited_for() {
+    let mut hub = Hub::deleted().with_next(None);
+    hub.scene.placement.metadata.creation_timestamp = at(1000).utc;
+    assert_eq!(hub.pass_at(11), DELETE);
+}
+
+#[test]
+fn an_edited_selector_that_leaves_no_cluster_waits_for_a_person() {
+    let mut hub = Hub::unselected(json!({}), &["eu"]);
+    hub.scene.placement.status.removal.selector = Some("earlier".into());
+    hub.pass_at(0);
+    assert_eq!(hub.pass_at(2), Decision::Wait(Wait::MassRemoval));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     fixtures::catalog,
+    revision::loss::Loss,
     rollout::{
         deletion::{Answers, Candidate, Decision, LostObjects, Wait, decide},
         scene::Scene,
@@ -29,7 +30,7 @@ fn losing(object: Identity, namespace: Presence, gaps: &[Gap], confirmation: Opt
     answers.add_served(kinds::CONFIG_MAP.clone());
     answers.add_presence(kinds::NAMESPACE.clone(), "shop".into(), namespace);
     let catalog = catalog();
-    let lost = LostObjects::new(scene.input().placement, [object].into(), 5, &catalog, gaps);
+    let lost = LostObjects::new(scene.input().placement, [object].into(), None, 5, &catalog, gaps);
     match decide(Candidate::LostObjects { spec: &scene.spec, lost: &lost }, &scene.input(), &answers).unwrap() {
         Decision::Wait(Wait::SourceLost(cause)) => Some(cause.reason),
         decision => {
@@ -84,7 +85,7 @@ fn a_loss_is_confirmed_with_the_same_token_as_in_every_release() {
 fn an_object_that_is_no_longer_selected_is_not_lost() {
     let selecting = |name: &str| {
         let selector = serde_json::from_value(json!({"kind": "Namespace", "name": name})).unwrap();
-        LostObjects::among(vec![in_shop("", "ConfigMap")], &[], &[selector]).len()
+        LostObjects::among(vec![in_shop("", "ConfigMap")], &Loss::default(), &[selector]).len()
     };
     assert_eq!(["shop", "other"].map(selecting), [1, 0]);
 }

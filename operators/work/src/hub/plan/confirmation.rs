@@ -1,14 +1,23 @@
 //! Decides whether a Work was deleted on purpose. Only live reads count: a cache may not show the accident yet.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, time::Duration};
 
-use pennant_api::names::member_of;
+use chrono::TimeDelta;
+use pennant_api::{names::member_of, work::HANDOVER_CAUSE};
 use pennant_runtime::{
-    Key, Kind, Metadata,
+    Key, Kind, Metadata, Next,
+    claims::GRACE,
     kinds::{CRD, NAMESPACE, PLACEMENT, REGISTRATION, WORK},
 };
 
-use super::step::{Action, LiveWork, Look, Plan, Registration};
+use super::{
+    step::{Action, LiveWork, Look, Plan, Registration, Watched},
+    summary::{placement_of, unwanted_since},
+};
+
+/// `kubectl delete` takes Works before registrations, so no deletion is confirmed while others still follow it closely.
+const QUIET: TimeDelta = TimeDelta::seconds(3);
+const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(40);
 
 /// An object whose deletion takes Works with it.
 struct Dependency {
@@ -16,28 +25,56 @@ struct Dependency {
     name: String,
 }
 
-pub fn start(namespace: &str, work: LiveWork) -> Plan {
+pub fn start(watched: Watched, work: LiveWork) -> Plan {
     if work.is_orphaned {
         return release(work, "it was deleted with --cascade=orphan");
     }
-    let Some(member) = member_of(namespace) else { return release(work, "the namespace is no member's") };
-    let mut dependencies = VecDeque::from([Dependency { kind: &NAMESPACE, name: namespace.into() }]);
-    dependencies
-        .extend([&WORK, &REGISTRATION, &PLACEMENT].map(|kind| Dependency { kind: &CRD, name: kind.resource() }));
-
-    // Deleting their CRD is what terminates registrations, so this read must come before that of the CRDs.
-    let then = |registration: Option<Registration>| {
-        let allows_deleting = |registration: Registration| {
-            predates_deletion(&registration.metadata, &work)
-                && (!registration.metadata.is_terminating() || registration.follows_work_policy)
-        };
-        if registration.is_some_and(allows_deleting) {
-            check(work, dependencies)
-        } else {
-            release(work, "the member is leaving")
-        }
+    let Some(member) = member_of(&watched.key.namespace).map(str::to_owned) else {
+        return release(work, "the namespace is no member's");
     };
-    Plan::Observe(Look::Registration(member.into(), Box::new(then)))
+    // Deleting their CRD is what terminates registrations, so this read must come before that of the CRDs.
+    let then = move |registration: Option<Registration>| match registration {
+        Some(found) if !predates_deletion(&found.metadata, &work) => release(work, "the member is leaving"),
+        Some(found) if !found.metadata.is_terminating() => ask_placement(watched, work),
+        Some(found) if found.follows_work_policy => check(work, dependencies(&watched)),
+        _ => release(work, "the member is leaving"),
+    };
+    Plan::Observe(Look::Registration(member, Box::new(then)))
+}
+
+/// A placement that lives writes its Work again, unless it deleted that itself.
+fn ask_placement(watched: Watched, work: LiveWork) -> Plan {
+    if watched.namespace_deleted.or(watched.crd_deleted).is_some() {
+        return check(work, dependencies(&watched));
+    }
+    let placement = match placement_of(&work.metadata) {
+        Some(placement) if watched.work.is_deleted_by_hand => placement,
+        _ => return wait_or_check(&watched, work),
+    };
+    let then = move |placement: Option<Metadata>| match placement {
+        Some(placement) if !placement.is_terminating() => release(work, HANDOVER_CAUSE),
+        _ => wait_or_check(&watched, work),
+    };
+    Plan::Observe(Look::Metadata(&PLACEMENT, placement, Box::new(then)))
+}
+
+fn wait_or_check(watched: &Watched, work: LiveWork) -> Plan {
+    match time_left_for_second_thoughts(watched, &work) {
+        Some(left) if !work.releases_all => Plan::Wait(Next::After(left)),
+        _ => check(work, dependencies(watched)),
+    }
+}
+
+/// The time in which the registration may be deleted too, or another Work may come for the objects.
+fn time_left_for_second_thoughts(watched: &Watched, work: &LiveWork) -> Option<Duration> {
+    let since = unwanted_since(&work.metadata)?;
+    let quiet_at = watched.latest_deletion.map_or(since, |latest| latest + QUIET);
+    watched.time_until(quiet_at.clamp(since + GRACE, since + LONGEST_WAIT))
+}
+
+fn dependencies(watched: &Watched) -> VecDeque<Dependency> {
+    let crds = [&WORK, &REGISTRATION, &PLACEMENT].map(|kind| Dependency { kind: &CRD, name: kind.resource() });
+    [Dependency { kind: &NAMESPACE, name: watched.key.namespace.clone() }].into_iter().chain(crds).collect()
 }
 
 /// Confirms the deletion once every dependency has been found intact.

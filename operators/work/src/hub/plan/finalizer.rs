@@ -15,33 +15,15 @@ use pennant_runtime::{
 
 use super::{
     confirmation,
-    step::{Action, LiveWork, Look, Plan, Watched},
+    step::{Action, LiveWork, Look, NOTHING_TO_DO, Plan, Watched, with_live_work},
 };
 use crate::work_deletion::WorkDeletion;
 
 /// How long an agent gets to release a Work whose deletion it may no longer be able to answer.
 const LAST_CALL: Duration = Duration::from_secs(10);
 
-const NOTHING_TO_DO: Plan = Plan::Wait(Next::AwaitChange);
-
-pub fn start(watched: Watched) -> Plan {
-    if watched.work.terminating {
-        with_live_work(move |work| finish_deletion(&watched, work))
-    } else if !watched.work.has_cleanup_finalizer {
-        add_finalizer(watched)
-    } else if watched.namespace_deleted.is_some() {
-        evacuate(watched.key)
-    } else {
-        NOTHING_TO_DO
-    }
-}
-
-fn with_live_work(then: impl FnOnce(LiveWork) -> Plan + Send + 'static) -> Plan {
-    Plan::Observe(Look::Work(Box::new(|work| work.map_or(NOTHING_TO_DO, then))))
-}
-
 /// Only a member's Work gets one, since no agent would answer for another.
-fn add_finalizer(watched: Watched) -> Plan {
+pub fn add(watched: Watched) -> Plan {
     let add = Plan::Execute(Action::AddFinalizer { is_first: watched.work.finalizers == 0 });
     let Some(member) = member_of(&watched.key.namespace) else { return report_misplaced(watched.key.namespace) };
     if watched.is_registered {
@@ -76,7 +58,7 @@ fn report_misplaced(namespace: String) -> Plan {
 
 /// Kubernetes waits five seconds before it empties a namespace, and takes the agent's rights along with the Works.
 /// Deleting those first leaves the agent the time to release their objects.
-fn evacuate(key: Key) -> Plan {
+pub fn evacuate(key: Key) -> Plan {
     let namespace = Key::new("", &key.namespace);
     let with_work = |work: Option<Metadata>| {
         let with_namespace = |namespace: Option<Metadata>| match (work, namespace) {
@@ -90,16 +72,19 @@ fn evacuate(key: Key) -> Plan {
     Plan::Observe(Look::Metadata(&WORK, key, Box::new(with_work)))
 }
 
-fn finish_deletion(watched: &Watched, work: LiveWork) -> Plan {
+pub fn finish_deletion(watched: Watched) -> Plan {
+    with_live_work(move |work| take_next_step(watched, work))
+}
+
+fn take_next_step(watched: Watched, work: LiveWork) -> Plan {
     match WorkDeletion::of(&work.metadata) {
         None => NOTHING_TO_DO,
-        Some(WorkDeletion::Unconfirmed) => confirmation::start(&watched.key.namespace, work),
+        Some(WorkDeletion::Unconfirmed) => confirmation::start(watched, work),
         Some(_) if !work.metadata.has_finalizer(CLEANUP_FINALIZER) => NOTHING_TO_DO,
-        Some(_) => match time_left_for_agent(watched, &work) {
+        Some(_) => match time_left_for_agent(&watched, &work) {
             None => NOTHING_TO_DO,
             Some(Duration::ZERO) => {
-                let mut remaining = work.metadata.finalizers;
-                remaining.retain(|finalizer| finalizer != CLEANUP_FINALIZER);
+                let remaining = work.metadata.finalizers_after(CLEANUP_FINALIZER, work.read_at);
                 Plan::Execute(Action::RemoveFinalizer { resource_version: work.resource_version, remaining })
             }
             Some(left) => Plan::Wait(Next::After(left)),

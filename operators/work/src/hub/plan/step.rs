@@ -1,30 +1,22 @@
 //! What the hub's plan for a Work is shown, and what it can ask for.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
-use pennant_api::work::{CLEANUP_FINALIZER, WorkStatus};
-use pennant_runtime::{Item, Key, Kind, Metadata, Next, Orphaned, Result};
+use pennant_api::{
+    Condition,
+    work::{Clearance, WorkStatus},
+};
+use pennant_runtime::{
+    Item, Key, Kind, Metadata, Next, Orphaned, Result,
+    claims::{Claims, Inquiry},
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-/// All that the hub keeps of a Work.
-#[derive(Clone, Copy, PartialEq)]
-pub struct WorkSummary {
-    pub generation: i64,
-    pub finalizers: usize,
-    pub has_cleanup_finalizer: bool,
-    pub terminating: bool,
-}
+use super::summary::WorkSummary;
 
-impl WorkSummary {
-    pub fn of(work: &Metadata) -> Self {
-        Self {
-            generation: work.generation,
-            finalizers: work.finalizers.len(),
-            has_cleanup_finalizer: work.has_finalizer(CLEANUP_FINALIZER),
-            terminating: work.is_terminating(),
-        }
-    }
-}
+pub const NOTHING_TO_DO: Plan = Plan::Wait(Next::AwaitChange);
 
 /// What the hub's watches show of a Work and of what it depends on.
 pub struct Watched {
@@ -33,10 +25,22 @@ pub struct Watched {
     /// The Work's namespace belongs to a member.
     pub is_registered: bool,
     pub is_connected: bool,
+    /// When the member went offline, if it is.
+    pub disconnected_since: Option<DateTime<Utc>>,
     /// When the deletion of the Work's namespace began.
     pub namespace_deleted: Option<DateTime<Utc>>,
     /// When the deletion of the Work CRD began.
     pub crd_deleted: Option<DateTime<Utc>>,
+    /// When someone last deleted any Work by hand.
+    pub latest_deletion: Option<DateTime<Utc>>,
+    pub now: DateTime<Utc>,
+}
+
+impl Watched {
+    /// `None` once the time has come.
+    pub fn time_until(&self, time: DateTime<Utc>) -> Option<Duration> {
+        (time - self.now).to_std().ok().filter(|left| !left.is_zero())
+    }
 }
 
 pub struct LiveWork {
@@ -45,6 +49,8 @@ pub struct LiveWork {
     pub status: WorkStatus,
     /// It was deleted with `--cascade=orphan`.
     pub is_orphaned: bool,
+    /// Its policy deletes no object with it.
+    pub releases_all: bool,
     pub read_at: DateTime<Utc>,
 }
 
@@ -54,11 +60,27 @@ impl LiveWork {
         struct Stored {
             metadata: Metadata,
             #[serde(default)]
+            spec: StoredSpec,
+            #[serde(default)]
             status: WorkStatus,
         }
-        let Stored { metadata, status } = item.decode()?;
+        #[derive(Default, Deserialize)]
+        struct StoredSpec {
+            #[serde(default)]
+            policy: Value,
+        }
+        let Stored { metadata, spec, status } = item.decode()?;
+        orphaned.observe(&item.key, &metadata);
+        let releases_all = spec.policy["deletion"] == "None" || spec.policy["preview"] == true;
         let is_orphaned = orphaned.contains(&item.key, &item.uid);
-        Ok(Self { metadata, resource_version: item.resource_version.clone(), status, is_orphaned, read_at: now })
+        Ok(Self {
+            metadata,
+            resource_version: item.resource_version.clone(),
+            status,
+            is_orphaned,
+            releases_all,
+            read_at: now,
+        })
     }
 }
 
@@ -88,6 +110,24 @@ pub enum Look {
     Work(Then<LiveWork>),
     Registration(String, Then<Registration>),
     Metadata(&'static Kind, Key, Then<Metadata>),
+    /// What the placements want of these objects. `None` while they cannot tell.
+    Claims(Box<Inquiry>, Then<Claims>),
+}
+
+impl Look {
+    /// The same look, whose plan then goes through `next`.
+    pub fn and_then(self, next: impl FnOnce(Plan) -> Plan + Send + 'static) -> Self {
+        match self {
+            Self::Work(then) => Self::Work(Box::new(|found| next(then(found)))),
+            Self::Registration(name, then) => Self::Registration(name, Box::new(|found| next(then(found)))),
+            Self::Metadata(kind, key, then) => Self::Metadata(kind, key, Box::new(|found| next(then(found)))),
+            Self::Claims(inquiry, then) => Self::Claims(inquiry, Box::new(|found| next(then(found)))),
+        }
+    }
+}
+
+pub fn with_live_work(then: impl FnOnce(LiveWork) -> Plan + Send + 'static) -> Plan {
+    Plan::Observe(Look::Work(Box::new(|work| work.map_or(NOTHING_TO_DO, then))))
 }
 
 /// A change to the Work. One with a `resource_version` is made only to that version.
@@ -106,6 +146,16 @@ pub enum Action {
         uid: String,
         resource_version: String,
         cause: String,
+    },
+    /// Tells the agent which of the objects that it asks about may go.
+    Answer {
+        uid: String,
+        clearance: Clearance,
+    },
+    /// Leaves the rest of the agent's report as it is.
+    SetConditions {
+        resource_version: String,
+        conditions: Vec<Condition>,
     },
     RemoveFinalizer {
         resource_version: String,

@@ -3,7 +3,9 @@ use std::{collections::HashMap, time::Duration};
 use chrono::{DateTime, Utc};
 use pennant_api::{
     Reason,
-    work::{CLEANUP_FINALIZER, CONFIRMED_ANNOTATION, WorkStatus},
+    condition::{self, READY},
+    names::PLACEMENT_LABEL,
+    work::{CLEANUP_FINALIZER, CONFIRMED_ANNOTATION, HANDOVER_CAUSE, UNWANTED_SINCE_ANNOTATION, WorkStatus},
 };
 use pennant_runtime::{Conditions, Key, Metadata, Next, Outcome};
 
@@ -22,6 +24,8 @@ struct Hub {
     is_orphaned: bool,
     is_watch_behind: bool,
     follows_work_policy: bool,
+    latest_deletion: Option<DateTime<Utc>>,
+    disconnected_since: Option<DateTime<Utc>>,
     changed: HashMap<&'static str, Option<Metadata>>,
 }
 
@@ -39,6 +43,8 @@ impl Hub {
             is_orphaned: false,
             is_watch_behind: false,
             follows_work_policy: false,
+            latest_deletion: None,
+            disconnected_since: None,
             changed: HashMap::new(),
         }
     }
@@ -51,7 +57,7 @@ impl Hub {
 
     fn with_deleted_work() -> Self {
         let mut hub = Self::with_work();
-        hub.work.deletion_timestamp = Some(at(90));
+        hub.work.deletion_timestamp = Some(at(80));
         hub
     }
 
@@ -76,11 +82,17 @@ impl Hub {
     fn plan(&self) -> End {
         let mut plan = start(Watched {
             key: Key::new(NAMESPACE, "work"),
-            work: WorkSummary::of(&self.work),
+            work: WorkSummary {
+                is_ready: condition::is_true(&self.status.conditions, READY),
+                ..WorkSummary::of(&self.work)
+            },
             is_registered: self.metadata("m1").is_some() && !self.is_watch_behind,
             is_connected: false,
             namespace_deleted: self.metadata(NAMESPACE).and_then(|namespace| namespace.deletion_timestamp),
             crd_deleted: None,
+            disconnected_since: self.disconnected_since,
+            latest_deletion: self.latest_deletion,
+            now: at(100),
         });
         let Self { is_orphaned, follows_work_policy, .. } = *self;
         loop {
@@ -90,12 +102,14 @@ impl Hub {
                     resource_version: "7".into(),
                     status: self.status.clone(),
                     is_orphaned,
+                    releases_all: false,
                     read_at: at(100),
                 })),
                 Plan::Observe(Look::Registration(name, then)) => {
                     then(self.metadata(&name).map(|metadata| Registration { metadata, follows_work_policy }))
                 }
                 Plan::Observe(Look::Metadata(_, key, then)) => then(self.metadata(&key.name)),
+                Plan::Observe(Look::Claims(_, then)) => then(None),
                 Plan::Execute(action) => return End::Acts(action),
                 Plan::Wait(next) => return End::Waits(next),
             };
@@ -158,13 +172,13 @@ fn an_orphaning_deletion_releases() {
 
 #[test]
 fn a_leaving_member_keeps_its_objects() {
-    assert_eq!(Hub::with_deleted_work().and("m1", terminating_since(80)).plan(), releases("the member is leaving"));
+    assert_eq!(Hub::with_deleted_work().and("m1", terminating_since(70)).plan(), releases("the member is leaving"));
 }
 
 #[test]
 fn a_leaving_member_may_follow_the_works_policy() {
     let hub = Hub { follows_work_policy: true, ..Hub::with_deleted_work() };
-    assert_eq!(hub.and("m1", terminating_since(80)).plan(), confirms());
+    assert_eq!(hub.and("m1", terminating_since(70)).plan(), confirms());
 }
 
 #[test]
@@ -202,4 +216,52 @@ fn the_agent_gets_ten_seconds_once_the_namespace_is_going() {
     let since = |second| Hub::with_confirmed_deletion().and(NAMESPACE, terminating_since(second)).plan();
     assert_eq!(since(96), End::Waits(Next::After(Duration::from_secs(6))));
     assert_eq!(since(90), lets_go());
+}
+
+fn waits(seconds: u64) -> End {
+    End::Waits(Next::After(Duration::from_secs(seconds)))
+}
+
+#[test]
+fn a_deletion_waits_for_the_registration_to_follow_it() {
+    let mut hub = Hub::with_deleted_work();
+    hub.work.deletion_timestamp = Some(at(96));
+    assert_eq!(hub.plan(), waits(7));
+}
+
+#[test]
+fn a_deletion_waits_while_others_follow_it_but_not_for_ever() {
+    let mut hub = Hub { latest_deletion: Some(at(99)), ..Hub::with_deleted_work() };
+    assert_eq!(hub.plan(), waits(2));
+    hub.work.deletion_timestamp = Some(at(60));
+    assert_eq!(hub.plan(), confirms());
+}
+
+#[test]
+fn a_live_placements_work_is_handed_over_unless_the_placement_deleted_it() {
+    let mut hub = Hub::with_deleted_work();
+    hub.work.labels.insert(PLACEMENT_LABEL.into(), "shop".into());
+    assert_eq!(hub.plan(), releases(HANDOVER_CAUSE));
+    hub.work.annotations.insert(UNWANTED_SINCE_ANNOTATION.into(), at(79).to_rfc3339());
+    assert_eq!(hub.plan(), confirms());
+}
+
+#[test]
+fn a_work_whose_placement_is_gone_is_like_any_other() {
+    let mut hub = Hub::with_deleted_work().and("shop", None);
+    hub.work.labels.insert(PLACEMENT_LABEL.into(), "shop".into());
+    assert_eq!(hub.plan(), confirms());
+}
+
+#[test]
+fn an_offline_members_work_loses_ready_once_but_not_for_a_blink() {
+    let conditions = Conditions::new(&[], 2, at(1)).summarize(&Outcome::ready(Reason::Available, ""));
+    let mut hub = Hub { status: WorkStatus { conditions, ..WorkStatus::default() }, ..Hub::with_work() };
+    hub.disconnected_since = Some(at(95));
+    assert_eq!(hub.plan(), waits(5));
+    hub.disconnected_since = Some(at(90));
+    let End::Acts(Action::SetConditions { conditions, .. }) = hub.plan() else { panic!("no status") };
+    assert!(conditions[0].has_reason(Reason::Disconnected) && !condition::is_true(&conditions, READY));
+    hub.status.conditions = conditions;
+    assert_eq!(hub.plan(), End::Waits(Next::AwaitChange));
 }

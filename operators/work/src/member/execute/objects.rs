@@ -73,7 +73,10 @@ pub async fn remove(agent: &Agent, removals: &[PendingRemoval]) -> Vec<Result<Op
 
 async fn remove_one(agent: &Agent, removal: &PendingRemoval) -> Result<Option<Decision>> {
     let Some(found) = recorded_objects::find(agent, &removal.entry().identifier).await? else { return Ok(None) };
-    let Some(ruling) = removal.judge(&found, &agent.works.values(), Instant::now()) else { return Ok(None) };
+    let Some(ruling) = removal.judge(&found, &agent.works.values(), |name| agent.applied_work(name), Instant::now())
+    else {
+        return Ok(None);
+    };
     if let Some(write) = &ruling.write {
         send_removal(&agent.as_work, write).await?;
     }

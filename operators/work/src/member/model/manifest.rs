@@ -4,7 +4,7 @@ use pennant_manifest::{Identity, digest::digest, identity::group_and_version, st
 use pennant_runtime::text;
 use serde_json::Value;
 
-use super::secrets;
+use super::{configuration, secrets};
 
 const LONGEST_NAME: usize = 253;
 
@@ -17,6 +17,8 @@ pub struct Manifest {
     pub digest: String,
     /// It is a Job that its time to live removes.
     pub expires: bool,
+    /// The ConfigMaps and Secrets that its pods use.
+    pub uses: Box<[String]>,
     text: Box<str>,
 }
 
@@ -41,7 +43,15 @@ impl Manifest {
             metadata.remove("namespace");
         }
         let expires = is_job(&identity) && !body["spec"]["ttlSecondsAfterFinished"].is_null();
-        Self { identity, api_version, flaw, digest: digest(body), expires, text: body.to_string().into() }
+        Self {
+            identity,
+            api_version,
+            flaw,
+            digest: digest(body),
+            expires,
+            uses: configuration::used_by(body),
+            text: body.to_string().into(),
+        }
     }
 
     pub fn body(&self) -> Value {

@@ -2,7 +2,7 @@
 
 use pennant_api::{
     Reason,
-    work::{Identifier, Origin},
+    work::{DeletionRequest, Identifier, Origin},
 };
 use pennant_runtime::{Outcome, Verdict};
 
@@ -19,11 +19,23 @@ pub struct PassResult {
     pub applied: Outcome,
     /// `None` if the manifests were not looked at.
     pub manifests: Option<Vec<ManifestStatus>>,
+    /// Why objects are not pruned, which outranks all else in `Ready`.
+    pub held: Option<Outcome>,
+    pub deletion_request: Option<DeletionRequest>,
 }
 
 impl PassResult {
     pub fn without_manifests(applied: Outcome) -> Self {
-        Self { applied, manifests: None }
+        Self::new(applied, None)
+    }
+
+    pub fn new(applied: Outcome, manifests: Option<Vec<ManifestStatus>>) -> Self {
+        Self { applied, manifests, held: None, deletion_request: None }
+    }
+
+    /// Whether calls to the member's API server failed, for no fault of the Work's.
+    pub fn has_failed_calls(&self) -> bool {
+        matches!(self.applied.reason, Reason::ApplyFailed | Reason::AppliedWorkFailed | Reason::RemovalFailed)
     }
 
     /// Whether the Work wants an object that another Work holds.

@@ -93,9 +93,16 @@ pub struct RecordedObject {
     pub live: LiveObject,
 }
 
+/// A Work on this member, with its record.
+pub struct Peer {
+    pub work: Arc<Work>,
+    /// `None` until it has begun to apply.
+    pub applied_work: Option<Arc<AppliedWork>>,
+}
+
 /// The answer of the hub sync check.
 pub struct HubSync {
-    /// The agent knows every Work that the hub had a moment ago.
+    /// The agent knows every Work that the hub had a moment ago, and the hub's last word on this one.
     pub knows_all_works: bool,
     /// The pass's own Work, as the agent knows it by now.
     pub work: Option<Arc<Work>>,

@@ -18,7 +18,10 @@ use pennant_runtime::{Digest, Item, Metadata, Outcome};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::manifest::{self, Manifest};
+use super::{
+    delivery::Delivery,
+    manifest::{self, Manifest},
+};
 use crate::work_deletion::WorkDeletion;
 
 pub struct Work {
@@ -26,6 +29,7 @@ pub struct Work {
     pub uid: String,
     pub generation: i64,
     pub deletion: Option<WorkDeletion>,
+    pub delivery: Delivery,
     pub spec: Arc<Spec>,
     pub status: Option<Box<RawValue>>,
 }
@@ -67,8 +71,9 @@ impl Work {
             _ => Arc::new(Spec::read(item, digest, now)),
         };
         let deletion = WorkDeletion::of(&metadata);
+        let delivery = Delivery::of(&metadata);
         let Metadata { uid, generation, .. } = metadata;
-        Some(Self { name: item.key.name.clone(), uid, generation, deletion, spec, status })
+        Some(Self { name: item.key.name.clone(), uid, generation, deletion, delivery, spec, status })
     }
 
     /// The manifest of an object, unless the Work is on its way out.
@@ -85,8 +90,13 @@ impl Work {
         self.uid == uid && self.generation >= generation
     }
 
+    /// Whether it is another Work of the same placement.
+    pub fn is_other_part_of(&self, other: &Self) -> bool {
+        self.name != other.name && self.delivery.has_same_placement(&other.delivery)
+    }
+
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.spec, &other.spec) && self.deletion == other.deletion
+        Arc::ptr_eq(&self.spec, &other.spec) && self.deletion == other.deletion && self.delivery == other.delivery
     }
 }
 
@@ -140,11 +150,14 @@ impl Spec {
     }
 
     pub fn manifest_of(&self, object: &Identity) -> Option<&Manifest> {
-        let ordinals = self.ordinals_by_name.get(&object.name)?;
-        ordinals.iter().map(|ordinal| &*self.manifests[*ordinal]).find(|Manifest { identity, .. }| {
+        self.manifests_named(&object.name).find(|Manifest { identity, .. }| {
             identity.is(&object.group, &object.kind)
                 && (object.namespace.is_empty() || identity.namespace == object.namespace)
         })
+    }
+
+    pub fn manifests_named(&self, name: &str) -> impl Iterator<Item = &Manifest> + use<'_> {
+        self.ordinals_by_name.get(name).into_iter().flatten().map(|ordinal| &*self.manifests[*ordinal])
     }
 
     pub fn lists_any(&self, matches: impl Fn(&Identity) -> bool) -> bool {

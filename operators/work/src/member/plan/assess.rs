@@ -1,19 +1,19 @@
-//! Works out how each manifest stands once the writes are done, and whether that holds up pruning.
+//! Works out how each manifest stands once the writes are done, and records what later pruning must know.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use pennant_api::{
     Reason,
-    work::{AppliedResource, Identifier},
+    work::{AppliedResource, Identifier, Refusal},
 };
 use pennant_manifest::Identity;
 use pennant_runtime::{Key, Outcome};
 
 use super::{
-    deletion::{Hold, PruneCandidate},
+    deletion::refusal_digest,
     memory::Check,
     pass::Pass,
     prune,
@@ -23,6 +23,7 @@ use crate::member::{
     health::{self, JobEnding},
     model::{
         apply_result::ApplyResult,
+        configuration::MOST_USES,
         desired::DesiredObject,
         manifest::{Manifest, is_job},
         manifest_status::ManifestStatus,
@@ -36,13 +37,13 @@ pub fn start(pass: &mut Pass, resolutions: Vec<Resolution>) -> Plan {
     let classes: BTreeSet<_> =
         resolutions.iter().flatten().filter_map(|desired| storage_class(pass, desired)).collect();
     if classes.is_empty() {
-        return assess(pass, &resolutions, &classes);
+        return check_rights(pass, resolutions, classes);
     }
     let asked = classes.len();
     let then = Then::new(move |pass, late_binding: BTreeSet<String>| {
         // A class may yet appear.
         pass.requeue.with_backoff |= late_binding.len() < asked;
-        assess(pass, &resolutions, &late_binding)
+        check_rights(pass, resolutions, late_binding)
     });
     Plan::Observe(Look::LateBindingClasses(classes, then))
 }
@@ -54,7 +55,23 @@ fn storage_class(pass: &Pass, desired: &DesiredObject) -> Option<String> {
     if desired.is_applied_in(entry) { Some(class.clone()) } else { None }
 }
 
-fn assess(pass: &mut Pass, resolutions: &[Resolution], late_binding: &BTreeSet<String>) -> Plan {
+fn check_rights(pass: &mut Pass, resolutions: Vec<Resolution>, late_binding: BTreeSet<String>) -> Plan {
+    let is_applied =
+        |desired: &&Arc<DesiredObject>| pass.memory.check(desired).is_some_and(|check| check.result.is_ready());
+    let applied = resolutions.iter().flatten().filter(is_applied).cloned().collect();
+    let then = Then::new(move |pass, unwritable: HashSet<usize>| {
+        pass.requeue.with_backoff |= !unwritable.is_empty();
+        assess(pass, &resolutions, &late_binding, &unwritable)
+    });
+    Plan::Observe(Look::Unwritable(applied, then))
+}
+
+fn assess(
+    pass: &mut Pass,
+    resolutions: &[Resolution],
+    late_binding: &BTreeSet<String>,
+    unwritable: &HashSet<usize>,
+) -> Plan {
     let mut manifests = Vec::with_capacity(resolutions.len());
     for (ordinal, resolution) in resolutions.iter().enumerate() {
         match resolution {
@@ -63,7 +80,14 @@ fn assess(pass: &mut Pass, resolutions: &[Resolution], late_binding: &BTreeSet<S
                 if let Some(entry) = pass.inventory.get_mut(&desired.identity) {
                     refresh(entry, desired, check);
                 }
-                manifests.push(status(desired, check, pass.inventory.get(&desired.identity), late_binding));
+                let mut status = status(desired, check, pass.inventory.get(&desired.identity), late_binding);
+                if let Some(entry) = pass.inventory.get_mut(&desired.identity) {
+                    note_uses(entry, &desired.manifest, status.available.is_ready());
+                }
+                if unwritable.contains(&ordinal) {
+                    status.applied = ApplyResult::of_failure(Some(403), "Works cannot patch this resource any more");
+                }
+                manifests.push(status);
                 if let Some(retry_at) = check.retry_at {
                     pass.requeue_at(retry_at);
                 }
@@ -74,9 +98,40 @@ fn assess(pass: &mut Pass, resolutions: &[Resolution], late_binding: &BTreeSet<S
             }
         }
     }
-    let candidates = PruneCandidate::all(&pass.work, &pass.inventory);
-    let hold = hold(pass, resolutions, &candidates);
-    prune::after_delivery(pass, manifests, candidates, hold)
+    if !pass.policy().preview {
+        note_refusals(pass, resolutions);
+    }
+    prune::after_delivery(pass, manifests)
+}
+
+/// Until a workload has rolled out, its old pods may use what its earlier manifests named.
+fn note_uses(entry: &mut AppliedResource, manifest: &Manifest, has_rolled_out: bool) {
+    if entry.uses == *manifest.uses {
+        return;
+    }
+    let mut uses = manifest.uses.to_vec();
+    if !has_rolled_out {
+        uses.extend(entry.uses.iter().filter(|earlier| !manifest.uses.contains(earlier)).take(MOST_USES).cloned());
+    }
+    entry.uses = uses;
+}
+
+/// Records the manifests that are not applied, each with the delivery in which it first was not.
+fn note_refusals(pass: &mut Pass, resolutions: &[Resolution]) {
+    let earlier = std::mem::take(&mut pass.inventory.header.refusals);
+    let earlier: HashMap<_, _> = earlier.into_iter().map(|refusal| (refusal.manifest, refusal.since)).collect();
+    let is_applied = |desired: &Arc<DesiredObject>| {
+        pass.inventory.get(&desired.identity).is_some_and(|entry| desired.is_applied_in(entry))
+    };
+    let mut refusals = Vec::new();
+    for (manifest, resolution) in pass.work.spec.manifests.iter().zip(resolutions) {
+        if !resolution.as_ref().is_ok_and(is_applied) {
+            let manifest = refusal_digest(manifest);
+            let since = earlier.get(&manifest).copied().unwrap_or(pass.work.delivery.number);
+            refusals.push(Refusal { manifest, since });
+        }
+    }
+    pass.inventory.header.refusals = refusals;
 }
 
 /// Brings an entry up to date with its position, its version and how a Job has ended.
@@ -127,21 +182,4 @@ fn unresolved_status(ordinal: usize, manifest: &Manifest, applied: ApplyResult) 
 
 fn not_applied() -> Outcome {
     Outcome::reconciling(Reason::NotApplied, "its manifest is not applied")
-}
-
-/// A typo can make an object look unwanted, so a delivery with signs of one prunes nothing.
-fn hold(pass: &Pass, resolutions: &[Resolution], candidates: &[PruneCandidate]) -> Option<Hold> {
-    if candidates.is_empty() {
-        return None;
-    }
-    if resolutions.iter().any(Result::is_err) {
-        return Some(Hold::UnresolvedManifest);
-    }
-    let in_any_namespace = |object: &Identity| object.clone().scoped(false, "");
-    let leaving: HashSet<_> = candidates.iter().map(|candidate| in_any_namespace(&candidate.identity)).collect();
-    let was_not_created = |check: &Check| check.summary.is_none() && !check.result.is_ready();
-    let mut missing =
-        resolutions.iter().flatten().filter(|desired| pass.memory.check(desired).is_some_and(was_not_created));
-    let moved = missing.find(|desired| leaving.contains(&in_any_namespace(&desired.identity)))?;
-    Some(Hold::UnfinishedMove(moved.identity.clone()))
 }

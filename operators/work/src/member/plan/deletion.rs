@@ -2,35 +2,28 @@
 
 mod candidate;
 mod facts;
+mod hold;
+mod marks;
 
-use std::{fmt, time::Duration};
+pub use candidate::{Cause, PruneCandidate};
+pub use facts::{Facts, Spared, Surroundings};
+pub use hold::{Hold, Holds, Part, refusal_digest};
 
-pub use candidate::PruneCandidate;
-pub use facts::Facts;
-use pennant_manifest::Identity;
-
-/// Moving a manifest takes two writes on the hub, and the removal may be the first of them.
-pub const GRACE: Duration = Duration::from_secs(2);
-
-/// What stands before all of a pass's removals alike.
+/// What stands before the removal of one object, apart from the object itself.
 #[derive(Clone, Debug, Default)]
 pub struct Guards {
     pub hold: Option<Hold>,
-    /// The Work's policy would delete at least one of the objects, and not only release them.
-    pub may_delete: bool,
-    /// How long ago the agent first saw the generation that gave the objects up.
-    pub spec_age: Duration,
-    /// Whether the agent knows every Work on the hub, and this one still asks the same. `None` until that is checked.
-    pub in_sync_with_hub: Option<bool>,
+    /// `None` until the hub has answered.
+    pub hub_says: Option<HubSays>,
+    /// The agent knows every Work on the hub, and this one still asks the same.
+    pub is_in_sync_with_hub: bool,
 }
 
-/// Why a delivery prunes nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Hold {
-    /// A manifest names no object, and may be meant for one that would be pruned.
-    UnresolvedManifest,
-    /// This object leaves one namespace and could not be created in the next, as after a typo.
-    UnfinishedMove(Identity),
+pub enum HubSays {
+    Unwanted,
+    /// This placement has yet to bring it to the member.
+    WantedBy(String),
 }
 
 /// What is known of the object.
@@ -49,10 +42,12 @@ pub enum Decision {
     Wait(WaitReason),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Release {
     /// It loses Pennant's marks, and its previous manager gets the fields back.
-    Wholly,
+    Wholly(Spared),
+    /// It loses the Work's reference, and is marked as created for the Work that this placement or Work will bring.
+    ForNextOwner(String),
     /// It loses only this Work's reference. With `keep`, it is marked so that the others never delete it.
     ToOtherOwners { keep: bool },
 }
@@ -60,21 +55,20 @@ pub enum Release {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WaitReason {
     Held(Hold),
-    GracePeriod {
-        left: Duration,
-    },
-    /// Ask again once the hub sync check is made.
-    HubSyncUnchecked,
-    HubOutOfSync,
     /// Ask again once the object is read.
     ObjectUnread,
+    /// Ask again once the hub has answered.
+    HubUnasked,
+    HubOutOfSync,
     /// Another Work lists the object, and has yet to take it.
     Handover,
+    /// It is deleted, and has yet to go.
+    Terminating,
 }
 
 pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
-    if let Some(reason) = guards.reason_to_wait() {
-        return Decision::Wait(reason);
+    if let Some(hold) = &guards.hold {
+        return Decision::Wait(WaitReason::Held(hold.clone()));
     }
     let facts = match evidence {
         Evidence::Unread => return Decision::Wait(WaitReason::ObjectUnread),
@@ -82,43 +76,34 @@ pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
         Evidence::Read(facts) => facts,
     };
     if facts.is_awaited {
-        Decision::Wait(WaitReason::Handover)
-    } else if facts.has_co_owners {
-        Decision::Release(Release::ToOtherOwners { keep: !facts.policy_deletes && facts.co_owner_may_delete })
-    } else if facts.policy_deletes && !facts.is_wanted && !facts.is_protected {
-        Decision::Delete
-    } else {
-        Decision::Release(Release::Wholly)
+        return Decision::Wait(WaitReason::Handover);
+    }
+    if facts.has_co_owners {
+        return Decision::Release(Release::ToOtherOwners { keep: facts.must_be_kept_by_co_owners });
+    }
+    if let Some(next) = &facts.next_owner {
+        return hand_over(facts, next.clone());
+    }
+    if !facts.policy_deletes {
+        return Decision::Release(Release::Wholly(Spared::ByPolicy));
+    }
+    if let Some(spared) = facts.spared {
+        return Decision::Release(Release::Wholly(spared));
+    }
+    if facts.is_terminating {
+        return Decision::Wait(WaitReason::Terminating);
+    }
+    match &guards.hub_says {
+        None => Decision::Wait(WaitReason::HubUnasked),
+        Some(HubSays::WantedBy(placement)) => hand_over(facts, format!("placement {placement}")),
+        Some(HubSays::Unwanted) if guards.is_in_sync_with_hub => Decision::Delete,
+        Some(HubSays::Unwanted) => Decision::Wait(WaitReason::HubOutOfSync),
     }
 }
 
-impl Guards {
-    fn reason_to_wait(&self) -> Option<WaitReason> {
-        if let Some(hold) = &self.hold {
-            return Some(WaitReason::Held(hold.clone()));
-        }
-        if !self.may_delete {
-            return None;
-        }
-        if let Some(left) = GRACE.checked_sub(self.spec_age) {
-            return Some(WaitReason::GracePeriod { left });
-        }
-        match self.in_sync_with_hub {
-            None => Some(WaitReason::HubSyncUnchecked),
-            Some(false) => Some(WaitReason::HubOutOfSync),
-            Some(true) => None,
-        }
-    }
-}
-
-/// What ends the hold.
-impl fmt::Display for Hold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::UnresolvedManifest => f.write_str("every manifest names an object of its own"),
-            Self::UnfinishedMove(object) => write!(f, "{object} exists"),
-        }
-    }
+/// An adopted object needs no mark to keep its origin.
+fn hand_over(facts: &Facts, next: String) -> Decision {
+    Decision::Release(if facts.was_created { Release::ForNextOwner(next) } else { Release::Wholly(Spared::AsWanted) })
 }
 
 #[cfg(test)]

@@ -76,11 +76,12 @@ pub fn removed() -> Outcome {
 }
 
 /// First remembers the AppliedWork, in case it is deleted before the next pass.
-fn report(result: PassResult) -> Plan {
+fn report(mut result: PassResult) -> Plan {
     Plan::Observe(Look::AppliedWork(Then::new(|pass, latest: Option<_>| {
         if latest.is_some() {
             pass.memory.applied_work = latest;
         }
+        result.deletion_request = pass.memory.deletion_request.as_ref().map(|(request, _)| request.clone());
         Plan::Report(result)
     })))
 }

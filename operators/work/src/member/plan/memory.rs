@@ -1,7 +1,8 @@
-//! What is remembered of a Work between passes. Losing it costs reads, never writes.
+//! What is remembered of a Work between passes. Losing it costs reads, and no write to an object.
 
 use std::{sync::Arc, time::Instant};
 
+use pennant_api::work::DeletionRequest;
 use pennant_runtime::Digest;
 
 use super::drift_backoff::DriftBackoff;
@@ -17,6 +18,8 @@ pub struct Memory {
     checks: Vec<Option<Check>>,
     /// The AppliedWork as it last was, so that deleting it does not change what its objects' origin is.
     pub(super) applied_work: Option<Arc<AppliedWork>>,
+    /// What the hub has been asked, and when.
+    pub(super) deletion_request: Option<(DeletionRequest, Instant)>,
 }
 
 /// What the last look at an object found. It holds until the object changes or `retry_at` comes.
@@ -41,6 +44,7 @@ impl Memory {
         let same_spec = self.spec.as_ref().is_some_and(|remembered| Arc::ptr_eq(remembered, spec));
         if !same_owner || !same_spec {
             self.spec = Some(spec.clone());
+            self.deletion_request = None;
             self.checks = spec.manifests.iter().map(|_| None).collect();
         }
     }

@@ -17,7 +17,25 @@ pub fn for_applying<T>(items: Vec<T>, identity: impl Fn(&T) -> &Identity) -> Vec
 }
 
 pub fn for_removing<T>(items: Vec<T>, identity: impl Fn(&T) -> &Identity) -> VecDeque<Vec<T>> {
-    batches(items, |item| Reverse(stage_of(identity(item))))
+    batches(items, |item| RemovalStep::of(identity(item)))
+}
+
+/// The objects of one step are gone before those of the next are touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RemovalStep {
+    stage: Reverse<Stage>,
+    /// Within their stage these go last, since they may be the operator that has to finalize the others.
+    serves_pods: bool,
+}
+
+impl RemovalStep {
+    pub fn of(object: &Identity) -> Self {
+        let serves_pods = matches!(
+            (object.group.as_str(), object.kind.as_str()),
+            ("apps" | "batch", _) | ("", "Pod" | "ReplicationController") | ("networking.k8s.io", "NetworkPolicy")
+        );
+        Self { stage: Reverse(stage_of(object)), serves_pods }
+    }
 }
 
 fn stage_of(object: &Identity) -> Stage {
@@ -54,6 +72,11 @@ mod tests {
         let mixed = objects(&["ConfigMap", "Pod", "Namespace"]);
         assert_eq!(first_kinds(&for_applying(mixed.clone(), |object| object)), ["Namespace", "ConfigMap", "Pod"]);
         assert_eq!(first_kinds(&for_removing(mixed, |object| object)), ["Pod", "ConfigMap", "Namespace"]);
+    }
+
+    #[test]
+    fn a_custom_resource_is_removed_before_any_pod() {
+        assert_eq!(first_kinds(&for_removing(objects(&["Pod", "Widget"]), |object| object)), ["Widget", "Pod"]);
     }
 
     #[test]

@@ -44,7 +44,7 @@ pub struct Pass {
     pub(super) work: Arc<Work>,
     pub(super) now: Now,
     pub(super) backoff: Backoff,
-    hub_namespace: Arc<str>,
+    pub(super) hub_namespace: Arc<str>,
     /// The AppliedWork as it is stored.
     pub(super) applied_work: Option<Arc<AppliedWork>>,
     /// What it is to hold.
@@ -81,11 +81,6 @@ impl Pass {
 
     pub(super) fn policy(&self) -> &Policy {
         &self.work.spec.policy
-    }
-
-    /// How long ago the agent first saw this generation of the Work.
-    pub(super) fn spec_age(&self) -> Duration {
-        self.now.instant.saturating_duration_since(self.work.spec.first_seen)
     }
 
     /// The AppliedWork, as its objects name it.

@@ -1,59 +1,92 @@
 //! Removes the objects that have left a Work, or all of them if the Work is being deleted.
 
-mod batches;
+mod held;
+mod steps;
 mod tally;
 
 use pennant_api::Reason;
 use pennant_runtime::{Outcome, text};
 
-use self::tally::Unfinished;
+use self::held::Held;
 use super::{
-    deletion::{Hold, PruneCandidate},
+    clearance,
+    deletion::PruneCandidate,
     finish,
     pass::Pass,
-    step::{Plan, Then},
+    step::{Look, Plan, Then},
 };
-use crate::member::model::manifest_status::{self, ManifestStatus, PassResult};
+use crate::member::model::{
+    manifest_status::{self, ManifestStatus, PassResult},
+    observed::Peer,
+};
 
-pub fn withdraw(pass: &mut Pass) -> Plan {
-    let candidates = PruneCandidate::all(&pass.work, &pass.inventory);
-    let then = Then::new(|pass, unfinished: Option<Unfinished>| {
-        finish::withdrawn(pass, unfinished.map(Unfinished::into_outcome))
-    });
-    batches::start(pass, candidates, None, then)
+/// Why some objects are left.
+#[derive(Default)]
+struct Unfinished {
+    held: Option<Held>,
+    underway: Option<Outcome>,
 }
 
-pub fn after_delivery(
-    pass: &mut Pass,
-    manifests: Vec<ManifestStatus>,
-    candidates: Vec<PruneCandidate>,
-    hold: Option<Hold>,
-) -> Plan {
+pub fn withdraw(pass: &mut Pass) -> Plan {
+    let then = Then::new(|pass, Unfinished { held, underway }| {
+        let held = held.map(|held| held.outcome(pass, None));
+        finish::withdrawn(pass, held.or(underway))
+    });
+    remove(pass, then)
+}
+
+pub fn after_delivery(pass: &mut Pass, manifests: Vec<ManifestStatus>) -> Plan {
     let worst = manifest_status::worst(&manifests, |manifest| &manifest.applied.outcome);
-    let manifests = Some(manifests);
     if pass.policy().preview {
-        return finish::delivered(pass, PassResult { applied: preview(worst, &candidates), manifests });
+        let applied = preview(worst, &PruneCandidate::all(&pass.work, &pass.inventory));
+        return finish::delivered(pass, PassResult::new(applied, Some(manifests)));
     }
-    let then = Then::new(|pass, unfinished: Option<Unfinished>| {
-        if unfinished.is_none() {
+    let then = Then::new(|pass, Unfinished { held, underway }| {
+        if held.is_none() && underway.is_none() {
             // Nothing inherited is left, so from now on the inventory is this Work's own.
             pass.inventory.header.work_uid = Some(pass.work.uid.clone());
             pass.inventory.header.work_generation = Some(pass.work.generation);
         }
-        finish::delivered(pass, PassResult { applied: applied(worst, unfinished), manifests })
+        let outcome = held.as_ref().map(|held| held.outcome(pass, Some(&manifests)));
+        let applied = applied(worst, held.as_ref(), underway);
+        finish::delivered(pass, PassResult { held: outcome, ..PassResult::new(applied, Some(manifests)) })
     });
-    batches::start(pass, candidates, hold, then)
+    remove(pass, then)
+}
+
+fn remove(pass: &mut Pass, done: Then<Unfinished>) -> Plan {
+    let candidates = PruneCandidate::all(&pass.work, &pass.inventory);
+    if candidates.is_empty() {
+        return end(pass, Unfinished::default(), done);
+    }
+    pass.inventory.header.pruning_since.get_or_insert(pass.work.delivery.number);
+    Plan::Observe(Look::OtherParts(Then::new(|pass, parts: Vec<Peer>| {
+        let (free, held) = held::partition(pass, candidates, &parts);
+        let then = Then::new(|pass, underway| end(pass, Unfinished { held, underway }, done));
+        steps::start(pass, free, &parts, then)
+    })))
+}
+
+fn end(pass: &mut Pass, unfinished: Unfinished, done: Then<Unfinished>) -> Plan {
+    match (&unfinished.held, &unfinished.underway) {
+        (None, None) => {
+            pass.inventory.header.pruning_since = None;
+            pass.memory.deletion_request = None;
+        }
+        // The answer would bring a confirmation that is on the placement.
+        (Some(held), None) if pass.memory.deletion_request.is_none() => clearance::ask(pass, held.candidates.iter()),
+        _ => {}
+    }
+    done.plan(pass, unfinished)
 }
 
 /// The Work's `Applied` condition. A manifest that is not applied comes before an object that is not removed.
-fn applied(worst: Option<Outcome>, unfinished: Option<Unfinished>) -> Outcome {
-    match (worst, unfinished) {
-        (Some(worst), Some(held @ Unfinished::Held(_))) => {
-            Outcome { message: format!("{}; {}", worst.message, held.into_outcome().message), ..worst }
+fn applied(worst: Option<Outcome>, held: Option<&Held>, underway: Option<Outcome>) -> Outcome {
+    match (worst, held) {
+        (Some(worst), Some(held)) => Outcome { message: format!("{}; {}", worst.message, held.until()), ..worst },
+        (worst, _) => {
+            worst.or(underway).unwrap_or_else(|| Outcome::ready(Reason::Applied, "every manifest is applied"))
         }
-        (Some(worst), _) => worst,
-        (None, Some(unfinished)) => unfinished.into_outcome(),
-        (None, None) => Outcome::ready(Reason::Applied, "every manifest is applied"),
     }
 }
 

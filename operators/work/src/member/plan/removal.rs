@@ -3,15 +3,16 @@
 use std::{sync::Arc, time::Instant};
 
 use pennant_api::{
-    names::MANAGED_LABEL,
+    names::{FIELD_MANAGER, MANAGED_LABEL},
     work::{AppliedResource, KEEP_LABEL},
 };
 use pennant_runtime::Key;
 use serde_json::{Value, json};
 
-use super::deletion::{self, Decision, Evidence, Facts, Guards, PruneCandidate, Release};
+use super::deletion::{self, Decision, Evidence, Facts, Guards, PruneCandidate, Release, Surroundings};
 use crate::member::model::{
-    field_managers,
+    applied_work::AppliedWork,
+    field_managers, handover,
     observed::RecordedObject,
     owners::{self, Owner},
     work::Work,
@@ -25,7 +26,7 @@ pub struct PendingRemoval {
 }
 
 enum Grounds {
-    Unwanted { candidate: Box<PruneCandidate>, guards: Guards, spec_first_seen: Instant },
+    Unwanted { candidate: Box<PruneCandidate>, guards: Box<Guards>, work: Arc<Work> },
     OwnerIsGoing(Box<AppliedResource>),
 }
 
@@ -36,8 +37,8 @@ pub struct Ruling {
 }
 
 impl PendingRemoval {
-    pub(super) fn unwanted(owner: Owner, candidate: PruneCandidate, guards: Guards, spec_first_seen: Instant) -> Self {
-        Self { owner, grounds: Grounds::Unwanted { candidate: candidate.into(), guards, spec_first_seen } }
+    pub(super) fn unwanted(owner: Owner, candidate: PruneCandidate, guards: Guards, work: Arc<Work>) -> Self {
+        Self { owner, grounds: Grounds::Unwanted { candidate: candidate.into(), guards: guards.into(), work } }
     }
 
     /// Takes back the reference to an AppliedWork that turned out to be on its way out.
@@ -53,11 +54,18 @@ impl PendingRemoval {
     }
 
     /// `None` if the object is not the one that the Work had. `works` are all those that the agent knows by now.
-    pub fn judge(&self, found: &RecordedObject, works: &[Arc<Work>], now: Instant) -> Option<Ruling> {
+    pub fn judge(
+        &self,
+        found: &RecordedObject,
+        works: &[Arc<Work>],
+        applied_work: impl Fn(&str) -> Option<Arc<AppliedWork>>,
+        now: Instant,
+    ) -> Option<Ruling> {
         let decision = match &self.grounds {
-            Grounds::Unwanted { candidate, guards, spec_first_seen } => {
-                let spec_age = now.saturating_duration_since(*spec_first_seen);
-                let facts = Facts::gather(candidate, &found.live, &self.owner, works, spec_age)?;
+            Grounds::Unwanted { candidate, guards, work } => {
+                let spec_age = now.saturating_duration_since(work.spec.first_seen);
+                let around = Surroundings { work, owner: &self.owner, works, applied_work: &applied_work, spec_age };
+                let facts = Facts::gather(candidate, &found.live, &around)?;
                 deletion::decide(guards, &Evidence::Read(facts))
             }
             Grounds::OwnerIsGoing(_) => deletion::decide(&Guards::default(), &Evidence::OwnerIsGoing),
@@ -74,21 +82,25 @@ fn write(decision: &Decision, found: &RecordedObject, entry: &AppliedResource, o
             uid: found.live.uid().into(),
             resource_version: object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into(),
         },
-        Decision::Release(release) => RemoveRequest::MergePatch(release_patch(*release, object, entry, owner)),
+        Decision::Release(release) => RemoveRequest::MergePatch(release_patch(release, object, entry, owner)),
     };
     let key = Key::new(&entry.identifier.namespace, &entry.identifier.name);
     Some(Remove { kind: found.kind.clone(), key, request })
 }
 
-fn release_patch(release: Release, object: &Value, entry: &AppliedResource, owner: &Owner) -> Value {
+fn release_patch(release: &Release, object: &Value, entry: &AppliedResource, owner: &Owner) -> Value {
     let others: Vec<_> = owners::references(object).filter(|reference| reference["uid"] != *owner.uid).collect();
     let references = if others.is_empty() { Value::Null } else { json!(others) };
     let mut metadata = json!({"resourceVersion": object["metadata"]["resourceVersion"], "ownerReferences": references});
     match release {
         Release::ToOtherOwners { keep: false } => {}
         Release::ToOtherOwners { keep: true } => metadata["labels"] = json!({KEEP_LABEL: "true"}),
-        Release::Wholly => {
-            metadata["labels"] = json!({MANAGED_LABEL: null, KEEP_LABEL: null});
+        Release::ForNextOwner(_) => metadata["labels"] = json!({MANAGED_LABEL: handover::mark(object)}),
+        Release::Wholly(_) => {
+            metadata["labels"] = json!({MANAGED_LABEL: null});
+            if has_pennants_keep_label(object) {
+                metadata["labels"][KEEP_LABEL] = Value::Null;
+            }
             if let Some(previous) = &entry.previous_manager
                 && let Some(managed_fields) = field_managers::handed_back(object, previous)
             {
@@ -97,4 +109,11 @@ fn release_patch(release: Release, object: &Value, entry: &AppliedResource, owne
         }
     }
     json!({"metadata": metadata})
+}
+
+/// One that came from a manifest or from a person is theirs, and stays.
+fn has_pennants_keep_label(object: &Value) -> bool {
+    let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let mut patches = writes.filter(|write| write["manager"] == FIELD_MANAGER && write["operation"] == "Update");
+    patches.any(|patch| patch["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{KEEP_LABEL}")).is_some())
 }

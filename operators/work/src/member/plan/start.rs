@@ -46,10 +46,10 @@ fn obstacle(work: &Work) -> Option<Outcome> {
     let is_misread = |flaw: &Outcome| flaw.reason == Reason::AgentTooOld;
     match work.deletion {
         None => flaw,
-        Some(WorkDeletion::Release) => None,
+        Some(WorkDeletion::Release | WorkDeletion::Handover) => None,
         Some(WorkDeletion::Confirmed) => flaw.filter(is_misread),
         Some(WorkDeletion::Unconfirmed) => {
-            let message = "waiting for the hub's operator to confirm the deletion";
+            let message = "waiting for the hub's operator to confirm the deletion, which takes 10 s";
             Some(flaw.filter(is_misread).unwrap_or_else(|| Outcome::reconciling(Reason::Deleting, message)))
         }
     }

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, HashSet},
     sync::Arc,
-    time::Instant,
 };
 
 use pennant_manifest::Identity;
@@ -18,7 +17,7 @@ use crate::member::model::{
     applied_work::{AppliedWork, AppliedWorkWrite},
     desired::DesiredObject,
     manifest_status::PassResult,
-    observed::{DryRun, DryRunResult, HubSync, KindName, ObjectQuery, ObjectRead, Watched},
+    observed::{DryRun, DryRunResult, HubSync, KindName, ObjectQuery, ObjectRead, Peer, Watched},
     owners::Owner,
     writes::{Apply, ApplyResponse},
 };
@@ -48,11 +47,12 @@ pub enum Look {
     DryRuns(Vec<DryRun>, Then<Vec<DryRunResult>>),
     /// Which of these StorageClasses bind a claim only once a pod uses it.
     LateBindingClasses(BTreeSet<String>, Then<BTreeSet<String>>),
-    /// Whether the agent has all that the hub had a moment ago, and no earlier than `since`.
-    HubSync {
-        since: Instant,
-        then: Then<HubSync>,
-    },
+    /// The positions in the Work of those of these objects that it has no right to write.
+    Unwritable(Vec<Arc<DesiredObject>>, Then<HashSet<usize>>),
+    /// The other Works of the Work's placement.
+    OtherParts(Then<Vec<Peer>>),
+    /// Whether the agent has all that the hub has now.
+    HubSync(Then<HubSync>),
     /// The Work's AppliedWork, as the watch shows it.
     AppliedWork(Then<Option<Arc<AppliedWork>>>),
     /// Every AppliedWork, as the watch shows it.

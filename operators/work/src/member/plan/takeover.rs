@@ -9,6 +9,7 @@ use pennant_runtime::Outcome;
 use serde_json::Value;
 
 use crate::member::model::{
+    handover,
     observed::OwningWork,
     owners::{self, Owner},
 };
@@ -49,6 +50,8 @@ pub enum Ownership {
     Ours,
     /// It is the first co-owner's, and becomes this Work's too.
     Shared,
+    /// A Work created it, and has released it for the next one.
+    HandedOver,
     Adoptable,
 }
 
@@ -70,6 +73,9 @@ pub fn ownership(live: &Value, applicant: &Applicant, co_owners: &[CoOwner]) -> 
     }
     if !co_owners.is_empty() {
         return Ok(Ownership::Shared);
+    }
+    if handover::is_marked(live) && live["metadata"]["deletionTimestamp"].is_null() {
+        return Ok(Ownership::HandedOver);
     }
     let policy = applicant.policy;
     if let Some((mark, tool)) = tracking::trackers(live).find(|(_, tool)| !policy.takeover_from.contains(tool)) {

@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use pennant_api::{
     Condition, Reason,
-    work::{APPLIED, AVAILABLE, MAX_DETAIL_BYTES, ManifestCondition, SHORT_MESSAGE_BYTES, WorkStatus, stored_size},
+    work::{
+        APPLIED, AVAILABLE, DeletionRequest, MAX_DETAIL_BYTES, ManifestCondition, SHORT_MESSAGE_BYTES, WorkStatus,
+        stored_size,
+    },
 };
 use pennant_runtime::{Conditions, Outcome, text};
 use serde_json::json;
@@ -23,6 +26,8 @@ pub struct Report {
     /// Unknown while the manifests are not looked at.
     available: Option<Outcome>,
     manifests: Vec<ManifestStatus>,
+    held: Option<Outcome>,
+    deletion_request: Option<DeletionRequest>,
 }
 
 /// The part of a report whose change is published at once.
@@ -31,21 +36,33 @@ pub struct Headline {
     generation: i64,
     applied: Reason,
     available: Option<Reason>,
+    is_held: bool,
+    asked_at: Option<DateTime<Utc>>,
 }
 
 impl Report {
-    pub fn new(work: &Work, PassResult { applied, manifests }: PassResult) -> Self {
+    pub fn new(work: &Work, PassResult { applied, manifests, held, deletion_request }: PassResult) -> Self {
         let available = manifests.as_deref().map(|manifests| {
             worst(manifests, |manifest| &manifest.available)
                 .unwrap_or_else(|| Outcome::ready(Reason::Available, "every object is rolled out and healthy"))
         });
         let manifests = manifests.unwrap_or_default();
-        Self { uid: work.uid.clone(), generation: work.generation, applied, available, manifests }
+        Self {
+            uid: work.uid.clone(),
+            generation: work.generation,
+            applied,
+            available,
+            manifests,
+            held,
+            deletion_request,
+        }
     }
 
     pub fn headline(&self) -> Headline {
         let available = self.available.as_ref().map(|available| available.reason);
-        Headline { generation: self.generation, applied: self.applied.reason, available }
+        let asked_at = self.deletion_request.as_ref().map(|request| request.asked_at);
+        let is_held = self.held.is_some();
+        Headline { generation: self.generation, applied: self.applied.reason, available, is_held, asked_at }
     }
 
     pub fn is_about(&self, work: &Work) -> bool {
@@ -58,10 +75,12 @@ impl Report {
             observed_generation: self.generation,
             conditions: self.conditions(before, now),
             manifest_conditions: self.manifest_conditions(before, now),
+            deletion_request: self.deletion_request.clone(),
         };
         // Another project's CRD drops observedGeneration, so the conditions' own must tell.
         let is_stored = after.conditions == before.conditions
             && after.manifest_conditions == before.manifest_conditions
+            && after.deletion_request == before.deletion_request
             && [0, after.observed_generation].contains(&before.observed_generation);
         if is_stored { None } else { Some(after) }
     }
@@ -73,8 +92,9 @@ impl Report {
             Some(available) => conditions.record(AVAILABLE, available),
             None => conditions.unknown(AVAILABLE, self.applied.reason, "the objects are not being judged"),
         };
-        match &self.available {
-            Some(available) if self.applied.is_ready() => conditions.summarize(available),
+        match (&self.held, &self.available) {
+            (Some(held), _) => conditions.summarize(held),
+            (None, Some(available)) if self.applied.is_ready() => conditions.summarize(available),
             _ => conditions.summarize(&self.applied),
         }
     }
@@ -138,7 +158,8 @@ mod tests {
     use crate::member::model::apply_result::ApplyResult;
 
     fn report(applied: Outcome, manifests: Vec<ManifestStatus>) -> Report {
-        Report { uid: String::new(), generation: 99_999, applied, available: None, manifests }
+        let uid = String::new();
+        Report { uid, generation: 99_999, applied, available: None, manifests, held: None, deletion_request: None }
     }
 
     #[test]

@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::member::model::{
     applied_work::AppliedWork,
     desired::DesiredObject,
-    observed::{LiveObject, OwningWork, Watched},
+    observed::{LiveObject, OwningWork, Peer, Watched},
     summary::{Summary, is_managed},
     work::Work,
 };
@@ -71,11 +71,21 @@ impl Caches {
         self.works.values().map(|synced| synced.work.clone()).collect()
     }
 
-    pub fn knows_all_works(&self, hub: &Store) -> bool {
+    pub fn other_parts(&self, member: &Store, name: &str) -> Vec<Peer> {
+        let Some(own) = self.work(name) else { return Vec::new() };
+        let parts = self.works().into_iter().filter(|work| work.is_other_part_of(&own));
+        parts.map(|work| Peer { applied_work: self.applied_work(member, &work.name), work }).collect()
+    }
+
+    /// Of the Work that asks, it must know the annotations too.
+    pub fn knows_all_works(&self, hub: &Store, asking: &str) -> bool {
         self.works_on(hub).into_iter().all(|object| {
+            let name = key_of(object).name;
             let uid = object["metadata"]["uid"].as_str().unwrap_or_default();
             let generation = object["metadata"]["generation"].as_i64().unwrap_or_default();
-            self.work(&key_of(object).name).is_some_and(|work| work.has_reached(uid, generation))
+            self.works.get(&name).is_some_and(|synced| {
+                synced.work.has_reached(uid, generation) && (name != asking || asks_the_same(&synced.source, object))
+            })
         })
     }
 

@@ -45,7 +45,10 @@ fn apply(caches: &Caches, member: &mut Store, owner: &Owner, apply: &Apply) -> A
 
 fn remove(caches: &Caches, member: &mut Store, removal: &PendingRemoval) -> Result<Option<Decision>> {
     let Some(found) = observe::find(caches, member, &removal.entry().identifier) else { return Ok(None) };
-    let Some(ruling) = removal.judge(&found, &caches.works(), member.clock.instant) else { return Ok(None) };
+    let applied_work = |name: &str| caches.applied_work(member, name);
+    let Some(ruling) = removal.judge(&found, &caches.works(), applied_work, member.clock.instant) else {
+        return Ok(None);
+    };
     if let Some(write) = &ruling.write {
         send_removal(member, write)?;
     }

@@ -25,8 +25,10 @@ pub fn observe(caches: &Caches, name: &str, hub: Option<&Store>, member: &Store,
         Look::Objects(queries, then) => then.with(queries.iter().map(|query| read(caches, member, query)).collect()),
         Look::DryRuns(dry_runs, then) => then.with(dry_runs.iter().map(dry_run).collect()),
         Look::LateBindingClasses(_, then) => then.with(BTreeSet::new()),
-        Look::HubSync { then, .. } => {
-            let knows_all_works = hub.is_some_and(|hub| caches.knows_all_works(hub));
+        Look::Unwritable(_, then) => then.with(HashSet::new()),
+        Look::OtherParts(then) => then.with(caches.other_parts(member, name)),
+        Look::HubSync(then) => {
+            let knows_all_works = hub.is_some_and(|hub| caches.knows_all_works(hub, name));
             then.with(HubSync { knows_all_works, work: caches.work(name) })
         }
         Look::AppliedWork(then) => then.with(caches.applied_work(member, name)),

@@ -3,11 +3,11 @@ use serde_json::{Value, json};
 
 use super::scene::{Scene, config_map, create_by_hand, work_key};
 
-/// The Work `w` had `a`, and has had these manifests for longer than the grace period.
+/// The Work `w` had `a`, and now has these manifests, and the hub's answer if it has asked.
 fn after_replacing_a_with(manifests: &[Value]) -> Scene {
     let mut scene = Scene::with(&[config_map("a")]);
     scene.set("w", manifests, json!({}));
-    scene.wait(3);
+    scene.ask_hub("w");
     scene
 }
 
@@ -16,13 +16,71 @@ fn message(scene: &Scene) -> &str {
 }
 
 #[test]
-fn pruning_waits_for_the_grace_period_and_then_asks_the_hub() {
+fn pruning_waits_for_the_hubs_answer() {
     let mut scene = Scene::with(&[config_map("a")]);
     scene.set("w", &[], json!({}));
-    assert_eq!(scene.pass("w"), ["record"]);
-    assert_eq!(message(&scene), "removing ConfigMap default/a");
-    scene.wait(3);
+    assert_eq!(scene.pass("w"), ["remove", "record"]);
+    assert!(message(&scene).starts_with("removing ConfigMap default/a once the hub's operator"));
+    scene.wait(10);
+    scene.finalize("w");
+    assert!(scene.pass("w").is_empty());
+    scene.wait(1);
+    scene.finalize("w");
     assert_eq!(scene.pass("w"), ["check hub", "remove", "record"]);
+    assert_eq!(scene.config_map("a"), None);
+}
+
+#[test]
+fn an_answer_that_is_old_or_from_before_a_restart_is_asked_for_again() {
+    for outdate in [Scene::restart, |scene: &mut Scene| scene.wait(60)] {
+        let mut scene = after_replacing_a_with(&[]);
+        outdate(&mut scene);
+        scene.pass("w");
+        assert!(scene.config_map("a").is_some());
+        scene.finalize("w");
+        scene.pass("w");
+        assert_eq!(scene.config_map("a"), None);
+    }
+}
+
+#[test]
+fn more_objects_than_fit_one_request_go_in_several() {
+    let mut scene = Scene::with(&(0..300).map(|number| config_map(&format!("c{number}"))).collect::<Vec<_>>());
+    scene.set("w", &[], json!({}));
+    for left in [300, 50] {
+        scene.ask_hub("w");
+        assert_eq!(scene.member.list("ConfigMap").count(), left);
+    }
+    scene.pass("w");
+    assert_eq!(scene.member.list("ConfigMap").count(), 0);
+}
+
+fn refused(name: &str) -> Value {
+    let mut refused = config_map(name);
+    refused["data"]["bad key"] = json!("1");
+    refused
+}
+
+#[test]
+fn a_new_refusal_holds_pruning_through_later_edits_and_a_restart() {
+    let mut scene = after_replacing_a_with(&[refused("b")]);
+    scene.restart();
+    scene.set("w", &[refused("b"), config_map("c")], json!({}));
+    scene.ask_hub("w");
+    scene.pass("w");
+    assert_eq!(
+        (&scene.ready("w")["reason"], &scene.applied("w")["reason"]),
+        (&json!("RemovalHeld"), &json!("InvalidManifest"))
+    );
+    assert!(scene.config_map("a").is_some());
+}
+
+#[test]
+fn a_refusal_that_was_there_before_holds_nothing_up() {
+    let mut scene = Scene::with(&[config_map("a"), refused("b")]);
+    scene.set("w", &[refused("b")], json!({}));
+    scene.ask_hub("w");
+    scene.pass("w");
     assert_eq!(scene.config_map("a"), None);
 }
 
@@ -38,7 +96,8 @@ fn an_agent_that_has_missed_a_work_deletes_nothing() {
     let mut scene = after_replacing_a_with(&[]);
     let metadata = json!({"namespace": work_key("unseen").namespace, "name": "unseen"});
     scene.hub.create(json!({"kind": "Work", "metadata": metadata})).unwrap();
-    assert_eq!(scene.pass("w"), ["check hub", "record"]);
+    scene.pass("w");
+    assert!(message(&scene).ends_with("once the agent has caught up with the hub") && scene.config_map("a").is_some());
 }
 
 #[test]
@@ -46,7 +105,7 @@ fn a_misspelt_kind_holds_pruning() {
     let mut scene =
         after_replacing_a_with(&[json!({"apiVersion": "v1", "kind": "ConfgMap", "metadata": {"name": "a"}})]);
     scene.pass("w");
-    assert!(message(&scene).ends_with("; nothing is pruned until every manifest names an object of its own"));
+    assert!(message(&scene).ends_with("; nothing is pruned until ConfgMap default/a exists"));
     assert!(scene.config_map("a").is_some());
 }
 
@@ -106,7 +165,7 @@ fn an_object_that_was_created_just_before_a_crash_is_still_pruned() {
     assert!(scene.config_map("a").is_some());
     scene.restart();
     scene.set("w", &[], json!({}));
-    scene.wait(3);
+    scene.ask_hub("w");
     scene.pass("w");
     assert_eq!(scene.config_map("a"), None);
 }
@@ -127,8 +186,9 @@ fn deleting_a_work_deletes_what_it_created_and_releases_what_it_adopted() {
     scene.set("w", &[config_map("adopted"), config_map("created")], json!({}));
     scene.pass("w");
     scene.hub.delete("Work", &work_key("w")).unwrap();
+    scene.wait(11);
     scene.finalize("w");
-    scene.wait(3);
+    scene.ask_hub("w");
     assert_eq!(scene.pass("w"), ["check hub", "remove", "delete owner"]);
     scene.finalize("w");
 

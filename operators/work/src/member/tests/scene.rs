@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pennant_api::names::member_namespace;
-use pennant_runtime::Key;
+use pennant_runtime::{Key, claims::Claims};
 use pennant_store::Store;
 use serde_json::{Value, json};
 
@@ -57,8 +57,15 @@ impl Scene {
 
     /// Runs the hub's half, and lets the agent see the result.
     pub fn finalize(&mut self, name: &str) {
-        self.finalizer.reconcile(&work_key(name), &mut self.hub);
+        self.finalizer.reconcile(&work_key(name), &mut self.hub, &mut |inquiry, _| Claims::none(inquiry));
         self.agent.sync(&self.hub);
+    }
+
+    /// A pass in which the agent asks to delete, and the hub's answer once it is due.
+    pub fn ask_hub(&mut self, name: &str) {
+        self.pass(name);
+        self.wait(11);
+        self.finalize(name);
     }
 
     pub fn restart(&mut self) {
@@ -97,6 +104,10 @@ impl Scene {
     pub fn applied(&self, name: &str) -> &Value {
         &self.hub.get("Work", &work_key(name)).unwrap()["status"]["conditions"][0]
     }
+
+    pub fn ready(&self, name: &str) -> &Value {
+        &self.hub.get("Work", &work_key(name)).unwrap()["status"]["conditions"][2]
+    }
 }
 
 pub fn create_by_hand(member: &mut Store, name: &str) {
@@ -114,7 +125,7 @@ fn step_name(plan: &Plan) -> Option<&'static str> {
     Some(match plan {
         Plan::Observe(Look::Objects(..)) => "read",
         Plan::Observe(Look::DryRuns(..)) => "dry-run",
-        Plan::Observe(Look::HubSync { .. }) => "check hub",
+        Plan::Observe(Look::HubSync(_)) => "check hub",
         Plan::Observe(Look::LiveAppliedWork(_)) => "check owner",
         Plan::Execute(Action::Apply { .. }) => "apply",
         Plan::Execute(Action::Remove(removes, _)) if !removes.is_empty() => "remove",

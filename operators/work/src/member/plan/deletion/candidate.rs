@@ -16,6 +16,7 @@ pub struct PruneCandidate {
     pub identity: Identity,
     pub entry: AppliedResource,
     pub rule: Removal,
+    pub cause: Cause,
 }
 
 /// Why an object leaves.
@@ -36,8 +37,8 @@ impl PruneCandidate {
         let candidate = |(identity, entry): (&Identity, &AppliedResource)| {
             let is_listed = work.spec.manifest_of(identity).is_some();
             let is_inherited = is_another_works || (is_rewound && !is_listed);
-            let rule = rule(&work.spec.policy, Cause { deletion: work.deletion, is_listed, is_inherited });
-            Self { identity: identity.clone(), entry: entry.clone(), rule }
+            let cause = Cause { deletion: work.deletion, is_listed, is_inherited };
+            Self { identity: identity.clone(), entry: entry.clone(), rule: rule(&work.spec.policy, cause), cause }
         };
         inventory.entries().filter(|(identity, _)| work.wants(identity).is_none()).map(candidate).collect()
     }
@@ -58,7 +59,7 @@ pub fn rule(policy: &Policy, cause: Cause) -> Removal {
         Some(WorkDeletion::Confirmed) if policy.preview => Removal::None,
         Some(WorkDeletion::Confirmed) if cause.is_listed => policy.deletion,
         Some(WorkDeletion::Confirmed) => policy.deletion.min(policy.prune),
-        Some(WorkDeletion::Release | WorkDeletion::Unconfirmed) => Removal::None,
+        Some(WorkDeletion::Release | WorkDeletion::Handover | WorkDeletion::Unconfirmed) => Removal::None,
     }
 }
 

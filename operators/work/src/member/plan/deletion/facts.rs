@@ -2,17 +2,25 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pennant_api::work::{KEEP_LABEL, Removal};
+use pennant_api::work::{Origin, Removal};
 use pennant_manifest::Identity;
+use pennant_runtime::claims::is_misspelling;
 use serde_json::Value;
 
-use super::candidate::{PruneCandidate, deletes};
-use crate::member::model::{
-    inventory::origin,
-    manifest::is_crd,
-    observed::{LiveObject, OwningWork},
-    owners::{self, Owner},
-    work::Work,
+use super::{
+    candidate::{PruneCandidate, deletes},
+    marks,
+};
+use crate::{
+    member::model::{
+        applied_work::AppliedWork,
+        inventory::origin,
+        manifest::{Manifest, is_crd},
+        observed::{LiveObject, OwningWork},
+        owners::{self, Owner},
+        work::Work,
+    },
+    work_deletion::WorkDeletion,
 };
 
 /// How long an object waits for the Work that it moves to. After that it is released.
@@ -22,28 +30,48 @@ const HANDOVER: Duration = Duration::from_secs(30);
 pub struct Facts {
     /// The Work's own policy would delete it.
     pub policy_deletes: bool,
+    /// The Work created it, and has not released it since.
+    pub was_created: bool,
+    pub is_terminating: bool,
     /// A Work that lists it has yet to take it, and may still.
     pub is_awaited: bool,
-    /// A Work lists it, or something that would go with it.
-    pub is_wanted: bool,
+    /// The placement or Work that will come for it, though not soon.
+    pub next_owner: Option<String>,
     /// Another Work owns it.
     pub has_co_owners: bool,
-    /// The policy of such a Work could delete it.
-    pub co_owner_may_delete: bool,
-    /// A Work that shared it has spared it, or something other than a Work owns it.
-    pub is_protected: bool,
+    /// The user's policy spares it, and that of such a Work could delete it.
+    pub must_be_kept_by_co_owners: bool,
+    /// What speaks against deleting it, whatever the policy.
+    pub spared: Option<Spared>,
+}
+
+/// Why an object is released rather than deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spared {
+    ByPolicy,
+    /// It has this label or annotation.
+    ByMark(&'static str),
+    /// Something other than a Work owns it.
+    ByOwner,
+    /// Another Work or a placement wants it, or something that would go with it.
+    AsWanted,
+}
+
+/// The Work that an object leaves, among all those of the member.
+pub struct Surroundings<'a> {
+    pub work: &'a Work,
+    pub owner: &'a Owner,
+    pub works: &'a [Arc<Work>],
+    pub applied_work: &'a dyn Fn(&str) -> Option<Arc<AppliedWork>>,
+    /// How long ago the agent first saw the generation that gave the object up.
+    pub spec_age: Duration,
 }
 
 impl Facts {
-    /// `None` if the object is not the one that the Work had. `owner` is the AppliedWork that it leaves.
-    pub fn gather(
-        candidate: &PruneCandidate,
-        live: &LiveObject,
-        owner: &Owner,
-        works: &[Arc<Work>],
-        spec_age: Duration,
-    ) -> Option<Self> {
-        let PruneCandidate { identity, entry, rule } = candidate;
+    /// `None` if the object is not the one that the Work had.
+    pub fn gather(candidate: &PruneCandidate, live: &LiveObject, around: &Surroundings) -> Option<Self> {
+        let PruneCandidate { identity, entry, rule, cause } = candidate;
+        let owner = around.owner;
         let object = &*live.object;
         let uid = object["metadata"]["uid"].as_str()?;
         let references = owners::applied_works(object);
@@ -55,33 +83,71 @@ impl Facts {
         // The inventory trails a release, so only the reference tells that the object has not been released already.
         let is_still_ours = is_owned && (is_recorded || entry.uid.is_none());
         let origin = origin(Some(entry), uid);
+        let policy_deletes = is_still_ours && deletes(*rule, identity, origin);
+        let is_handover = cause.deletion == Some(WorkDeletion::Handover);
+        let is_spared_by_user = is_owned && !policy_deletes && !cause.is_inherited && !is_handover;
         let co_owners = || live.owning_works.iter().filter(|owning| owning.applied_work.owner != *owner);
         let mut facts = Self {
-            policy_deletes: is_still_ours && deletes(*rule, identity, origin),
-            has_co_owners: co_owners().next().is_some(),
-            co_owner_may_delete: is_owned && co_owners().any(|other| deletes(widest_rule(other), identity, origin)),
-            is_protected: owners::foreign(object).is_some() || has_keep_mark(object),
+            policy_deletes,
+            was_created: is_still_ours && origin == Origin::Created,
+            is_terminating: !object["metadata"]["deletionTimestamp"].is_null(),
             is_awaited: false,
-            is_wanted: false,
+            next_owner: if is_handover { Some("its placement".into()) } else { None },
+            has_co_owners: co_owners().next().is_some(),
+            must_be_kept_by_co_owners: is_spared_by_user
+                && co_owners().any(|other| deletes(widest_rule(other, around.work), identity, origin)),
+            spared: protection(candidate, object, around),
         };
-        for work in works.iter().filter(|work| work.stays()) {
+        for work in around.works.iter().filter(|work| work.stays()) {
             let lists = work.wants(identity).is_some();
-            let can_take = work.spec.flaw.is_none() && !work.spec.policy.preview && spec_age < HANDOVER;
+            let misspells = policy_deletes && around.misspells(work, identity);
+            let can_take = work.spec.flaw.is_none() && !work.spec.policy.preview && around.spec_age < HANDOVER;
             let has_taken = references.iter().any(|reference| reference.name == work.name);
-            facts.is_awaited |= lists && can_take && is_owned && !has_taken;
-            facts.is_wanted |= lists || lists_contents(work, identity, object);
+            facts.is_awaited |= (lists || misspells) && can_take && is_owned && !has_taken;
+            if misspells {
+                facts.next_owner.get_or_insert_with(|| format!("Work {}", work.name));
+            }
+            if lists || lists_contents(work, identity, object) {
+                facts.spared.get_or_insert(Spared::AsWanted);
+            }
         }
         Some(facts)
     }
 }
 
-fn has_keep_mark(object: &Value) -> bool {
-    !object["metadata"]["labels"][KEEP_LABEL].is_null()
+impl Surroundings<'_> {
+    /// Whether a Work of another delivery has a manifest that made no object, and that may be meant for this one.
+    fn misspells(&self, other: &Work, object: &Identity) -> bool {
+        let has_object = |manifest: &Manifest| {
+            let Some(record) = (self.applied_work)(&other.name) else { return false };
+            let identities = [manifest.identity.clone(), manifest.identity.clone().scoped(false, "")];
+            identities.iter().any(|identity| record.entry(identity).is_some_and(|entry| entry.uid.is_some()))
+        };
+        let is_slip = |manifest: &Manifest| is_misspelling(&manifest.identity, object) && !has_object(manifest);
+        let is_ours = other.name == self.work.name || other.is_other_part_of(self.work);
+        !is_ours && !other.spec.policy.preview && other.spec.manifests_named(&object.name).any(is_slip)
+    }
 }
 
-/// The most that a Work could delete. One that is gone may come back with any policy.
-fn widest_rule(owning: &OwningWork) -> Removal {
-    owning.work.as_ref().map_or(Removal::All, |work| work.spec.policy.prune.max(work.spec.policy.deletion))
+fn protection(candidate: &PruneCandidate, object: &Value, around: &Surroundings) -> Option<Spared> {
+    // A placement prunes the objects of a part that it no longer needs by deleting that Work.
+    let is_surplus = around.works.iter().any(|other| other.is_other_part_of(around.work) && other.deletion.is_none());
+    let is_pruning = !candidate.cause.is_listed || is_surplus;
+    let in_manifest = || marks::keeping(&around.work.spec.manifest_of(&candidate.identity)?.body(), is_pruning);
+    match marks::keeping(object, is_pruning).or_else(in_manifest) {
+        Some(mark) => Some(Spared::ByMark(mark)),
+        None => owners::foreign(object).map(|_| Spared::ByOwner),
+    }
+}
+
+/// The most that another owner could delete against this Work's policy. One that is gone may come back with any, and
+/// another part of the same placement has the same.
+fn widest_rule(owning: &OwningWork, own: &Work) -> Removal {
+    match &owning.work {
+        Some(work) if work.is_other_part_of(own) => Removal::None,
+        Some(work) => work.spec.policy.prune.max(work.spec.policy.deletion),
+        None => Removal::All,
+    }
 }
 
 /// Whether the Work lists something that would be deleted along with this Namespace or CRD.

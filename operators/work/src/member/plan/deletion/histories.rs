@@ -78,12 +78,12 @@ proptest! {
                         live.owners.remove(&work);
                         let facts = Facts {
                             policy_deletes: deletes(rule(&Policy::default(), cause), &config_map, origin),
-                            is_wanted: (0..3).any(wants),
+                            spared: (0..3).any(wants).then_some(Spared::AsWanted),
                             has_co_owners: !live.owners.is_empty(),
-                            co_owner_may_delete: true,
                             ..Facts::default()
                         };
-                        if decide(&Guards::default(), &Evidence::Read(facts)) == Decision::Delete {
+                        let cleared = Guards { hold: None, hub_says: Some(HubSays::Unwanted), is_in_sync_with_hub: true };
+                        if decide(&cleared, &Evidence::Read(facts)) == Decision::Delete {
                             prop_assert!(!live.by_hand && !(0..3).any(wants) && live.owners.is_empty());
                             member.remove(&name);
                         }

@@ -1,4 +1,7 @@
+use std::time::Duration;
+
 use pennant_api::work::{AppliedResource, KEEP_LABEL, Origin, Policy, Removal};
+use pennant_manifest::Identity;
 use serde_json::{Value, json};
 
 use super::{
@@ -39,7 +42,7 @@ fn only_a_confirmed_deletion_of_the_same_work_deletes() {
 }
 
 fn passed() -> Guards {
-    Guards { hold: None, may_delete: true, spec_age: 2 * GRACE, in_sync_with_hub: Some(true) }
+    Guards { hold: None, hub_says: Some(HubSays::Unwanted), is_in_sync_with_hub: true }
 }
 
 fn deletable() -> Facts {
@@ -66,87 +69,103 @@ fn nothing_is_deleted_unread() {
 
 #[test]
 fn a_hold_stops_even_a_release() {
-    let guards = Guards { hold: Some(Hold::UnresolvedManifest), ..Guards::default() };
-    let decision = decide(&guards, &Evidence::Read(Facts::default()));
-    assert_eq!(decision, Decision::Wait(WaitReason::Held(Hold::UnresolvedManifest)));
+    let hold = Hold::Absent(object("ConfigMap"));
+    let guards = Guards { hold: Some(hold.clone()), ..Guards::default() };
+    assert_eq!(decide(&guards, &Evidence::Read(Facts::default())), Decision::Wait(WaitReason::Held(hold)));
 }
 
 #[test]
-fn a_deletion_waits_out_the_grace_period() {
-    let guards = Guards { spec_age: GRACE / 2, ..passed() };
-    assert_eq!(under(guards), Decision::Wait(WaitReason::GracePeriod { left: GRACE / 2 }));
-}
-
-#[test]
-fn a_deletion_waits_for_the_hub_sync_check() {
-    assert_eq!(under(Guards { in_sync_with_hub: None, ..passed() }), Decision::Wait(WaitReason::HubSyncUnchecked));
+fn a_deletion_waits_for_the_hubs_answer() {
+    assert_eq!(under(Guards { hub_says: None, ..passed() }), Decision::Wait(WaitReason::HubUnasked));
 }
 
 #[test]
 fn an_agent_that_is_behind_the_hub_deletes_nothing() {
-    assert_eq!(under(Guards { in_sync_with_hub: Some(false), ..passed() }), Decision::Wait(WaitReason::HubOutOfSync));
+    assert_eq!(under(Guards { is_in_sync_with_hub: false, ..passed() }), Decision::Wait(WaitReason::HubOutOfSync));
 }
 
 #[test]
-fn releases_alone_need_neither_grace_nor_hub() {
-    assert_eq!(decide(&Guards::default(), &Evidence::Read(Facts::default())), Decision::Release(Release::Wholly));
+fn a_release_needs_no_hub() {
+    assert_eq!(decide(&Guards::default(), &Evidence::Read(Facts::default())), released(Spared::ByPolicy).unwrap());
+}
+
+#[test]
+fn only_a_created_object_is_marked_for_the_placement_that_wants_it() {
+    let guards = Guards { hub_says: Some(HubSays::WantedBy("shop".into())), ..passed() };
+    let decision = |was_created| decide(&guards, &Evidence::Read(Facts { was_created, ..deletable() }));
+    assert_eq!(decision(true), Decision::Release(Release::ForNextOwner("placement shop".into())));
+    assert_eq!(Some(decision(false)), released(Spared::AsWanted));
 }
 
 #[test]
 fn a_shared_object_is_left_to_its_other_owners() {
-    let facts = Facts { has_co_owners: true, co_owner_may_delete: true, ..deletable() };
-    assert_eq!(given(facts), Decision::Release(Release::ToOtherOwners { keep: false }));
+    for keep in [false, true] {
+        let facts = Facts { has_co_owners: true, must_be_kept_by_co_owners: keep, ..Facts::default() };
+        assert_eq!(given(facts), Decision::Release(Release::ToOtherOwners { keep }));
+    }
 }
 
-#[test]
-fn a_shared_object_that_the_policy_spares_is_marked_to_be_kept() {
-    let facts = Facts { has_co_owners: true, co_owner_may_delete: true, ..Facts::default() };
-    assert_eq!(given(facts), Decision::Release(Release::ToOtherOwners { keep: true }));
-}
+const SOON: Duration = Duration::from_secs(2);
+const LATE: Duration = Duration::from_secs(30);
 
 /// The decision for the object `a`, which Work `w` made, while another Work has these manifests.
 fn leaving(kind: &str, metadata: Value, other_work: &[Value], spec_age: Duration) -> Option<Decision> {
     let namespace = if kind == "Namespace" { "" } else { "default" }.into();
     let identity = Identity { group: String::new(), kind: kind.into(), namespace, name: "a".into() };
     let entry = AppliedResource { uid: Some("1".into()), origin: Some(Origin::Created), ..Default::default() };
-    let candidate = PruneCandidate { identity, entry, rule: Removal::All };
+    let cause = Cause { deletion: None, is_listed: false, is_inherited: false };
+    let candidate = PruneCandidate { identity, entry, rule: Removal::All, cause };
     let mut object = json!({"metadata": {"uid": "1", "ownerReferences": [owner("w").reference()]}});
     json_patch::merge(&mut object["metadata"], &metadata);
-    let works = [work("other", other_work, json!({}))];
-    Facts::gather(&candidate, &LiveObject::new(object, |_| None), &owner("w"), &works, spec_age).map(given)
+    let works = [work("w", &[], json!({})), work("other", other_work, json!({}))];
+    let around = Surroundings { work: &works[0], owner: &owner("w"), works: &works, applied_work: &|_| None, spec_age };
+    Facts::gather(&candidate, &LiveObject::new(object, |_| None), &around).map(given)
 }
 
-const RELEASED: Option<Decision> = Some(Decision::Release(Release::Wholly));
+fn released(why: Spared) -> Option<Decision> {
+    Some(Decision::Release(Release::Wholly(why)))
+}
+
+#[test]
+fn an_object_whose_kind_another_work_misspells_is_left_for_that_work() {
+    let mut misspelt = config_map("a");
+    misspelt["kind"] = json!("ConfgMap");
+    let decision = leaving("ConfigMap", json!({}), &[misspelt], LATE);
+    assert_eq!(decision, Some(Decision::Release(Release::ForNextOwner("Work other".into()))));
+}
 
 #[test]
 fn an_object_waits_for_the_work_that_it_moves_to() {
-    let decision = leaving("ConfigMap", json!({}), &[config_map("a")], GRACE);
+    let decision = leaving("ConfigMap", json!({}), &[config_map("a")], SOON);
     assert_eq!(decision, Some(Decision::Wait(WaitReason::Handover)));
 }
 
 #[test]
 fn an_object_that_the_next_work_never_takes_is_released() {
-    assert_eq!(leaving("ConfigMap", json!({}), &[config_map("a")], Duration::from_secs(30)), RELEASED);
+    assert_eq!(leaving("ConfigMap", json!({}), &[config_map("a")], LATE), released(Spared::AsWanted));
 }
 
 #[test]
 fn a_namespace_in_which_another_work_has_objects_is_released() {
     let mut inside = config_map("b");
     inside["metadata"]["namespace"] = json!("a");
-    assert_eq!(leaving("Namespace", json!({}), &[inside], GRACE), RELEASED);
+    assert_eq!(leaving("Namespace", json!({}), &[inside], SOON), released(Spared::AsWanted));
 }
 
 #[test]
 fn an_object_with_the_keep_label_is_released() {
-    assert_eq!(leaving("ConfigMap", json!({"labels": {KEEP_LABEL: "true"}}), &[], GRACE), RELEASED);
+    assert_eq!(
+        leaving("ConfigMap", json!({"labels": {KEEP_LABEL: "true"}}), &[], SOON),
+        released(Spared::ByMark(KEEP_LABEL))
+    );
 }
 
 #[test]
 fn an_object_that_was_released_already_is_not_deleted() {
-    assert_eq!(leaving("ConfigMap", json!({"ownerReferences": null}), &[], GRACE), RELEASED);
+    assert_eq!(leaving("ConfigMap", json!({"ownerReferences": null}), &[], SOON), released(Spared::ByPolicy));
 }
 
 #[test]
 fn somebody_elses_object_of_the_same_name_is_not_touched() {
-    assert_eq!(leaving("ConfigMap", json!({"uid": "2", "ownerReferences": null}), &[], GRACE), None);
+    assert_eq!(leaving("ConfigMap", json!({"uid": "2", "ownerReferences": null}), &[], SOON), None);
 }

@@ -2,7 +2,7 @@
 
 use pennant_api::{
     Reason,
-    work::{AppliedResource, Drift, Takeover},
+    work::{AppliedResource, Drift, Origin, Takeover},
 };
 use pennant_runtime::Outcome;
 
@@ -125,20 +125,23 @@ impl<'a> Existing<'a> {
         let source = match ownership {
             Ownership::Ours => self.input.entry,
             Ownership::Shared => self.co_owners.first().and_then(|first| first.entry.as_ref()),
-            Ownership::Adoptable => self.known,
+            Ownership::Adoptable | Ownership::HandedOver => self.known,
         };
         // A takeover that was interrupted has already moved the fields that would tell, so the entry comes first.
         let mut previous_manager = source.and_then(|source| source.previous_manager.clone());
         if previous_manager.is_none() && ownership == Ownership::Adoptable {
             previous_manager = field_managers::previous(&self.live.object);
         }
-        let entry = AppliedResource {
+        let mut entry = AppliedResource {
             identifier: self.input.desired.identifier(),
             uid: Some(self.live.uid().into()),
             origin: Some(origin(source, self.live.uid())),
             previous_manager,
             ..self.known.cloned().unwrap_or_default()
         };
+        if ownership == Ownership::HandedOver {
+            entry.origin = Some(Origin::Created);
+        }
         let co_owners = self.co_owners.iter().map(|co_owner| co_owner.owner.clone()).collect();
         self.decision(Change::Update { co_owners, reach: reach(ownership) }, Some(entry))
     }

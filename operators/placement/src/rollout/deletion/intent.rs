@@ -1,0 +1,108 @@
+//! What a placement means to deliver, for the other placements to see.
+
+use std::{collections::HashSet, sync::Arc};
+
+use pennant_api::{
+    LabelSelector,
+    condition::{self, READY},
+};
+
+use crate::{
+    clock::Millis,
+    placement::Placement,
+    revision::{Content, Revision, loss},
+};
+
+pub struct Intent {
+    pub uid: String,
+    pub generation: i64,
+    /// Absent if it is invalid.
+    pub selector: Option<LabelSelector>,
+    /// How many clusters that matches.
+    pub selected: usize,
+    /// The content that it delivers. Absent while its revision is held.
+    pub content: Option<Arc<Content>>,
+    /// While held: its last good revision, and what its sources name now.
+    pub other_contents: Vec<Arc<Content>>,
+    /// While held: the hashes of what its sources last gave, which outlast a restart.
+    pub recorded: HashSet<String>,
+    /// A source, or the spec, could not be read in full.
+    pub is_unknown: bool,
+    /// When the placement was created, and when any of the above last changed. Timestamps are too coarse to tell which
+    /// of two placements came first, so these are what this process saw, where it did.
+    pub created_at: Millis,
+    pub changed_at: Millis,
+}
+
+impl Intent {
+    /// `None` if the `earlier` one still holds.
+    pub fn renewed(
+        earlier: Option<&Self>,
+        placement: &Placement,
+        selector: Option<&LabelSelector>,
+        selected: usize,
+        revision: &Revision,
+        now: Millis,
+    ) -> Option<Self> {
+        let earlier = earlier.filter(|earlier| earlier.uid == placement.metadata.uid);
+        let held_back = revision.held_back.as_ref();
+        let other_contents: Vec<_> =
+            revision.last_good.iter().chain(held_back.map(|held| &held.content)).cloned().collect();
+        let is_unknown = revision.content.is_none() && !held_back.is_some_and(|held| held.is_whole);
+        let is_same = earlier.is_some_and(|earlier| {
+            let present = revision.content.iter().chain(&other_contents).map(|content| &content.revision);
+            earlier.is_of(placement)
+                && earlier.is_unknown == is_unknown
+                && earlier.contents().map(|content| &content.revision).eq(present)
+        });
+        let changed_at = match earlier {
+            Some(earlier) if is_same && earlier.selected == selected => return None,
+            // A cluster that joins a faulty placement may be moving there.
+            Some(earlier) if is_same && !(is_unknown && selected > earlier.selected) => earlier.changed_at,
+            Some(_) => now,
+            None if is_unknown || selected == 0 => faulty_since(placement).min(now),
+            None => now,
+        };
+        let groups = revision.sources.groups.iter().filter(|_| revision.content.is_none());
+        Some(Self {
+            uid: placement.metadata.uid.clone(),
+            generation: placement.metadata.generation,
+            selector: selector.cloned(),
+            selected,
+            content: revision.content.clone(),
+            other_contents,
+            recorded: groups.flat_map(loss::hashes).map(str::to_owned).collect(),
+            is_unknown,
+            created_at: earlier.map_or_else(|| created_at(placement).min(now), |earlier| earlier.created_at),
+            changed_at,
+        })
+    }
+
+    /// Whether it was worked out from this version of the placement's spec.
+    pub fn is_of(&self, placement: &Placement) -> bool {
+        self.uid == placement.metadata.uid && self.generation == placement.metadata.generation
+    }
+
+    pub fn contents(&self) -> impl Iterator<Item = &Arc<Content>> {
+        self.content.iter().chain(&self.other_contents)
+    }
+}
+
+/// The end of the second that a timestamp names.
+const ROUNDING: Millis = 999;
+
+fn created_at(placement: &Placement) -> Millis {
+    placement.metadata.creation_timestamp.timestamp_millis() + ROUNDING
+}
+
+fn faulty_since(placement: &Placement) -> Millis {
+    let ready = condition::find(&placement.status.conditions, READY);
+    match ready {
+        // The status has yet to say so.
+        Some(ready) if ready.is_true() => Millis::MAX,
+        _ => {
+            ready.iter().map(|ready| ready.last_transition_time).fold(placement.edited_at, Ord::max).timestamp_millis()
+                + ROUNDING
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What a Work's labels and annotations say: which delivery it is part of, and what may be deleted.
+
+use pennant_api::{
+    names::PLACEMENT_LABEL,
+    placement::{CONFIRM_REMOVAL_ANNOTATION, REVISION_ANNOTATION},
+    work::{CLEARANCE_ANNOTATION, Clearance, DELIVERY_ANNOTATION},
+};
+use pennant_runtime::{Digest, Metadata};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Delivery {
+    pub placement: Option<String>,
+    /// Rises from one delivery to the next, and is the same in all parts of one.
+    pub number: i64,
+    /// The value that confirms a held removal. A placement's is the same on all clusters, for one revision.
+    pub token: String,
+    /// The value that someone has put on the Work.
+    confirmation: Option<String>,
+    pub clearance: Option<Clearance>,
+}
+
+#[derive(Deserialize)]
+struct Stamp {
+    at: i64,
+}
+
+impl Delivery {
+    pub fn of(work: &Metadata) -> Self {
+        let annotation = |key: &str| work.annotations.get(key).map(String::as_str);
+        let placement = work.labels.get(PLACEMENT_LABEL).cloned();
+        let stamp = annotation(DELIVERY_ANNOTATION).and_then(|json| serde_json::from_str::<Stamp>(json).ok());
+        let token = match (&placement, annotation(REVISION_ANNOTATION)) {
+            (Some(placement), Some(revision)) => Digest::of_json(&(placement, revision)),
+            _ => Digest::of_json(&(&work.uid, work.generation)),
+        };
+        Self {
+            placement,
+            number: stamp.map_or(work.generation, |stamp| stamp.at),
+            token: token.short(),
+            confirmation: annotation(CONFIRM_REMOVAL_ANNOTATION).map(str::to_owned),
+            clearance: annotation(CLEARANCE_ANNOTATION).and_then(|json| serde_json::from_str(json).ok()),
+        }
+    }
+
+    /// Whether a person has confirmed the removal, on the Work or on its placement.
+    pub fn is_confirmed(&self) -> bool {
+        let relayed = self.clearance.as_ref().and_then(|clearance| clearance.confirmation.as_ref());
+        self.confirmation.iter().chain(relayed).any(|value| value.trim() == self.token)
+    }
+
+    pub fn has_same_placement(&self, other: &Self) -> bool {
+        self.placement.is_some() && self.placement == other.placement
+    }
+}
