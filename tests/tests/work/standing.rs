@@ -116,5 +116,5 @@ fn a_registration_that_is_deleted_after_its_works_still_decides_and_names_their_
     staying.deliver(&[config_map("left-behind", "1")], json!({}));
     assert_eq!(leave_after_the_works(member, &fleet).len(), 25);
     let events = json!(fleet.hub.list("events", "default"));
-    assert_says(&events, "Work named lets go of ConfigMap named/left-behind, which keep running");
+    assert_says(&events, "Work named lets go of ConfigMap left-behind, which keep running");
 }

@@ -1,10 +1,6 @@
 //! Names, in Events on its registration, what a leaving member was given. The Works' own Events go with its namespace.
 
-use pennant_api::{
-    Reason,
-    registration::OnLeave,
-    work::{Identifier, WorkStatus},
-};
+use pennant_api::{Reason, registration::OnLeave, work::WorkSpec};
 use pennant_manifest::Identity;
 use pennant_runtime::{Cluster, Item, Key, Result, Subject, kinds, text};
 use serde::Deserialize;
@@ -12,9 +8,8 @@ use serde::Deserialize;
 use crate::hub::registration::Registration;
 
 #[derive(Deserialize)]
-struct Reported {
-    #[serde(default)]
-    status: WorkStatus,
+struct Stored {
+    spec: WorkSpec,
 }
 
 /// Reads the `works` one at a time, since each may weigh a megabyte.
@@ -27,12 +22,8 @@ pub async fn name_delivered_objects(hub: &Cluster, registration: &Registration, 
         Subject { kind: &kinds::REGISTRATION, key: &Key::new("", registration.name()), uid: &registration.uid };
     for Item { key, .. } in works {
         let Some(work) = hub.get(&kinds::WORK.named(&key.namespace, &key.name)).await? else { continue };
-        let Ok(Reported { status }) = work.decode() else { continue };
-        let delivered = status.manifest_conditions.into_iter().filter(|manifest| manifest.origin.is_some());
-        let objects = delivered.map(|manifest| {
-            let Identifier { group, kind, namespace, name, .. } = manifest.identifier;
-            Identity { group, kind, namespace, name }
-        });
+        let Ok(Stored { spec }) = work.decode() else { continue };
+        let objects = spec.workload.manifests.iter().flat_map(Identity::of);
         for objects in text::lists_for_events(objects) {
             subject.normal(hub, Reason::Releasing, &format!("Work {} lets go of {objects}, {fate}", key.name));
         }
