@@ -1,7 +1,7 @@
 //! Which live objects can be copied to another cluster, and what they must leave behind.
 
 use pennant_api::names::{AGENT_NAMESPACE, FLEET_NAMESPACE, GROUP, HUB_NAMESPACE, WORK_GROUP, member_of};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     edit::{items_mut, remove},
@@ -12,6 +12,30 @@ use crate::{
 
 const VOLUME_ANNOTATIONS: [&str; 3] =
     ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
+/// What platforms and network plugins note on an object about their own cluster.
+const PLATFORM_ANNOTATIONS: [&str; 13] = [
+    "openshift.io/sa.scc.",
+    "openshift.io/scc",
+    PULL_SECRET_ANNOTATION,
+    "security.openshift.io/MinimallySufficientPodSecurityStandard",
+    "service.alpha.openshift.io/serving-cert-signed-by",
+    "service.beta.openshift.io/serving-cert-signed-by",
+    "cattle.io/status",
+    "lifecycle.cattle.io/",
+    "cloud.google.com/neg-status",
+    "cni.projectcalico.org/containerID",
+    "cni.projectcalico.org/podIP",
+    "k8s.ovn.org/pod-networks",
+    "k8s.v1.cni.cncf.io/network-status",
+];
+const PULL_SECRET_ANNOTATION: &str = "openshift.io/internal-registry-pull-secret-ref";
+/// By these OpenShift names the account or Service that it has made a Secret for.
+const GENERATED_SECRET_ANNOTATIONS: [&str; 4] = [
+    "openshift.io/internal-registry-auth-token.service-account",
+    "openshift.io/token-secret.name",
+    "service.alpha.openshift.io/originating-service-name",
+    "service.beta.openshift.io/originating-service-name",
+];
 /// Put in every namespace, with the authority of that one cluster.
 const ROOT_CERTIFICATES: [&str; 3] = ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"];
 const CLUSTER_BOUND_SECRETS: [&str; 3] =
@@ -37,6 +61,22 @@ pub fn has_controller(object: &Value) -> bool {
     object["metadata"]["ownerReferences"].as_array().into_iter().flatten().any(|owner| owner["controller"] == true)
 }
 
+/// Whether the object has a controller, or belongs to something that runs in one cluster, as a Pod does.
+pub fn is_dependent(object: &Value) -> bool {
+    let is_bound_to_cluster = |owner: &Value| {
+        matches!(
+            group_and_kind(owner),
+            ("", "Pod" | "Node" | "Endpoints")
+                | ("apps", "ReplicaSet" | "ControllerRevision")
+                | ("batch", "Job")
+                | ("coordination.k8s.io", "Lease")
+                | ("discovery.k8s.io", "EndpointSlice")
+        )
+    };
+    has_controller(object)
+        || object["metadata"]["ownerReferences"].as_array().into_iter().flatten().any(is_bound_to_cluster)
+}
+
 /// Whether someone made this object on purpose, rather than the cluster for its own use.
 pub fn travels(object: &Value) -> bool {
     let (group, kind) = group_and_kind(object);
@@ -54,7 +94,8 @@ pub fn travels(object: &Value) -> bool {
         ("", "Namespace") => return namespace_travels(name) && !has_controller(object),
         ("", "ConfigMap") => ROOT_CERTIFICATES.contains(&name),
         ("", "ServiceAccount") => name == "default",
-        ("", "Secret") => CLUSTER_BOUND_SECRETS.iter().any(|type_| object["type"] == *type_),
+        ("", "Secret") => is_generated_secret(object),
+        ("", "PersistentVolumeClaim") => is_from_claim_template(metadata),
         ("", "Endpoints") => is_generated_endpoints(metadata),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
             let text = |path| object.pointer(path).and_then(Value::as_str).unwrap_or_default();
@@ -65,7 +106,7 @@ pub fn travels(object: &Value) -> bool {
     kind_travels(group, kind)
         && !generated
         && !is_built_in(metadata)
-        && !has_controller(object)
+        && !is_dependent(object)
         && namespace_travels(namespace)
 }
 
@@ -74,6 +115,22 @@ fn is_built_in(metadata: &Value) -> bool {
     let writes = metadata["managedFields"].as_array().into_iter().flatten();
     let mut authors = writes.filter(|write| write["subresource"].is_null()).map(|write| &write["manager"]).peekable();
     authors.peek().is_some() && authors.all(|author| author == "kube-apiserver")
+}
+
+fn is_generated_secret(secret: &Value) -> bool {
+    let is_annotated = |key: &str| secret["metadata"]["annotations"][key].is_string();
+    CLUSTER_BOUND_SECRETS.iter().any(|type_| secret["type"] == *type_)
+        || GENERATED_SECRET_ANNOTATIONS.into_iter().any(is_annotated)
+        || (secret["type"] == "kubernetes.io/dockercfg" && is_annotated("kubernetes.io/service-account.name"))
+}
+
+/// A StatefulSet's claims have no ownerReference by default. The controller manager binds every claim, but it writes
+/// the access modes only of those that it creates.
+fn is_from_claim_template(metadata: &Value) -> bool {
+    metadata["managedFields"].as_array().into_iter().flatten().any(|entry| {
+        matches!(entry["manager"].as_str(), Some("kube-controller-manager" | "k3s"))
+            && entry["fieldsV1"]["f:spec"]["f:accessModes"].is_object()
+    })
 }
 
 /// Endpoints have no ownerReference, and their controller labels them only since Kubernetes 1.33.
@@ -93,11 +150,11 @@ pub fn clean(object: &mut Value) {
         ("", "Pod") => remove(object, "/spec", &["nodeName", "priority", "ephemeralContainers"]),
         ("", "PersistentVolumeClaim") => {
             remove(object, "/spec", &["volumeName"]);
-            drop_volume_annotations(object);
+            drop_annotations(object, &VOLUME_ANNOTATIONS);
         }
         ("", "PersistentVolume") => {
             remove(object, "/spec/claimRef", &["uid", "resourceVersion"]);
-            drop_volume_annotations(object);
+            drop_annotations(object, &VOLUME_ANNOTATIONS);
         }
         ("", "Namespace") => {
             remove(object, "", &["spec"]);
@@ -105,6 +162,7 @@ pub fn clean(object: &mut Value) {
         }
         _ => {}
     }
+    drop_annotations(object, &PLATFORM_ANNOTATIONS);
     // A finalizer belongs to a controller here. On a copy, nothing would ever remove it.
     remove(object, "/metadata", &["finalizers"]);
     // Servers before 1.34 print a null here, which later ones warn of.
@@ -146,22 +204,37 @@ fn clean_service(service: &mut Value) {
 
 fn clean_service_account(account: &mut Value) {
     let token = format!("{}-token-", account["metadata"]["name"].as_str().unwrap_or_default());
-    if let Some(Value::Array(secrets)) = account.get_mut("secrets") {
-        secrets.retain(|secret| !secret["name"].as_str().is_some_and(|name| name.starts_with(&token)));
-    }
-    if account["secrets"] == json!([]) {
-        remove(account, "", &["secrets"]);
+    for list in ["secrets", "imagePullSecrets"] {
+        let Some(mut secrets) = account[list].as_array().cloned() else { continue };
+        let is_token =
+            |secret: &Value| list == "secrets" && secret["name"].as_str().is_some_and(|name| name.starts_with(&token));
+        secrets.retain(|secret| !is_token(secret) && !is_generated_pull_secret(account, secret));
+        if secrets.is_empty() {
+            remove(account, "", &[list]);
+        } else {
+            account[list] = secrets.into();
+        }
     }
 }
 
-fn drop_volume_annotations(object: &mut Value) {
+/// Whether an account's reference is to the Secret that OpenShift makes for it, `ACCOUNT-dockercfg-` and five characters.
+pub(crate) fn is_generated_pull_secret(account: &Value, reference: &Value) -> bool {
+    let Some(name) = reference["name"].as_str() else { return false };
+    let metadata = &account["metadata"];
+    let is_generated = |(owner, suffix): (&str, &str)| metadata["name"] == owner && suffix.len() == 5;
+    metadata["annotations"][PULL_SECRET_ANNOTATION] == name || name.rsplit_once("-dockercfg-").is_some_and(is_generated)
+}
+
+fn drop_annotations(object: &mut Value, prefixes: &[&str]) {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.retain(|key, _| !VOLUME_ANNOTATIONS.iter().any(|prefix| key.starts_with(prefix)));
+        annotations.retain(|key, _| !prefixes.iter().any(|prefix| key.starts_with(prefix)));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn core(kind: &str, metadata: Value) -> Value {
@@ -180,6 +253,8 @@ mod tests {
             core("ConfigMap", json!({"managedFields": [{"manager": "kube-apiserver"}]})),
             core("Service", json!({"name": "kubernetes", "namespace": "default"})),
             secret("bootstrap.kubernetes.io/token"),
+            core("ConfigMap", json!({"ownerReferences": [{"apiVersion": "v1", "kind": "Node"}]})),
+            core("Secret", json!({"annotations": {"service.beta.openshift.io/originating-service-name": "web"}})),
             secret("helm.sh/release.v1"),
             secret("kubernetes.io/service-account-token"),
             json!({"apiVersion": "pennant.dev/v1alpha1", "kind": "MultiClusterQuery"}),
@@ -191,6 +266,7 @@ mod tests {
             "Namespace",
             json!({"name": "default", "managedFields": [{"manager": "kube-apiserver"}]})
         )));
+        assert!(travels(&secret("kubernetes.io/dockercfg")));
         assert!(travels(&core("Endpoints", json!({"managedFields": [{"manager": "kubectl"}]}))));
         assert!(travels(&core("ConfigMap", json!({"ownerReferences": [{"kind": "AppliedWork"}]}))));
     }

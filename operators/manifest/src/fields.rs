@@ -16,19 +16,28 @@ pub fn add(set: &mut Value, more: &Value) {
 
 /// Moves the field at `path` out of a set, and returns a set of just that field.
 pub fn take(set: &mut Value, path: &[&str]) -> Option<Value> {
+    take_at(set, &path.iter().map(|name| format!("f:{name}")).collect::<Vec<_>>())
+}
+
+/// [`take`] for a path of members, which can lead through a list.
+pub fn take_at(set: &mut Value, path: &[String]) -> Option<Value> {
     let (first, rest) = path.split_first()?;
-    let key = format!("f:{first}");
-    let fields = set.as_object_mut()?;
-    let taken = if rest.is_empty() { fields.remove(&key)? } else { take(fields.get_mut(&key)?, rest)? };
+    let members = set.as_object_mut()?;
+    let taken = if rest.is_empty() { members.remove(first)? } else { take_at(members.get_mut(first)?, rest)? };
     // An empty set would claim the container as a whole.
-    if fields.get(&key).is_some_and(is_leaf) {
-        fields.remove(&key);
+    if members.get(first).is_some_and(is_leaf) {
+        members.remove(first);
     }
-    Some(json!({key: taken}))
+    Some(json!({first: taken}))
 }
 
 pub fn is_leaf(set: &Value) -> bool {
     set.as_object().is_none_or(Map::is_empty)
+}
+
+/// Whether a set has the field at its root, and not only fields within that.
+pub fn has_root(set: &Value) -> bool {
+    set.as_object().is_some_and(|members| members.is_empty() || members.contains_key("."))
 }
 
 /// The part of a value that a set names. Items of a list come in the set's order.
@@ -44,7 +53,8 @@ pub fn project(value: &Value, set: &Value) -> Value {
         }
         Value::Array(items) => {
             let keyed = |ItemKey { member, key }: ItemKey| {
-                let item = items.iter().find(|item| has_key(item, &key))?;
+                // An ignored item is null, and fits every key.
+                let item = items.iter().filter(|item| has_key(item, &key)).min_by_key(|item| item.is_null())?;
                 Some(project(item, &set[member]))
             };
             item_keys(set).into_iter().filter_map(keyed).collect()
@@ -93,12 +103,19 @@ fn merge_items(live: &[Value], wanted: &[Value], ours: &Value, theirs: &Value) -
             // An item that nobody owns, such as a webhook's, has the same key fields as its neighbours.
             None => keys.first().map(|neighbour| key_like(item, &neighbour.key)),
         };
+        // The server replaces all the items of a key with the one that is applied.
+        let is_repeat = |key: &Value| live[..position].iter().any(|earlier| key_like(earlier, key) == *key);
+        if key.as_ref().is_some_and(|key| is_repeat(key) && wanted.iter().any(|stated| has_key(stated, key))) {
+            continue;
+        }
         let member = known.map_or("", |known| known.member);
         let is_counterpart = |at: &usize| !matched[*at] && key.as_ref().is_some_and(|key| has_key(&wanted[*at], key));
         if let Some(at) = (0..wanted.len()).find(is_counterpart) {
             matched[at] = true;
             merged[at] = merge(item, &wanted[at], &ours[member], &theirs[member]);
-        } else if let Some(left) = remainder(item, &ours[member], &theirs[member]) {
+        } else if (!has_root(&ours[member]) || has_root(&theirs[member]))
+            && let Some(left) = remainder(item, &ours[member], &theirs[member])
+        {
             kept.push((position, left));
         }
     }
@@ -110,10 +127,11 @@ fn merge_items(live: &[Value], wanted: &[Value], ours: &Value, theirs: &Value) -
 
 /// What is left of a value that the applier no longer asks for.
 fn remainder(live: &Value, ours: &Value, theirs: &Value) -> Option<Value> {
-    if ours.is_null() || (theirs.is_object() && is_leaf(theirs)) {
+    if ours.is_null() || (is_leaf(ours) && theirs.is_object()) {
         return Some(live.clone());
     }
-    if theirs.is_null() && (is_leaf(ours) || ours.get(".").is_some()) {
+    // The defaults within it go too.
+    if theirs.is_null() {
         return None;
     }
     let nothing = match live {
@@ -122,7 +140,7 @@ fn remainder(live: &Value, ours: &Value, theirs: &Value) -> Option<Value> {
         scalar => return Some(scalar.clone()),
     };
     let left = merge(live, &nothing, ours, theirs);
-    if left == nothing { None } else { Some(left) }
+    if left == nothing && !has_root(theirs) { None } else { Some(left) }
 }
 
 /// How a set names one item of a list.
@@ -151,7 +169,7 @@ fn key_like(item: &Value, example: &Value) -> Value {
 }
 
 /// A key field that the item leaves out, such as a port's protocol, is one that the server fills in.
-fn has_key(item: &Value, key: &Value) -> bool {
+pub(crate) fn has_key(item: &Value, key: &Value) -> bool {
     match key.as_object() {
         Some(fields) => fields.iter().all(|(name, value)| item.get(name).is_none_or(|own| own == value)),
         None => item == key,
@@ -175,6 +193,19 @@ mod tests {
                 "list": [{"name": "new"}, {"name": "same", "default": 1}, {"name": "injected"}]})
         );
         assert_eq!(project(&live, &ours)["list"], json!([{"name": "old"}, {"name": "same", "v": 1}]));
+    }
+
+    #[test]
+    fn a_dropped_map_takes_its_defaults_along() {
+        let live = json!({"probe": {"port": 80, "period": 10}, "a": 1});
+        let ours = json!({"f:probe": {"f:port": {}}, "f:a": {}});
+        assert_eq!(merge(&live, &json!({"a": 1}), &ours, &json!({})), json!({"a": 1}));
+    }
+
+    #[test]
+    fn an_ignored_item_hides_no_other() {
+        let set = json!({r#"k:{"name":"a"}"#: {"f:v": {}}, r#"k:{"name":"b"}"#: {"f:v": {}}});
+        assert_eq!(project(&json!([null, {"name": "b", "v": 1}]), &set), json!([null, {"v": 1}]));
     }
 
     #[test]

@@ -1,8 +1,10 @@
-//! Whether an object is rolled out and healthy at its generation: kstatus's rules, and stricter ones for Jobs and Pods.
+//! Whether an object is rolled out and healthy at its generation: kstatus's rules, with two more.
+//!
+//! What the spec itself holds back is not waited for, and nothing is healthy while its status says that it does not serve.
 
 use serde_json::Value;
 
-use crate::identity::group_and_kind;
+use crate::identity::{group_and_kind, is_built_in_group};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -14,6 +16,9 @@ pub enum Health {
 }
 
 use Health::{Failed, Healthy, Progressing};
+
+/// The conditions by which custom resources and APIServices say that they serve.
+const SERVING: [&str; 5] = ["Ready", "Available", "Accepted", "Programmed", "Healthy"];
 
 pub fn health(object: &Value) -> Health {
     let generation = object["metadata"]["generation"].as_i64();
@@ -31,6 +36,9 @@ pub fn health(object: &Value) -> Health {
     if kind == ("", "Pod") {
         return pod(object);
     }
+    if !is_built_in_group(kind.0) && (object["spec"]["suspend"] == true || object["spec"]["paused"] == true) {
+        return suspended(object);
+    }
     if is_stale(&object["status"]["observedGeneration"]) {
         return unobserved();
     }
@@ -41,17 +49,17 @@ pub fn health(object: &Value) -> Health {
         return Failed(explain(stalled));
     }
     match kind {
-        ("apps", _) | ("policy", "PodDisruptionBudget") if is_unseen(object) => unobserved(),
+        ("apps", _) | ("", "ReplicationController") | ("policy", "PodDisruptionBudget") if is_unseen(object) => {
+            unobserved()
+        }
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(object),
-        ("apps", "DaemonSet") => {
-            let counts = ["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady"];
-            pods(object, count(object, "desiredNumberScheduled"), &counts)
-        }
-        ("apps", "ReplicaSet") => match holds(object, "ReplicaFailure", "True") {
+        ("apps", "DaemonSet") => daemon_set(object),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => match holds(object, "ReplicaFailure", "True") {
             Some(failure) => Progressing(explain(failure)),
             None => replicas(object, &["fullyLabeledReplicas", "availableReplicas", "readyReplicas"]),
         },
+        ("batch", "Job") if is_suspended_job(object) => Healthy,
         ("batch", "Job") => Progressing("it has not completed".into()),
         ("", "PersistentVolumeClaim") => volume_claim(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => match holds(object, "NamesAccepted", "False") {
@@ -59,12 +67,49 @@ pub fn health(object: &Value) -> Health {
             None if holds(object, "Established", "True").is_some() => Healthy,
             None => Progressing("it is not established".into()),
         },
-        _ => match condition(object, "Ready") {
-            Some(ready) if is_stale(&ready["observedGeneration"]) => unobserved(),
-            Some(ready) if ready["status"] != "True" => Progressing(explain(ready)),
-            _ => Healthy,
-        },
+        ("apiregistration.k8s.io", "APIService") if condition(object, "Available").is_none() => unobserved(),
+        _ => {
+            let mut serving = SERVING.iter().filter_map(|type_| condition(object, type_));
+            match serving.find(|serving| is_stale(&serving["observedGeneration"]) || serving["status"] != "True") {
+                Some(stale) if is_stale(&stale["observedGeneration"]) => unobserved(),
+                Some(unmet) => Progressing(explain(unmet)),
+                None => other_failure(object).unwrap_or(Healthy),
+            }
+        }
     }
+}
+
+/// Whether this is a Job that has not ended, and whose spec lets it run no pod.
+pub fn is_suspended_job(object: &Value) -> bool {
+    group_and_kind(object) == ("batch", "Job")
+        && (object["spec"]["suspend"] == true || object["spec"]["parallelism"] == 0)
+        && finished_job(object).is_none()
+}
+
+/// Its controller leaves it alone, so only what that has last found against it counts.
+fn suspended(object: &Value) -> Health {
+    if let Some(stalled) = holds(object, "Stalled", "True") {
+        return Failed(explain(stalled));
+    }
+    SERVING.iter().find_map(|type_| holds(object, type_, "False")).map_or(Healthy, |unmet| Progressing(explain(unmet)))
+}
+
+/// What a status says outside its own conditions: in its phase, of a route's gateways, or of a load balancer's ports.
+fn other_failure(object: &Value) -> Option<Health> {
+    let status = &object["status"];
+    if status["phase"] == "Failed" {
+        return Some(Failed("its phase is Failed".into()));
+    }
+    let mut of_parents = items(&status["parents"]).flat_map(|parent| items(&parent["conditions"]));
+    let is_refusal = |condition: &&Value| {
+        condition["status"] == "False" && matches!(condition["type"].as_str(), Some("Accepted" | "ResolvedRefs"))
+    };
+    if let Some(refusal) = of_parents.find(is_refusal) {
+        return Some(Progressing(explain(refusal)));
+    }
+    let mut ports = items(&status["loadBalancer"]["ingress"]).flat_map(|ingress| items(&ingress["ports"]));
+    let error = ports.find_map(|port| port["error"].as_str())?;
+    Some(Progressing(format!("its load balancer reports {}", bounded(error))))
 }
 
 fn is_unseen(object: &Value) -> bool {
@@ -83,6 +128,10 @@ fn deployment(object: &Value) -> Health {
     if let Some(failure) = holds(object, "ReplicaFailure", "True") {
         return Progressing(explain(failure));
     }
+    // It gets no new ReplicaSet, not even its first.
+    if object["spec"]["paused"] == true {
+        return pods(object, wanted(object).min(count(object, "replicas")), &["availableReplicas"]);
+    }
     let is_rolling = progress.is_some_and(|progress| progress["reason"] != "NewReplicaSetAvailable");
     match replicas(object, &["updatedReplicas", "availableReplicas", "readyReplicas"]) {
         Healthy if is_rolling || holds(object, "Available", "True").is_none() => {
@@ -92,11 +141,19 @@ fn deployment(object: &Value) -> Health {
     }
 }
 
+fn daemon_set(object: &Value) -> Health {
+    let counts: &[&str] = match object["spec"]["updateStrategy"]["type"].as_str() {
+        Some("OnDelete") => &["currentNumberScheduled", "numberAvailable", "numberReady"],
+        _ => &["currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady"],
+    };
+    pods(object, count(object, "desiredNumberScheduled"), counts)
+}
+
 fn stateful_set(object: &Value) -> Health {
     let strategy = &object["spec"]["updateStrategy"];
     let status = &object["status"];
     if strategy["type"] == "OnDelete" {
-        return Healthy;
+        return replicas(object, &["readyReplicas"]);
     }
     match (replicas(object, &["readyReplicas"]), strategy["rollingUpdate"]["partition"].as_i64()) {
         (Healthy, Some(partition)) => pods(object, wanted(object).saturating_sub(partition), &["updatedReplicas"]),
@@ -125,9 +182,10 @@ fn pods(object: &Value, wanted: i64, counts: &[&str]) -> Health {
 
 fn pod(object: &Value) -> Health {
     let status = &object["status"];
-    let mut containers = status["containerStatuses"].as_array().into_iter().flatten();
+    let mut containers = items(&status["containerStatuses"]);
     match status["phase"].as_str().unwrap_or("Pending") {
         "Succeeded" => Healthy,
+        "Pending" if items(&object["spec"]["schedulingGates"]).next().is_some() => Healthy,
         "Failed" => Failed(format!("it has failed. {}", status["message"].as_str().unwrap_or_default()).trim().into()),
         "Running" if holds(object, "Ready", "True").is_some() => Healthy,
         _ if containers.any(|container| container["state"]["waiting"]["reason"] == "CrashLoopBackOff") => {
@@ -158,6 +216,10 @@ fn volume_claim(object: &Value) -> Health {
     }
 }
 
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 fn wanted(object: &Value) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }
@@ -178,42 +240,14 @@ fn explain(condition: &Value) -> String {
     let text = |field: &str| condition[field].as_str().filter(|text| !text.is_empty());
     let state = format!("{} is {}", text("type").unwrap_or_default(), text("status").unwrap_or("Unknown"));
     match text("message").or(text("reason")) {
-        Some(cause) => format!("{state}: {}", &cause[..cause.floor_char_boundary(512)]),
+        Some(cause) => format!("{state}: {}", bounded(cause)),
         None => state,
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn each_kind_is_judged_by_its_own_status() {
-        let is = |type_: &str, status: &str| json!({"conditions": [{"type": type_, "status": status}]});
-        let rolled = |total| {
-            json!({"observedGeneration": 2, "replicas": total, "updatedReplicas": 1, "availableReplicas": 1, "readyReplicas": 1,
-                "conditions": [{"type": "Available", "status": "True"}]})
-        };
-        for (api_version, kind, status, expected) in [
-            ("v1", "ConfigMap", Value::Null, "Healthy"),
-            ("apps/v1", "Deployment", rolled(1), "Healthy"),
-            ("apps/v1", "Deployment", rolled(2), "Progressing"),
-            ("apps/v1", "DaemonSet", json!({"desiredNumberScheduled": 0}), "Progressing"),
-            ("apps/v1", "StatefulSet", rolled(1), "Healthy"),
-            ("batch/v1", "Job", json!({"active": 1}), "Progressing"),
-            ("batch/v1", "Job", is("Complete", "True"), "Healthy"),
-            ("batch/v1", "Job", is("Failed", "True"), "Failed"),
-            ("v1", "Pod", json!({"phase": "Failed"}), "Failed"),
-            ("x.io/v1", "A", json!({"observedGeneration": 1}), "Progressing"),
-            ("x.io/v1", "A", is("Ready", "False"), "Progressing"),
-            ("x.io/v1", "A", is("Stalled", "True"), "Failed"),
-            ("x.io/v1", "A", json!("nonsense"), "Healthy"),
-        ] {
-            let object =
-                json!({"apiVersion": api_version, "kind": kind, "metadata": {"generation": 2}, "status": status});
-            assert!(format!("{:?}", health(&object)).starts_with(expected), "{object}: {:?}", health(&object));
-        }
-    }
+fn bounded(text: &str) -> &str {
+    &text[..text.floor_char_boundary(512)]
 }
+
+#[cfg(test)]
+mod tests;

@@ -86,6 +86,27 @@ pub fn group_and_kind(object: &Value) -> (&str, &str) {
     (group_and_version(object).unwrap_or_default().0, object["kind"].as_str().unwrap_or_default())
 }
 
+/// Whether the API server itself defines the kinds of a group, so that their schemas change only with its version.
+pub fn is_built_in_group(group: &str) -> bool {
+    const GROUPS: [&str; 14] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
+}
+
 fn is_word(text: &str) -> bool {
     text.len() <= 253
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())

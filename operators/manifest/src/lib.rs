@@ -2,11 +2,15 @@
 
 pub mod diff;
 pub mod digest;
+pub mod displaced;
 mod edit;
 pub mod export;
+pub mod field_paths;
 pub mod fields;
 pub mod health;
 pub mod identity;
+pub mod kept;
+pub mod normalize;
 pub mod order;
 pub mod pointer;
 pub mod read;

@@ -1,4 +1,4 @@
-//! JSON Pointers in which a segment `*` matches every key or list item.
+//! JSON Pointers in which a segment `*` matches every key or list item, and an item can go by its `name`.
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
@@ -41,6 +41,10 @@ impl Pointer {
         Self(segments.iter().map(|&segment| segment.into()).collect())
     }
 
+    pub fn segments(&self) -> Vec<&str> {
+        self.0.iter().map(String::as_str).collect()
+    }
+
     /// Gives the matching fields of `target` the value that they have in `source`, or none if they have none there.
     pub fn copy(&self, source: &Value, target: &mut Value) {
         copy(&self.0, source, target);
@@ -77,8 +81,15 @@ fn copy(path: &[String], source: &Value, target: &mut Value) {
             }
         }
         Value::Array(_) | Value::Null if segment == "*" && rest.is_empty() => *target = source.clone(),
+        Value::Array(_) | Value::Null if rest.is_empty() && named(source, segment).is_some() => {
+            let mut items = target.as_array_mut().map(std::mem::take).unwrap_or_default();
+            let position = items.iter().position(|item| has_name(item, segment)).unwrap_or(items.len());
+            items.retain(|item| !has_name(item, segment));
+            items.splice(position..position, named(source, segment).cloned());
+            *target = items.into();
+        }
         Value::Array(items) => {
-            for (index, item) in items.iter_mut().enumerate().filter(|(index, _)| selects(segment, *index)) {
+            for (index, item) in items.iter_mut().enumerate().filter(|(index, item)| selects(segment, *index, item)) {
                 // Others may have added items, so a position is trusted only where there are no names.
                 let counterpart = match item.get("name") {
                     Some(name) => source.as_array().into_iter().flatten().find(|other| other["name"] == *name),
@@ -104,8 +115,9 @@ fn clear(path: &[String], target: &mut Value) {
             !(matches && (field.is_null() || *field == json!({})))
         }),
         Value::Array(items) => {
+            items.retain(|item| !(rest.is_empty() && has_name(item, segment)));
             for (index, item) in items.iter_mut().enumerate() {
-                if selects(segment, index) {
+                if selects(segment, index, item) {
                     clear(rest, item);
                 }
             }
@@ -114,8 +126,17 @@ fn clear(path: &[String], target: &mut Value) {
     }
 }
 
-fn selects(segment: &str, index: usize) -> bool {
-    segment == "*" || segment.parse() == Ok(index)
+fn selects(segment: &str, index: usize, item: &Value) -> bool {
+    segment == "*" || segment.parse() == Ok(index) || has_name(item, segment)
+}
+
+fn named<'a>(list: &'a Value, segment: &str) -> Option<&'a Value> {
+    list.as_array()?.iter().find(|item| has_name(item, segment))
+}
+
+/// A number is always a position.
+fn has_name(item: &Value, segment: &str) -> bool {
+    item["name"] == segment && segment != "*" && segment.parse::<usize>().is_err()
 }
 
 #[cfg(test)]
@@ -146,6 +167,15 @@ mod tests {
             kept("/c/*/image", &live, wanted),
             json!({"c": [{"name": "web", "image": "live"}, {"name": "new", "image": "n"}]})
         );
+    }
+
+    #[test]
+    fn a_list_item_can_be_named() {
+        let live = json!({"c": [{"name": "web", "image": "live"}, {"name": "added"}]});
+        let wanted = json!({"c": [{"name": "web", "image": "old"}]});
+        assert_eq!(kept("/c/web/image", &live, wanted.clone()), json!({"c": [live["c"][0]]}));
+        assert_eq!(kept("/c/added", &live, wanted.clone()), json!({"c": [wanted["c"][0], live["c"][1]]}));
+        assert_eq!(kept("/c/added", &live, json!({})), json!({"c": [live["c"][1]]}));
     }
 
     fn any_json() -> impl Strategy<Value = Value> {

@@ -3,6 +3,7 @@
 mod adopt;
 mod disruptions;
 mod files;
+mod generated;
 mod hub_objects;
 mod losses;
 mod moves;

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use crate::{objects::*, scene::Scene};
+use crate::{
+    objects::*,
+    scene::{BROKEN_APIS, Scene},
+};
 
 #[test]
 fn a_custom_resource_follows_its_crd_and_is_judged_by_its_conditions() {
@@ -10,9 +13,12 @@ fn a_custom_resource_follows_its_crd_and_is_judged_by_its_conditions() {
     scene.deliver(&[widget("health.test/v1", "w"), widgets("health.test", &[("v1", true)])], json!({}));
     scene.wait("Ready");
     let path = "/apis/health.test/v1/namespaces/custom/widgets/w/status";
-    for (type_, status, reason) in
-        [("Ready", "False", "Progressing"), ("Stalled", "True", "Failed"), ("Ready", "True", "Available")]
-    {
+    for (type_, status, reason) in [
+        ("Ready", "False", "Progressing"),
+        ("Stalled", "True", "Failed"),
+        ("Available", "False", "Progressing"),
+        ("Ready", "True", "Available"),
+    ] {
         let patch = json!({"status": {"conditions": [{"type": type_, "status": status}]}});
         scene.member.request("PATCH", path, Some(("application/merge-patch+json", &patch))).unwrap();
         scene.wait_reason(reason);
@@ -68,4 +74,59 @@ fn a_finished_job_is_not_run_again_once_its_time_to_live_removes_it() {
             .count(),
         2
     );
+}
+
+#[test]
+fn a_rollout_that_the_spec_holds_back_is_not_waited_for() {
+    let scene = Scene::new("held-back");
+    let kinds = ["DaemonSet", "StatefulSet", "StatefulSet", "Deployment"];
+    let mut manifests = [0, 1, 2, 3].map(|at| deployment(&format!("web-{at}"), 1));
+    manifests.iter_mut().zip(kinds).for_each(|(manifest, kind)| manifest["kind"] = json!(kind));
+    manifests[0]["spec"].as_object_mut().unwrap().remove("replicas");
+    manifests[0]["spec"]["updateStrategy"] = json!({"type": "OnDelete"});
+    manifests[1]["spec"]["updateStrategy"] = json!({"type": "OnDelete"});
+    manifests[2]["spec"]["updateStrategy"] = json!({"rollingUpdate": {"partition": 1}});
+    scene.deliver(&manifests, json!({}));
+    scene.wait("Ready");
+    let pods = scene.uids("pods");
+
+    manifests[3]["spec"]["paused"] = json!(true);
+    manifests.iter_mut().for_each(|manifest| container(manifest)["image"] = json!("web:2"));
+    scene.deliver(&manifests, json!({}));
+    scene.wait("Ready");
+    assert_eq!((pods.len(), scene.uids("pods")), (4, pods));
+}
+
+#[test]
+fn a_suspended_job_is_not_waited_for_and_has_not_ended() {
+    let scene = Scene::new("suspended");
+    let mut held = job("held", "running");
+    held["spec"]["suspend"] = json!(true);
+    scene.deliver(&[held.clone()], json!({}));
+    scene.wait("Ready");
+    let first = scene.get("job", "held");
+    scene.member.delete("job", "suspended", "held");
+    scene.until("job", "held", |job| uid(job) != uid(&first));
+
+    held["spec"]["suspend"] = json!(false);
+    scene.deliver(&[held], json!({}));
+    scene.wait_reason("Progressing");
+}
+
+#[test]
+fn pods_that_are_replaced_only_by_hand_must_still_be_ready() {
+    let scene = Scene::new("on-delete");
+    let mut db = deployment("db", 1);
+    (db["kind"], db["spec"]["updateStrategy"]) = (json!("StatefulSet"), json!({"type": "OnDelete"}));
+    container(&mut db)["image"] = json!("unready");
+    scene.deliver(&[db], json!({}));
+    scene.wait_for(|work| line(work, 0)["conditions"][1]["message"] == "readyReplicas is 0 of 1");
+}
+
+#[test]
+fn an_api_service_that_does_not_answer_is_not_available() {
+    let scene = Scene::on(&BROKEN_APIS, &BROKEN_APIS.members[0], "unanswered");
+    scene.deliver(&[api_service("unanswered.test")], json!({}));
+    scene.wait_for(|work| line(work, 0)["conditions"][1]["message"].to_string().contains("Available is False"));
+    scene.wait_reason("Progressing");
 }

@@ -46,6 +46,47 @@ pub fn widget(api_version: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": "Widget", "metadata": {"name": name}, "spec": {"size": 1}})
 }
 
+/// The CRD of kind Widget, with this schema for its `spec`.
+pub fn widgets_with(group: &str, properties: Value) -> Value {
+    let mut crd = widgets(group, &[("v1", true)]);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"type": "object", "properties": properties});
+    crd
+}
+
+/// A Deployment, StatefulSet, DaemonSet, ReplicaSet or CronJob that runs no pod.
+pub fn idle_workload(kind: &str, name: &str) -> Value {
+    let mut workload = deployment(name, 0);
+    workload["kind"] = json!(kind);
+    workload["spec"]["template"]["spec"]["nodeSelector"] = json!({"no": "node"});
+    if kind == "DaemonSet" {
+        workload["spec"].as_object_mut().unwrap().remove("replicas");
+    } else if kind == "CronJob" {
+        let mut template = workload["spec"]["template"].take();
+        template["spec"]["restartPolicy"] = json!("Never");
+        workload["apiVersion"] = json!("batch/v1");
+        workload["spec"] =
+            json!({"schedule": "0 0 1 1 *", "suspend": true, "jobTemplate": {"spec": {"template": template}}});
+    }
+    workload
+}
+
+/// An APIService whose Service does not exist.
+pub fn api_service(group: &str) -> Value {
+    json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": format!("v1.{group}")},
+        "spec": {"group": group, "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 100,
+            "service": {"namespace": "default", "name": "absent"}}})
+}
+
+pub fn pod_spec(workload: &mut Value) -> &mut Value {
+    let spec = if workload["kind"] == "CronJob" {
+        &mut workload["spec"]["jobTemplate"]["spec"]
+    } else {
+        &mut workload["spec"]
+    };
+    &mut spec["template"]["spec"]
+}
+
 pub fn container(workload: &mut Value) -> &mut Value {
     &mut workload["spec"]["template"]["spec"]["containers"][0]
 }

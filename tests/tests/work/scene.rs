@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 pub static FLEET: LazyLock<Fleet> =
     LazyLock::new(|| Fleet::with().hub_member("eu-1").kubelet().agent_flag(&http_flag()).start());
 
+/// For APIServices that do not answer, which would disturb discovery for the other tests.
+pub static BROKEN_APIS: LazyLock<Fleet> = LazyLock::new(|| Fleet::with().hub_member("eu-1").start());
+
 #[derive(Clone)]
 pub struct Scene<'a> {
     pub hub: &'a Cluster,
@@ -92,6 +95,21 @@ impl<'a> Scene<'a> {
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> String {
         self.member.kubectl(["-n", &self.namespace].into_iter().chain(line.split(' '))).ok()
+    }
+
+    /// A patch by some field manager other than kubectl, as a JSON Patch if it is an array.
+    #[track_caller]
+    pub fn patch_as(&self, manager: &str, resource: &str, name: &str, patch: Value) {
+        let type_ = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        let path = format!("{}?fieldManager={manager}", self.member.path(resource, &self.namespace, name));
+        self.member.request("PATCH", &path, Some((type_, &patch))).unwrap();
+    }
+
+    /// Creates an object as some tool other than kubectl would.
+    #[track_caller]
+    pub fn create_as(&self, manager: &str, resource: &str, object: &Value) -> Value {
+        let path = format!("{}?fieldManager={manager}", self.member.path(resource, &self.namespace, ""));
+        self.member.request("POST", &path, Some(("application/json", object))).unwrap()
     }
 
     #[track_caller]

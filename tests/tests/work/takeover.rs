@@ -145,3 +145,46 @@ fn a_takeover_that_the_server_refuses_leaves_the_old_tool_in_charge() {
     scene.delete();
     assert_eq!(uid(&scene.get("cm", "a")), uid(&before));
 }
+
+fn marked(name: &str, labels: Value, annotations: Value) -> Value {
+    let mut object = config_map(name, "1");
+    (object["metadata"]["labels"], object["metadata"]["annotations"]) = (labels, annotations);
+    object
+}
+
+#[test]
+fn the_instance_label_stops_a_takeover_only_if_argo_cd_wrote_it() {
+    let scene = Scene::new("instance-label");
+    let managers = ["argocd-controller", "argocd-application-controller", "helm"];
+    for manager in managers {
+        scene.create_as(manager, "cm", &marked(manager, json!({"app.kubernetes.io/instance": "shop"}), json!({})));
+    }
+    let manifests = managers.map(|name| config_map(name, "1"));
+    scene.send(&manifests, json!({}));
+    assert_eq!(applied(&scene.wait("Stalled"), "reason"), ["ManagedElsewhere", "ManagedElsewhere", "Applied"]);
+
+    scene.deliver(&manifests, json!({"takeoverFrom": ["ArgoCD"]}));
+    let label = |name| scene.get("cm", name)["metadata"]["labels"]["app.kubernetes.io/instance"].take();
+    assert_eq!(managers.map(label), [Value::Null, Value::Null, json!("shop")]);
+}
+
+#[test]
+fn a_takeover_removes_the_marks_for_which_a_gitops_tool_would_prune() {
+    let scene = Scene::new("gitops-marks");
+    let flux = |tool| json!({format!("{tool}.toolkit.fluxcd.io/name"): "a", format!("{tool}.toolkit.fluxcd.io/namespace"): "b", "team": "a"});
+    let argo = json!({"argocd.argoproj.io/tracking-id": "a", "argocd.argoproj.io/installation-id": "b"});
+    let mut applied_by_flux = marked("kustomize", flux("kustomize"), json!({}));
+    applied_by_flux["metadata"]["namespace"] = json!(scene.namespace);
+    scene.member.try_apply_as("kustomize-controller", &applied_by_flux).unwrap();
+    scene.create_as("helm-controller", "cm", &marked("helm", flux("helm"), json!({})));
+    scene.create_as("some-restore", "cm", &marked("argo", json!({"team": "a"}), argo));
+
+    let names = ["kustomize", "helm", "argo"];
+    let policy = json!({"takeover": "IfNoDiff", "takeoverFrom": ["Flux", "ArgoCD"]});
+    scene.deliver(&names.map(|name| config_map(name, "1")), policy);
+    for name in names {
+        let metadata = scene.get("cm", name)["metadata"].take();
+        assert_eq!(metadata["labels"], json!({"team": "a", "pennant.dev/managed": "true"}));
+        assert_eq!(metadata.get("annotations"), None);
+    }
+}

@@ -1,4 +1,4 @@
-//! An admission webhook on the member that is slow, and then refuses.
+//! Admission on the member: a webhook that is slow and then refuses, a policy, and Pod Security.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ async fn review(request: Request<Incoming>, holding: Holding) -> anyhow::Result<
     let mut review: Value = serde_json::from_slice(&request.into_body().collect().await?.to_bytes())?;
     holding.subscribe().wait_for(|holding| !holding).await?;
     let uid = review["request"].take()["uid"].take();
-    review["response"] = json!({"uid": uid, "allowed": false, "status": {"message": "not on Fridays"}});
+    review["response"] = json!({"uid": uid, "allowed": false, "status": {"code": 403, "message": "not on Fridays"}});
     Ok(Response::builder().header("content-type", "application/json").body(review.to_string().into())?)
 }
 
@@ -83,4 +83,41 @@ fn works_that_wait_on_a_webhook_delay_no_other_and_outlast_its_refusal() {
     assert_says(applied(&works[0].wait_reason("Rejected"), "message")[0], "not on Fridays");
     slow.member.delete("validatingwebhookconfiguration", "", &slow.name);
     works.iter().for_each(|work| drop(work.wait("Ready")));
+}
+
+#[test]
+fn a_denial_with_code_403_is_not_taken_for_a_missing_right() {
+    let scene = Scene::new("denied");
+    scene.member.patch(
+        "ns",
+        "",
+        "denied",
+        &json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
+    );
+    let admission = |kind, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "denied"}, "spec": spec});
+    let constraints = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "denied"}},
+        "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
+    });
+    let message = "you cannot have this resource without a quota";
+    let validations = json!([{"expression": "false", "reason": "Forbidden", "message": message}]);
+    scene.member.create(&admission(
+        "ValidatingAdmissionPolicy",
+        json!({"matchConstraints": constraints, "validations": validations}),
+    ));
+    scene.member.create(&admission(
+        "ValidatingAdmissionPolicyBinding",
+        json!({"policyName": "denied", "validationActions": ["Deny"]}),
+    ));
+    eventually("the policy is in force", || {
+        let probe =
+            scene.member.kubectl("-n denied create service clusterip probe --tcp=80 --dry-run=server".split(' ')).run();
+        holds(probe.stderr.contains(message), probe.stderr)
+    });
+
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"name": "a", "image": "a:1"}]}});
+    scene.send(&[service("web"), pod], json!({}));
+    let work = scene.wait("Stalled");
+    assert_eq!(applied(&work, "reason"), ["Rejected"; 2]);
+    assert_says(applied(&work, "message")[1], "PodSecurity");
 }

@@ -37,6 +37,6 @@ impl Query {
             return self.name == item.key.name;
         }
         // Pods and their like change all the time, and are never copied.
-        !item.decode().is_ok_and(|object| export::has_controller(&object))
+        !item.decode().is_ok_and(|object| export::is_dependent(&object))
     }
 }

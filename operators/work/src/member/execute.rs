@@ -3,6 +3,7 @@
 mod applied_work;
 mod notices;
 mod objects;
+mod prepare;
 
 pub use notices::{announce, register_metrics};
 

@@ -7,24 +7,32 @@
 use std::collections::BTreeSet;
 
 use pennant_api::Reason;
-use pennant_manifest::health::{Health, health};
+use pennant_manifest::health::{Health, health, is_suspended_job};
 use pennant_runtime::Outcome;
 use serde_json::Value;
 
-pub fn of_object(object: &Value) -> Health {
-    health(object)
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ObjectHealth {
+    Is(Health),
+    /// It is not waited for, but unlike a healthy Job it has not ended.
+    SuspendedJob,
+}
+
+pub fn of_object(object: &Value) -> ObjectHealth {
+    if is_suspended_job(object) { ObjectHealth::SuspendedJob } else { ObjectHealth::Is(health(object)) }
 }
 
 /// The StorageClass that [`availability`] must know about.
-pub fn storage_class(health: &Health) -> Option<&String> {
+pub fn storage_class(health: &ObjectHealth) -> Option<&String> {
     match health {
-        Health::Unconsumed(class) => Some(class),
+        ObjectHealth::Is(Health::Unconsumed(class)) => Some(class),
         _ => None,
     }
 }
 
 /// The `Available` condition of an object that exists. The `late_binding` classes bind a claim only once a pod uses it.
-pub fn availability(health: &Health, late_binding: &BTreeSet<String>) -> Outcome {
+pub fn availability(health: &ObjectHealth, late_binding: &BTreeSet<String>) -> Outcome {
+    let ObjectHealth::Is(health) = health else { return available() };
     match health {
         Health::Healthy => available(),
         Health::Progressing(cause) => Outcome::reconciling(Reason::Progressing, cause),
@@ -49,10 +57,10 @@ pub enum JobEnding {
 
 impl JobEnding {
     /// `None` while the Job runs.
-    pub fn of(job: &Health) -> Option<Self> {
+    pub fn of(job: &ObjectHealth) -> Option<Self> {
         match job {
-            Health::Healthy => Some(Self::Complete),
-            Health::Failed(_) => Some(Self::Failed),
+            ObjectHealth::Is(Health::Healthy) => Some(Self::Complete),
+            ObjectHealth::Is(Health::Failed(_)) => Some(Self::Failed),
             _ => None,
         }
     }
@@ -92,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_unbound_claim_is_available_only_if_its_class_binds_late() {
-        let claim = Health::Unconsumed("local".into());
+        let claim = ObjectHealth::Is(Health::Unconsumed("local".into()));
         assert!(availability(&claim, &BTreeSet::from(["local".into()])).is_ready());
         assert_eq!(availability(&claim, &BTreeSet::new()).reason, Reason::Progressing);
     }

@@ -9,11 +9,13 @@ pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
 pub mod handover;
+mod ignore;
 pub mod inventory;
 pub mod manifest;
 pub mod manifest_status;
 pub mod observed;
 pub mod owners;
+pub mod replacement;
 mod secrets;
 pub mod summary;
 pub mod work;

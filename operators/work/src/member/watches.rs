@@ -6,11 +6,13 @@ use std::{
 };
 
 use pennant_api::names::MANAGED_LABEL;
-use pennant_manifest::health::Health;
 use pennant_runtime::{Cache, Cluster, Item, Key, KeyedState, Kind, Queue, Watch, cache::State};
 use tokio::sync::watch;
 
-use super::model::{desired::DesiredObject, observed::Watched, summary::Summary};
+use super::{
+    health::{JobEnding, ObjectHealth},
+    model::{desired::DesiredObject, observed::Watched, summary::Summary},
+};
 
 const PAGE_SIZE: u32 = 50;
 const FILL_TIME: Duration = Duration::from_secs(5);
@@ -62,14 +64,14 @@ struct GoneJobs {
 #[derive(Clone)]
 struct GoneJob {
     since: Instant,
-    health: Health,
+    health: ObjectHealth,
 }
 
 impl GoneJobs {
     fn note(&self, job: &Summary) {
         // A Job that a new list lacks may have ended since it was last seen.
         let saw_it_go = self.watch_state.get().is_some_and(|state| matches!(*state.borrow(), State::Current));
-        if saw_it_go || job.health == Health::Healthy {
+        if saw_it_go || JobEnding::of(&job.health) == Some(JobEnding::Complete) {
             self.by_uid.with(|jobs| {
                 jobs.retain(|_, gone| gone.since.elapsed() < GONE_JOBS_KEPT);
                 jobs.insert(job.uid.clone(), GoneJob { since: Instant::now(), health: job.health.clone() });
@@ -106,7 +108,7 @@ impl WorkWatches {
         Watched { summary: watch.summaries.get(&desired.key()), is_refused: is_refused(&watch.summaries) }
     }
 
-    pub fn last_health(&self, job: &DesiredObject, uid: &str) -> Option<Health> {
+    pub fn last_health(&self, job: &DesiredObject, uid: &str) -> Option<ObjectHealth> {
         self.of(job)?.gone_jobs.by_uid.get(uid).map(|gone| gone.health)
     }
 

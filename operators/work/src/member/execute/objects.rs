@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Precondition
 use pennant_runtime::{Cluster, Item, Path, Result};
 use serde_json::{Value, json};
 
+use super::prepare;
 use crate::member::{
     agent::Agent,
     model::{
@@ -35,7 +36,10 @@ async fn apply_while_owned(
         return None;
     }
     let desired = &apply.desired;
-    let result = send(&agent.as_work, &desired.path(), apply.request()).await;
+    let result = match prepare::request(&agent.as_work, apply).await {
+        Ok(request) => send(&agent.as_work, &desired.path(), request).await,
+        Err(error) => Err(error),
+    };
     Some(result.and_then(|item| {
         let summary = match watches.remember(desired, &item) {
             Some(summary) => summary,

@@ -5,6 +5,8 @@ use pennant_runtime::{Outcome, text};
 
 /// The API server ends a long complaint with its point, such as "field is immutable".
 const HEAD_AND_TAIL_BYTES: usize = 400;
+const IMMUTABLE: [&str; 4] = ["immutable", "may not change", "cannot change", "Forbidden: updates to"];
+const CORRECT: &str = "; correct the manifest";
 const LONGEST_DIFF: usize = 20;
 const LONGEST_VALUE: usize = 200;
 
@@ -51,14 +53,28 @@ impl ApplyResult {
         matches!(self.outcome.reason, Reason::Immutable | Reason::InvalidManifest)
     }
 
+    /// For a manifest that the object has had before, where it is the object that has changed.
+    pub fn of_repair(mut self) -> Self {
+        if let Some(words) = self.outcome.message.strip_suffix(CORRECT) {
+            let advice = "it was changed on the member and cannot be changed back; put that change in the manifest, or \
+                          add the field to policy.ignore";
+            self.outcome = Outcome::stalled(Reason::Immutable, format!("{words}; {advice}"));
+        }
+        self
+    }
+
     /// Sorts a failed request by whether a retry can cure it.
     pub fn of_failure(code: Option<u16>, words: &str) -> Self {
         let says = |phrase| words.contains(phrase);
+        let is_denied = is_denial(words);
+        let is_malformed = breaks_schema(code, words);
         let words = abridged(words);
         let stalled = |reason, advice: &str| Outcome::stalled(reason, format!("{words}{advice}"));
         let transient =
             |advice: &str| Self::polled(Outcome::reconciling(Reason::ApplyFailed, format!("{words}{advice}")));
         match code {
+            // Whoever writes a webhook or a policy chooses the code and the words.
+            Some(_) if is_denied => Self::polled(stalled(Reason::Rejected, "")),
             Some(403) if says("cannot ") && says(" resource ") || says("attempting to grant RBAC") => {
                 let advice = "; set the ClusterRegistration's spec.agent.access to ReadWrite (ReadOnly allows no \
                               Works) and its workRole to a role that allows this, then apply agent.yaml again";
@@ -66,22 +82,30 @@ impl ApplyResult {
             }
             Some(403 | 405) if says("terminat") || says("not found") || says("quota") => transient(""),
             Some(404) if says("namespaces ") => transient("; create the namespace, or add it to the Work"),
+            // The server's own admission, such as Pod Security or a LimitRange.
+            Some(403) if says(" is forbidden: ") => Self::polled(stalled(Reason::Rejected, "")),
             Some(403) => Self::polled(stalled(Reason::Forbidden, "")),
-            Some(400..500) if says("admission webhook") || says("AdmissionPolicy") || says("already allocated") => {
-                Self::polled(stalled(Reason::Rejected, ""))
-            }
-            Some(422) if says("immutable") || says("may not change") || says("Forbidden: updates to") => {
+            Some(400..500) if says("already allocated") => Self::polled(stalled(Reason::Rejected, "")),
+            Some(422) if IMMUTABLE.into_iter().any(says) => {
                 let advice = "; restore the value, give the object a new name, or delete it on the member to have it \
                               created anew";
                 Self::new(stalled(Reason::Immutable, advice))
             }
-            Some(400 | 405 | 413 | 415 | 422) => Self::new(stalled(Reason::InvalidManifest, "; correct the manifest")),
-            Some(500) if says("failed to create typed patch object") => {
-                Self::new(stalled(Reason::InvalidManifest, "; correct or remove that field"))
-            }
+            Some(400 | 405 | 413 | 415 | 422) => Self::new(stalled(Reason::InvalidManifest, CORRECT)),
+            _ if is_malformed => Self::new(stalled(Reason::InvalidManifest, "; correct or remove that field")),
             _ => transient(""),
         }
     }
+}
+
+/// Whether a webhook or an admission policy has refused a request.
+pub fn is_denial(words: &str) -> bool {
+    words.contains("admission webhook \"") || words.contains("AdmissionPolicy '")
+}
+
+/// Whether the server could not read an apply by the schema of its kind.
+pub fn breaks_schema(code: Option<u16>, words: &str) -> bool {
+    code == Some(500) && words.contains("failed to create typed patch object")
 }
 
 fn abridged(words: &str) -> String {
@@ -114,6 +138,17 @@ mod tests {
         let result = ApplyResult::of_failure(Some(400), "admission webhook \"a\" denied the request");
         assert_eq!(result.outcome.reason, Reason::Rejected);
         assert!(result.needs_polling);
+    }
+
+    #[test]
+    fn a_denial_is_known_whatever_its_code_and_words() {
+        for (code, words) in
+            [(403, "you cannot use this resource here"), (403, "no quota"), (422, "immutable"), (500, "no")]
+        {
+            let result =
+                ApplyResult::of_failure(Some(code), &format!("admission webhook \"a\" denied the request: {words}"));
+            assert_eq!(result.outcome.reason, Reason::Rejected, "{words}");
+        }
     }
 
     #[test]

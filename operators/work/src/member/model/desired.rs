@@ -2,12 +2,29 @@
 
 use std::sync::Arc;
 
-use pennant_api::work::{AppliedResource, Identifier};
-use pennant_manifest::{Identity, diff, pointer::Pointer};
+use pennant_api::{
+    names::MANAGED_LABEL,
+    work::{AppliedResource, Identifier},
+};
+use pennant_manifest::{
+    Identity, diff,
+    displaced::displaced,
+    field_paths::{self, FieldPath, in_object, in_set},
+    fields,
+    identity::is_built_in_group,
+    kept,
+    normalize::{is_empty, normalize},
+    pointer::Pointer,
+};
 use pennant_runtime::{Error, Key, Kind, Path, error::Cause};
 use serde_json::{Value, json};
 
-use super::{apply_result::ApplyResult, manifest::Manifest, secrets};
+use super::{
+    apply_result::ApplyResult,
+    field_managers::{self, FieldOwners},
+    manifest::Manifest,
+    secrets,
+};
 
 pub struct DesiredObject {
     /// The manifest's position in the Work.
@@ -40,15 +57,17 @@ impl DesiredObject {
         entry.manifest_digest.as_ref() == Some(&self.manifest.digest)
     }
 
-    /// The manifest with the live values that it must not change.
+    /// Whether a CRD or an extension defines the kind, and may come to take what it refuses now.
+    pub fn is_custom(&self) -> bool {
+        !is_built_in_group(&self.identity.group)
+    }
+
+    /// What is applied: the manifest with Pennant's label, and the live values that it must not change.
     pub fn body(&self, live: Option<&Value>) -> Value {
         let mut body = self.manifest.body();
+        normalize(&mut body);
         if let Some(live) = live {
-            for field in assigned_fields(&self.identity) {
-                if body["spec"][field].is_null() {
-                    Pointer::of(&["spec", field]).copy(live, &mut body);
-                }
-            }
+            kept::keep(live, &FieldOwners::of(live).ours, &mut body);
             let content = diff::content(live);
             for path in &self.ignored {
                 path.copy(&content, &mut body);
@@ -57,7 +76,39 @@ impl DesiredObject {
         if !self.identity.namespace.is_empty() {
             body["metadata"]["namespace"] = json!(self.identity.namespace);
         }
+        body["metadata"]["labels"][MANAGED_LABEL] = json!("true");
         body
+    }
+
+    /// The fields that the manifest states as empty or null, and that another field manager has filled.
+    pub fn filled_by_others(&self, live: &Value, body: &Value) -> Vec<FieldPath> {
+        if !self.manifest.has_empty_values {
+            return Vec::new();
+        }
+        let FieldOwners { ours, theirs } = FieldOwners::of(live);
+        // What others add to a map, or to a list with keys, is not something that the manifest has named.
+        let is_stated_empty =
+            |set: &Value, stated: Option<&Value>| fields::is_leaf(set) && stated.is_some_and(is_empty);
+        let mut paths = field_paths::find(&theirs, &self.manifest.body(), &is_stated_empty);
+        paths.retain(|path| {
+            in_set(&ours, path).is_null()
+                && is_empty(in_object(body, path))
+                && !is_empty(in_object(live, path))
+                // An empty one waits for an injector.
+                && path.last().is_none_or(|field| field != "f:caBundle")
+        });
+        paths
+    }
+
+    /// Whether another field manager has overruled an empty value, which is the drift that no digest shows.
+    pub fn is_overruled(&self, live: &Value) -> bool {
+        if !self.manifest.has_empty_values || !field_managers::has_other_writers(live) {
+            return false;
+        }
+        let body = self.body(Some(live));
+        let FieldOwners { ours, theirs } = FieldOwners::of(live);
+        !self.filled_by_others(live, &body).is_empty()
+            || displaced(live, &body, &ours).iter().any(|path| !in_set(&theirs, path).is_null())
     }
 
     /// What a failed request for this object means, in words that show no value of a Secret.
@@ -67,17 +118,8 @@ impl DesiredObject {
             Cause::Malformed(_) if self.identity.is("", "Secret") => "the API server's answer cannot be read".into(),
             cause => secrets::redact(cause.to_string(), &self.manifest.body()),
         };
-        ApplyResult::of_failure(error.code(), &words)
-    }
-}
-
-/// What a cluster assigns under `spec`, and would not put back as it does a Service's addresses and ports.
-fn assigned_fields(object: &Identity) -> &'static [&'static str] {
-    match (object.group.as_str(), object.kind.as_str()) {
-        ("", "PersistentVolumeClaim") => &["volumeName", "storageClassName"],
-        ("", "PersistentVolume") => &["claimRef"],
-        ("", "Pod") => &["nodeName"],
-        ("batch", "Job") => &["selector"],
-        _ => &[],
+        let mut result = ApplyResult::of_failure(error.code(), &words);
+        result.needs_polling |= self.is_custom();
+        result
     }
 }

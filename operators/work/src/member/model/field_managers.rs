@@ -1,10 +1,16 @@
 //! Moves fields between field managers: to Pennant on a takeover or a repair, and back on a release.
 
+use std::collections::BTreeSet;
+
 use pennant_api::{
     names::{FIELD_MANAGER, MANAGED_LABEL},
     work::PreviousManager,
 };
-use pennant_manifest::fields;
+use pennant_manifest::{
+    displaced::displaced,
+    field_paths::{self, FieldPath, in_set},
+    fields,
+};
 use serde_json::{Value, json};
 
 /// Ways of changing an object by hand. What they add is drift.
@@ -30,7 +36,27 @@ pub enum Reach {
     Takeover,
 }
 
-fn entries(object: &Value) -> impl Iterator<Item = &Value> {
+/// The sets of Pennant's fields and of everybody else's.
+pub struct FieldOwners {
+    pub ours: Value,
+    pub theirs: Value,
+}
+
+impl FieldOwners {
+    pub fn of(object: &Value) -> Self {
+        Self::among(entries(object))
+    }
+
+    pub fn among<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut owners = Self { ours: json!({"f:kind": {}}), theirs: json!({}) };
+        for entry in entries {
+            fields::add(if is_ours(entry) { &mut owners.ours } else { &mut owners.theirs }, &entry["fieldsV1"]);
+        }
+        owners
+    }
+}
+
+pub fn entries(object: &Value) -> impl Iterator<Item = &Value> {
     object["metadata"]["managedFields"].as_array().into_iter().flatten()
 }
 
@@ -63,6 +89,11 @@ pub fn watched(object: &Value) -> Value {
     set
 }
 
+/// Whether another manager has written more than the status.
+pub fn has_other_writers(object: &Value) -> bool {
+    entries(object).any(|entry| !is_ours(entry) && entry["subresource"] != "status")
+}
+
 /// The tool that applied the object. Among several, the one that deploys outranks one that edits.
 pub fn previous(object: &Value) -> Option<PreviousManager> {
     let rank = |entry: &&Value| DEPLOYERS.iter().chain(&BY_HAND).position(|known| *known == name(entry));
@@ -73,7 +104,8 @@ pub fn previous(object: &Value) -> Option<PreviousManager> {
 }
 
 /// The object's `managedFields` once Pennant has what an apply of `wanted` must be able to remove, if that changes them.
-pub fn migrated(live: &Value, wanted: &Value, reach: Reach) -> Option<Vec<Value>> {
+/// That includes the `cleared` fields, whoever has them.
+pub fn migrated(live: &Value, wanted: &Value, reach: Reach, cleared: &[FieldPath]) -> Option<Vec<Value>> {
     let mut all: Vec<Value> = entries(live).cloned().collect();
     let mut moved = json!({});
     let mut version = live["apiVersion"].clone();
@@ -92,14 +124,16 @@ pub fn migrated(live: &Value, wanted: &Value, reach: Reach) -> Option<Vec<Value>
             version = entry["apiVersion"].clone();
         }
     }
-    // The server defaults `rollingUpdate` without an owner, and then refuses it beside another strategy.
-    for strategy in ["strategy", "updateStrategy"] {
-        let is_other = matches!(wanted["spec"][strategy]["type"].as_str(), Some("Recreate" | "OnDelete"));
-        if is_other
-            && live["spec"][strategy]["rollingUpdate"].is_object()
-            && wanted["spec"][strategy]["rollingUpdate"].is_null()
-        {
-            fields::add(&mut moved, &json!({"f:spec": {format!("f:{strategy}"): {"f:rollingUpdate": {".": {}}}}}));
+    let mut ours = FieldOwners::among(&all).ours;
+    fields::add(&mut ours, &moved);
+    let claimed = [displaced(live, wanted, &ours).as_slice(), cleared].concat();
+    for path in claimed.iter().filter(|path| in_set(&ours, path).is_null()) {
+        fields::add(&mut moved, &field_paths::to_set(path));
+    }
+    for entry in all.iter_mut().filter(|entry| !is_ours(entry)) {
+        for path in claimed.iter().chain(&dropped_from(entry, &ours, wanted)) {
+            let taken = entry.get_mut("fieldsV1").and_then(|set| fields::take_at(set, path));
+            taken.inspect(|taken| fields::add(&mut moved, taken));
         }
     }
     if fields::is_leaf(&moved) {
@@ -110,13 +144,54 @@ pub fn migrated(live: &Value, wanted: &Value, reach: Reach) -> Option<Vec<Value>
     Some(all)
 }
 
-/// Pennant's fields and everybody else's, after a migration.
-pub fn split(live: &Value, wanted: &Value, reach: Reach) -> (Value, Value) {
-    let (mut ours, mut theirs) = (json!({"f:kind": {}}), json!({}));
-    for entry in migrated(live, wanted, reach).unwrap_or_else(|| entries(live).cloned().collect()) {
-        fields::add(if is_ours(&entry) { &mut ours } else { &mut theirs }, &entry["fieldsV1"]);
+/// The fields that have left the manifest, and that this manager shares only because it wrote the same manifest
+/// before, as an unknown tool or a restore does. A controller that shares one field with Pennant keeps it.
+fn dropped_from(entry: &Value, ours: &Value, wanted: &Value) -> Vec<FieldPath> {
+    let theirs = &entry["fieldsV1"];
+    if entry["operation"] != "Update" || !entry["subresource"].is_null() || !field_paths::overlap(ours, theirs) {
+        return Vec::new();
     }
-    (ours, theirs)
+    let is_stated = |set: &Value, value: Option<&Value>| fields::has_root(set) && value.is_some();
+    if field_paths::find(theirs, wanted, &is_stated).iter().all(|path| is_in_metadata(path)) {
+        return Vec::new();
+    }
+    // An object's other annotations stay, even when the manifest loses its last one.
+    let mut wanted = wanted.clone();
+    if let Some(Value::Object(metadata)) = wanted.get_mut("metadata") {
+        metadata.entry("annotations").or_insert(json!({}));
+    }
+    let mut dropped = field_paths::find(ours, &wanted, &|_, value| value.is_none());
+    dropped.retain(|path| field_paths::overlap(in_set(ours, path), in_set(theirs, path)));
+    dropped
+}
+
+pub fn is_in_metadata(path: &[String]) -> bool {
+    path.first().is_some_and(|field| field == "f:metadata")
+}
+
+/// The versions other than the object's own in which managers have written it.
+pub fn other_versions(live: &Value) -> BTreeSet<&str> {
+    let versions = entries(live).filter_map(|entry| entry["apiVersion"].as_str());
+    versions.filter(|version| live["apiVersion"] != *version).collect()
+}
+
+/// The object's `managedFields` with its own version in place of the `retired` ones.
+pub fn without_versions(live: &Value, retired: &[&str]) -> Vec<Value> {
+    let mut all = Vec::<Value>::new();
+    for mut entry in entries(live).cloned() {
+        if retired.iter().any(|version| entry["apiVersion"] == *version) {
+            entry["apiVersion"] = live["apiVersion"].clone();
+        }
+        let key = ["manager", "operation", "subresource", "apiVersion"];
+        match all
+            .iter_mut()
+            .find(|earlier| earlier.is_object() && key.iter().all(|field| earlier[field] == entry[field]))
+        {
+            Some(earlier) => fields::add(&mut earlier["fieldsV1"], &entry["fieldsV1"]),
+            None => all.push(entry),
+        }
+    }
+    all
 }
 
 /// The object's `managedFields` with Pennant's fields handed back. What `kubectl scale` left goes along, or the next
@@ -170,11 +245,32 @@ mod tests {
         let all = [entry("helm", "Apply", helm.clone()), entry("operator", "Update", json!({"f:spec": {"f:b": {}}}))];
         let mut live = json!({"metadata": {"managedFields": all}});
         let wanted = json!({"metadata": {"labels": {"app": "web"}}});
-        assert_eq!(migrated(&live, &wanted, Reach::Drift), None);
+        assert_eq!(migrated(&live, &wanted, Reach::Drift, &[]), None);
 
-        let (tool, moved) = (previous(&live).unwrap(), migrated(&live, &wanted, Reach::Takeover).unwrap());
+        let (tool, moved) = (previous(&live).unwrap(), migrated(&live, &wanted, Reach::Takeover, &[]).unwrap());
         assert_eq!((&moved[0]["fieldsV1"], &moved[1]), (&labels(json!({"f:chart": {}})), &all[1]));
         live["metadata"]["managedFields"] = json!(moved);
         assert_eq!(handed_back(&live, &tool).unwrap(), all);
+    }
+
+    #[test]
+    fn a_dropped_field_is_taken_from_the_manifests_earlier_author_but_not_from_a_controller() {
+        let both = json!({"f:spec": {"f:a": {}, "f:b": {}}});
+        let shared_with = |set: &Value| {
+            let ours = json!({"manager": "pennant", "operation": "Apply", "fieldsV1": both});
+            let live = json!({"metadata": {"managedFields": [ours, {"manager": "x", "operation": "Update", "fieldsV1": set}]}});
+            migrated(&live, &json!({"spec": {"a": 1}}), Reach::Drift, &[])
+        };
+        assert_eq!(shared_with(&both).unwrap()[1]["fieldsV1"], json!({"f:spec": {"f:a": {}}}));
+        assert_eq!(shared_with(&json!({"f:spec": {"f:b": {}}})), None);
+    }
+
+    #[test]
+    fn a_managers_fields_in_a_retired_version_join_those_in_the_present_one() {
+        let entry =
+            |version, set| json!({"manager": "x", "operation": "Update", "apiVersion": version, "fieldsV1": set});
+        let all = [entry("x.io/v0", json!({"f:a": {}})), entry("x.io/v1", json!({"f:b": {}}))];
+        let live = json!({"apiVersion": "x.io/v1", "metadata": {"managedFields": all}});
+        assert_eq!(without_versions(&live, &["x.io/v0"]), [entry("x.io/v1", json!({"f:a": {}, "f:b": {}}))]);
     }
 }

@@ -56,6 +56,12 @@ pub fn origin(entry: Option<&AppliedResource>, uid: &str) -> Origin {
     }
 }
 
+/// The origin of an object that has the Work's ownerReference. If its UID is not the recorded one, something has made
+/// it anew as the Work's, and it is what the earlier one was.
+pub fn origin_of_owned(entry: Option<&AppliedResource>) -> Origin {
+    origin(entry, entry.and_then(|entry| entry.uid.as_deref()).unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

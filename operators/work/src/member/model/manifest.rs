@@ -1,6 +1,8 @@
 //! One manifest of a Work: checked once, cleaned, and held as compact text.
 
-use pennant_manifest::{Identity, digest::digest, identity::group_and_version, strip::strip};
+use pennant_manifest::{
+    Identity, digest::digest, identity::group_and_version, normalize::has_empty_values, strip::strip,
+};
 use pennant_runtime::text;
 use serde_json::Value;
 
@@ -19,6 +21,8 @@ pub struct Manifest {
     pub expires: bool,
     /// The ConfigMaps and Secrets that its pods use.
     pub uses: Box<[String]>,
+    /// It states a value such as `false`, of which the API server stores nothing, so that no digest shows it.
+    pub has_empty_values: bool,
     text: Box<str>,
 }
 
@@ -43,6 +47,7 @@ impl Manifest {
             metadata.remove("namespace");
         }
         let expires = is_job(&identity) && !body["spec"]["ttlSecondsAfterFinished"].is_null();
+        let has_empty_values = has_empty_values(body);
         Self {
             identity,
             api_version,
@@ -50,6 +55,7 @@ impl Manifest {
             digest: digest(body),
             expires,
             uses: configuration::used_by(body),
+            has_empty_values,
             text: body.to_string().into(),
         }
     }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use pennant_api::work::Difference;
-use pennant_manifest::{diff, fields, health::Health};
+use pennant_manifest::{diff, fields};
 use pennant_runtime::{Error, Kind, Result};
 use serde_json::Value;
 
 use super::{
     applied_work::AppliedWork,
     desired::DesiredObject,
-    field_managers::{self, Reach},
+    field_managers::{self, FieldOwners, Reach},
     owners,
     summary::Summary,
     work::Work,
 };
+use crate::member::health::ObjectHealth;
 
 /// A kind, as a manifest spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ pub enum Found {
 #[derive(Default)]
 pub struct JobTraces {
     /// Its health when the watch saw it go.
-    pub last_health: Option<Health>,
+    pub last_health: Option<ObjectHealth>,
     /// All AppliedWorks, since another Work may have seen it end.
     pub applied_works: Vec<Arc<AppliedWork>>,
 }
@@ -139,7 +140,11 @@ impl DryRunResult {
 /// merge is done here, and the server only defaults and normalises the result.
 pub fn merged(desired: &DesiredObject, live: &Value, reach: Reach) -> Value {
     let body = desired.body(Some(live));
-    let (mut ours, theirs) = field_managers::split(live, &body, reach);
+    let FieldOwners { mut ours, theirs } =
+        match field_managers::migrated(live, &body, reach, &desired.filled_by_others(live, &body)) {
+            Some(entries) => FieldOwners::among(&entries),
+            None => FieldOwners::of(live),
+        };
     fields::take(&mut ours, &["metadata", "ownerReferences"]);
     let mut merged = fields::merge(live, &body, &ours, &theirs);
     merged["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();

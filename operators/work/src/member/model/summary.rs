@@ -1,7 +1,7 @@
 //! The few digests that the agent keeps of a managed object, in place of the object.
 
 use pennant_api::names::MANAGED_LABEL;
-use pennant_manifest::{diff, digest::digest, fields, health::Health, pointer::Pointer, tracking};
+use pennant_manifest::{diff, digest::digest, fields, pointer::Pointer, tracking};
 use pennant_runtime::{Digest, Key};
 use serde_json::{Map, Value};
 
@@ -9,7 +9,7 @@ use super::{
     field_managers,
     owners::{self, Owner},
 };
-use crate::member::health;
+use crate::member::health::{self, ObjectHealth};
 
 #[derive(Debug, PartialEq)]
 pub struct Summary {
@@ -19,7 +19,9 @@ pub struct Summary {
     pub content: Digest,
     /// See [`applied_digest`], with nothing ignored.
     pub applied: String,
-    pub health: Health,
+    /// Another field manager has written more than the status.
+    pub has_other_writers: bool,
+    pub health: ObjectHealth,
     /// The Helm release that the object came from.
     pub helm_release: Option<Box<Key>>,
 }
@@ -34,6 +36,7 @@ impl Summary {
             owners: owners::applied_works(object),
             content: Digest::of_json(&(&content, beyond_content)),
             applied: digest_of_content(object, content, &[]),
+            has_other_writers: field_managers::has_other_writers(object),
             health: health::of_object(object),
             helm_release: tracking::helm_release(object).map(|(namespace, name)| Box::new(Key::new(namespace, name))),
         }

@@ -8,18 +8,16 @@ use std::{
 
 use pennant_api::{
     Reason,
-    work::{Ignore, MAX_WEIGHT, Policy, Removal, WorkSpec, stored_size, weight},
+    work::{MAX_WEIGHT, Policy, Removal, WorkSpec, stored_size, weight},
 };
-use pennant_manifest::{
-    Identity,
-    pointer::{NotAPointer, Pointer},
-};
+use pennant_manifest::{Identity, pointer::Pointer};
 use pennant_runtime::{Digest, Item, Metadata, Outcome};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
     delivery::Delivery,
+    ignore::{self, IgnoreRule},
     manifest::{self, Manifest},
 };
 use crate::work_deletion::WorkDeletion;
@@ -46,12 +44,6 @@ pub struct Spec {
     pub autoscaled: HashSet<Identity>,
     ignore_rules: Vec<IgnoreRule>,
     ordinals_by_name: HashMap<String, Vec<usize>>,
-}
-
-/// An entry of `policy.ignore`, with its paths parsed.
-struct IgnoreRule {
-    selector: Ignore,
-    paths: Vec<Pointer>,
 }
 
 impl Work {
@@ -165,26 +157,8 @@ impl Spec {
     }
 
     /// The fields of an object that `policy.ignore` names.
-    pub fn ignored_fields(&self, object: &Identity) -> Vec<Pointer> {
-        let rules = self.ignore_rules.iter().filter(|rule| rule.selects(object));
-        rules.flat_map(|rule| rule.paths.iter().cloned()).collect()
-    }
-}
-
-impl IgnoreRule {
-    fn parse(rule: &Ignore) -> Result<Self, NotAPointer> {
-        let paths = rule.paths.iter().map(|path| path.parse()).collect::<Result<_, _>>()?;
-        Ok(Self { selector: rule.clone(), paths })
-    }
-
-    fn selects(&self, object: &Identity) -> bool {
-        let fits = |pattern: &Option<String>, text: &str| {
-            pattern.as_ref().is_none_or(|pattern| pattern == "*" || pattern == text)
-        };
-        fits(&self.selector.group, &object.group)
-            && fits(&self.selector.kind, &object.kind)
-            && fits(&self.selector.namespace, &object.namespace)
-            && fits(&self.selector.name, &object.name)
+    pub fn ignored_fields(&self, object: &Identity, plural: &str) -> Vec<Pointer> {
+        ignore::ignored_fields(&self.ignore_rules, object, plural)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use pennant_api::{Reason, names::MANAGED_LABEL};
+use pennant_api::Reason;
+use pennant_manifest::tracking;
 use pennant_runtime::{Item, Key, Kind, Result};
 use serde_json::{Value, json};
 
@@ -57,13 +58,12 @@ impl Apply {
             Precondition::Absent | Precondition::None => None,
         };
         let mut object = self.desired.body(live);
-        object["metadata"]["labels"][MANAGED_LABEL] = json!("true");
         object["metadata"]["ownerReferences"] = self.owners.iter().map(|owner| json!(owner.reference())).collect();
         let mut migration = None;
         match &self.precondition {
             Precondition::Absent => object["metadata"]["resourceVersion"] = json!(NO_VERSION),
             Precondition::Unchanged { live, reach } => {
-                migration = Migration::of(live, &object, *reach);
+                migration = Migration::of(&self.desired, live, &object, *reach);
                 object["metadata"]["uid"] = live["metadata"]["uid"].clone();
                 object["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
             }
@@ -74,8 +74,13 @@ impl Apply {
 }
 
 impl Migration {
-    fn of(live: &Value, wanted: &Value, reach: Reach) -> Option<Self> {
-        let managed_fields = field_managers::migrated(live, wanted, reach)?.into();
+    fn of(desired: &DesiredObject, live: &Value, wanted: &Value, reach: Reach) -> Option<Self> {
+        let mut cleared = desired.filled_by_others(live, wanted);
+        // These go only here, so that a dry run does not count them as a change to the object.
+        if reach == Reach::Takeover {
+            cleared.extend(tracking::gitops_marks(live));
+        }
+        let managed_fields = field_managers::migrated(live, wanted, reach, &cleared)?.into();
         let undo = match reach {
             Reach::Takeover => Some(live["metadata"]["managedFields"].clone()),
             Reach::Drift => None,

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::member::{
     agent::Agent,
     model::{
+        apply_result::breaks_schema,
         desired::DesiredObject,
         observed::{DryRun, DryRunResult, Found, JobTraces, LiveObject, ObjectQuery, ObjectRead, OwningWork, merged},
         summary::is_managed,
@@ -62,6 +63,12 @@ async fn dry_run_one(agent: &Agent, dry_run: &DryRun) -> DryRunResult {
             DryRunResult { diff: Vec::new(), error: answer.err() }
         }
         DryRun::Update { desired, live, reach } => {
+            // An update takes some things that an apply does not, such as two ports with one number.
+            if let Err(error) = agent.as_work.apply(&desired.path().dry_run(), &desired.body(Some(live))).await
+                && breaks_schema(error.code(), &error.cause.to_string())
+            {
+                return DryRunResult { diff: Vec::new(), error: Some(error) };
+            }
             let merged = merged(desired, live, *reach);
             let path = desired.path().param("fieldValidation", "Strict").dry_run();
             let answer = agent.as_work.replace(&path, &merged).await.and_then(|item| item.typed(&desired.kind));

@@ -22,15 +22,12 @@ use crate::member::model::{
     desired::DesiredObject,
     field_managers,
     inventory::origin,
-    manifest::is_crd,
     observed::Watched,
     summary::{Summary, applied_digest},
     writes::{Notice, Written},
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// The API server takes a moment to use a changed CRD.
-const SCHEMA_DELAY: Duration = Duration::from_secs(5);
 
 /// An object that a pass deals with, and what its watch showed at the last look.
 pub struct Tracked {
@@ -70,6 +67,7 @@ fn is_as_recorded(pass: &Pass, Tracked { desired, watched }: &Tracked) -> bool {
         && entry.object_digest.as_ref() == Some(&summary.applied)
         && pass.owner().is_some_and(|owner| summary.owners.contains(owner))
         && desired.ignored.is_empty()
+        && !(desired.manifest.has_empty_values && summary.has_other_writers)
         && !watched.is_refused
 }
 
@@ -94,8 +92,9 @@ fn is_held_back(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) ->
     let Some(earlier) = pass.memory.check_mut(&object.desired) else { return false };
     let summary = || summarize(decision.live.as_deref());
     let content = |summary: &Option<Arc<Summary>>| summary.as_ref().map(|summary| summary.content);
-    if earlier.result.needs_polling && earlier.result.is_incurable() && content(&earlier.summary) == content(&summary())
-    {
+    // A custom resource gets here only once a dry run has passed.
+    let would_fail = earlier.result.needs_polling && earlier.result.is_incurable() && !object.desired.is_custom();
+    if would_fail && content(&earlier.summary) == content(&summary()) {
         let result = earlier.result.clone();
         store(pass, object, result, summary(), None);
         return true;
@@ -152,12 +151,13 @@ pub fn failed(pass: &mut Pass, object: &Tracked, error: &Error, live: Option<&Va
         pass.notices.push(Notice::StaleDiscovery { api_version: desired.manifest.api_version.clone() });
     }
     let mut result = desired.failure(error);
-    let is_first_try = pass.memory.check(desired).is_none();
-    let may_be_old_schema = !result.needs_polling && is_first_try && pass.work.spec.lists_any(is_crd);
-    let retry_at = if may_be_old_schema { Some(pass.now.instant + SCHEMA_DELAY) } else { None };
+    let was_applied = pass.inventory.get(&desired.identity).is_some_and(|entry| desired.is_applied_in(entry));
+    if was_applied && watched.summary.is_some() {
+        result = result.of_repair();
+    }
     // An object that could not be taken over is not watched, so nothing would tell when it is gone.
     result.needs_polling |= live.is_some() && watched.summary.is_none();
-    store(pass, object, result, summarize(live).or_else(|| watched.summary.clone()), retry_at);
+    store(pass, object, result, summarize(live).or_else(|| watched.summary.clone()), None);
 }
 
 fn summarize(live: Option<&Value>) -> Option<Arc<Summary>> {

@@ -128,7 +128,7 @@ fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<
                 return Err(ApplyResult::polled(Outcome::reconciling(Reason::ApplyFailed, message)));
             }
         };
-        let mut ignored = spec.ignored_fields(&identity);
+        let mut ignored = spec.ignored_fields(&identity, &kind.plural);
         if has_autoscaler || spec.autoscaled.contains(&identity) {
             ignored.push(Pointer::of(&["spec", "replicas"]));
         }

@@ -3,12 +3,12 @@
 use pennant_runtime::Result;
 
 use crate::member::{
-    model::observed::{DryRunResult, Found, ObjectQuery, ObjectRead},
+    model::observed::{DryRun, DryRunResult, Found, ObjectQuery, ObjectRead},
     plan::{
         checks::Tracked,
         object::{
             absent,
-            decision::{ObjectDecision, ObjectInput, Undecided},
+            decision::{Change, ObjectDecision, ObjectInput, Undecided},
             present,
         },
         pass::Pass,
@@ -89,9 +89,26 @@ fn decide_one(pass: &Pass, read: &Read) -> Result<ObjectDecision, Undecided> {
         watched,
         dry_run: read.dry_run.as_ref(),
     };
-    match &read.found {
+    let decision = match &read.found {
         Ok(Found::Present(live)) => present::decide(&input, live),
         Ok(Found::Absent(traces)) => absent::decide(&input, traces),
         Err(error) => Err(Undecided::Failed(error.clone())),
+    }?;
+    let was_refused = pass.memory.check(desired).is_some_and(|check| check.result.is_incurable());
+    if was_refused && desired.is_custom() { once_dry_run_passes(&input, decision) } else { Ok(decision) }
+}
+
+/// A custom resource that was refused is tried again and again, as its CRD may change. Dry runs keep that from writing.
+fn once_dry_run_passes(input: &ObjectInput, decision: ObjectDecision) -> Result<ObjectDecision, Undecided> {
+    let desired = input.desired.clone();
+    let dry_run = match (&decision.change, &decision.live) {
+        (Change::None(_), _) => return Ok(decision),
+        (Change::Update { reach, .. }, Some(live)) => DryRun::Update { desired, live: live.clone(), reach: *reach },
+        _ => DryRun::Create { desired },
+    };
+    match input.dry_run {
+        None => Err(Undecided::NeedsDryRun(dry_run)),
+        Some(DryRunResult { error: Some(error), .. }) => Err(Undecided::Failed(error.clone())),
+        Some(_) => Ok(decision),
     }
 }

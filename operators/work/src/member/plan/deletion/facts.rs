@@ -14,7 +14,7 @@ use super::{
 use crate::{
     member::model::{
         applied_work::AppliedWork,
-        inventory::origin,
+        inventory::origin_of_owned,
         manifest::{Manifest, is_crd},
         observed::{LiveObject, OwningWork},
         owners::{self, Owner},
@@ -80,16 +80,15 @@ impl Facts {
         if !is_owned && !is_recorded {
             return None;
         }
+        let origin = origin_of_owned(Some(entry));
         // The inventory trails a release, so only the reference tells that the object has not been released already.
-        let is_still_ours = is_owned && (is_recorded || entry.uid.is_none());
-        let origin = origin(Some(entry), uid);
-        let policy_deletes = is_still_ours && deletes(*rule, identity, origin);
+        let policy_deletes = is_owned && deletes(*rule, identity, origin);
         let is_handover = cause.deletion == Some(WorkDeletion::Handover);
         let is_spared_by_user = is_owned && !policy_deletes && !cause.is_inherited && !is_handover;
         let co_owners = || live.owning_works.iter().filter(|owning| owning.applied_work.owner != *owner);
         let mut facts = Self {
             policy_deletes,
-            was_created: is_still_ours && origin == Origin::Created,
+            was_created: is_owned && origin == Origin::Created,
             is_terminating: !object["metadata"]["deletionTimestamp"].is_null(),
             is_awaited: false,
             next_owner: if is_handover { Some("its placement".into()) } else { None },

@@ -13,7 +13,7 @@ use crate::member::{
     health::JobEnding,
     model::{
         applied_work::AppliedWork,
-        apply_result::ApplyResult,
+        apply_result::{ApplyResult, is_denial},
         desired::DesiredObject,
         manifest::is_job,
         observed::{DryRun, JobTraces},
@@ -89,7 +89,9 @@ fn preview(input: &ObjectInput) -> Result<ApplyResult, Undecided> {
     };
     match &dry_run.error {
         // A missing namespace may be one that the Work would create.
-        Some(error) if !error.is_not_found() => Err(Undecided::Failed(error.clone())),
+        Some(error) if !error.is_not_found() || is_denial(&error.cause.to_string()) => {
+            Err(Undecided::Failed(error.clone()))
+        }
         _ => Ok(ApplyResult::polled(previewed("it would be created"))),
     }
 }

@@ -11,7 +11,7 @@ use crate::member::{
     model::{
         apply_result::ApplyResult,
         field_managers::{self, Reach},
-        inventory::origin,
+        inventory::origin_of_owned,
         observed::{DryRun, LiveObject},
         owners,
         summary::{applied_digest, is_managed},
@@ -76,6 +76,7 @@ impl<'a> Existing<'a> {
         self.is_repair
             && self.has_our_reference
             && recorded == Some(&applied_digest(&self.live.object, &self.input.desired.ignored))
+            && !self.input.desired.is_overruled(&self.live.object)
     }
 
     /// Under a policy that goes by what a write would change: why the object is not written, if it is not.
@@ -110,7 +111,9 @@ impl<'a> Existing<'a> {
         };
         // A change wakes only the Works that own the object.
         let is_watched = self.has_our_reference && is_managed(&self.live.object);
-        let result = if is_watched { ApplyResult::new(outcome) } else { ApplyResult::polled(outcome) };
+        let awaits_schema = dry_run.error.is_some() && desired.is_custom();
+        let result =
+            if is_watched && !awaits_schema { ApplyResult::new(outcome) } else { ApplyResult::polled(outcome) };
         Ok(Some(result.with_diff(&dry_run.diff)))
     }
 
@@ -135,7 +138,7 @@ impl<'a> Existing<'a> {
         let mut entry = AppliedResource {
             identifier: self.input.desired.identifier(),
             uid: Some(self.live.uid().into()),
-            origin: Some(origin(source, self.live.uid())),
+            origin: Some(origin_of_owned(source)),
             previous_manager,
             ..self.known.cloned().unwrap_or_default()
         };

@@ -14,6 +14,7 @@ use super::{
     decision::{Change, ObjectDecision, ObjectInput, Undecided},
     present,
 };
+use crate::member::health::ObjectHealth;
 use crate::member::model::{
     desired::DesiredObject,
     field_managers::Reach,
@@ -65,7 +66,12 @@ impl Case {
     }
 
     fn absent(&self, last_health: Option<Health>) -> ObjectDecision {
-        absent::decide(&self.input(), &JobTraces { last_health, applied_works: Vec::new() }).ok().unwrap()
+        absent::decide(
+            &self.input(),
+            &JobTraces { last_health: last_health.map(ObjectHealth::Is), applied_works: Vec::new() },
+        )
+        .ok()
+        .unwrap()
     }
 
     fn present(&self, object: Value) -> Result<ObjectDecision, Undecided> {
