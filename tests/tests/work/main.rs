@@ -6,6 +6,7 @@ mod bad_input;
 mod crashes;
 mod custom_resources;
 mod deleting;
+mod differential;
 mod drift;
 mod edits;
 mod health;
