@@ -1,8 +1,8 @@
 //! Everything that a cluster serves, and the names that kubectl accepts for it.
 
-use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery};
+mod listing;
 
-use crate::{Cluster, Error, Kind, Result, client, error::Cause, text};
+use crate::{Cluster, Error, Kind, Result, error::Cause, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -23,7 +23,7 @@ pub struct Resource {
 
 impl Resource {
     /// `None` for a resource that has only subresources.
-    fn of(group: &str, version: &str, listed: APIResourceDiscovery) -> Option<Self> {
+    fn of(group: &str, version: &str, listed: listing::Resource) -> Option<Self> {
         let kind = Kind {
             group: group.to_owned().into(),
             version: version.to_owned().into(),
@@ -34,9 +34,9 @@ impl Resource {
         Some(Self {
             kind,
             singular: listed.singular_resource.unwrap_or_default(),
-            short_names: listed.short_names,
-            categories: listed.categories,
-            verbs: listed.verbs,
+            short_names: listed.short_names.unwrap_or_default(),
+            categories: listed.categories.unwrap_or_default(),
+            verbs: listed.verbs.unwrap_or_default(),
         })
     }
 
@@ -49,30 +49,28 @@ impl Catalog {
     /// Aggregated discovery answers in two requests, and marks a broken API group instead of waiting for it. kube's
     /// `Discovery` makes the same two, but drops that mark, the short names and the order of the groups.
     pub async fn read(cluster: &Cluster) -> Result<Self> {
-        let client = cluster.client();
-        let lists = futures::try_join!(client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
-        let (core, named) = lists.map_err(|error| client::error_of(&error))?;
-        // kube also takes the older form of discovery, and reads it as an empty list.
-        if core.items.is_empty() {
+        let (core, named) = futures::try_join!(listing::read(cluster, "/api"), listing::read(cluster, "/apis"))?;
+        // The older form of discovery reads as an empty list.
+        if core.is_empty() {
             return Err(Error::new(
                 "GET /api",
                 Cause::malformed("the server does not answer with aggregated discovery"),
             ));
         }
         let mut catalog = Self::default();
-        core.items.into_iter().chain(named.items).for_each(|group| catalog.add(group));
+        core.into_iter().chain(named).for_each(|group| catalog.add(group));
         Ok(catalog)
     }
 
-    fn add(&mut self, discovered: APIGroupDiscovery) {
+    fn add(&mut self, discovered: listing::Group) {
         let group = discovered.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-        for served in discovered.versions {
+        for served in discovered.versions.unwrap_or_default() {
             let version = served.version.unwrap_or_default();
             if served.freshness.as_deref() == Some("Stale") {
                 self.broken.push(kube::core::GroupVersion::gv(&group, &version).api_version());
             }
-            self.resources
-                .extend(served.resources.into_iter().filter_map(|listed| Resource::of(&group, &version, listed)));
+            let listed = served.resources.unwrap_or_default().into_iter();
+            self.resources.extend(listed.filter_map(|listed| Resource::of(&group, &version, listed)));
         }
     }
 
@@ -162,6 +160,24 @@ mod tests {
         }
         assert!(catalog.resolve("widgets.v3.example.com").is_none());
         assert_eq!(catalog.preferred().count(), 4);
+    }
+
+    #[test]
+    fn a_null_anywhere_in_discovery_hides_no_other_resource() {
+        let group = serde_json::json!({"metadata": {"name": "example.com"}, "versions": [
+            {"version": "v2", "resources": null, "freshness": null},
+            {"version": "v1", "resources": [
+                {"resource": "pods", "responseKind": null, "verbs": null, "subresources": [{"verbs": null}]},
+                {"resource": "widgets", "responseKind": {"kind": "Widget"}, "scope": null, "singularResource": null,
+                 "verbs": null, "shortNames": null, "categories": null, "subresources": null},
+            ]},
+        ]});
+        let mut catalog = Catalog::default();
+        for group in [serde_json::json!({"metadata": null, "versions": null}), group] {
+            catalog.add(serde_json::from_value(group).unwrap());
+        }
+        assert_eq!(catalog.resources.len(), 1);
+        assert!(!catalog.resolve("widgets.v1.example.com").unwrap().supports("list"));
     }
 
     #[test]

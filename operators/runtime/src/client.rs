@@ -1,4 +1,4 @@
-//! Runs kube's `Api`, discovery and watcher over Pennant's transport, so that they too have deadlines and can be swapped.
+//! Runs kube's `Api` and watcher over Pennant's transport, so that they too have deadlines and can be swapped.
 
 use bytes::Bytes;
 use futures::{TryStreamExt, stream::BoxStream};

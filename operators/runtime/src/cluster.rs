@@ -91,7 +91,7 @@ impl Cluster {
         self.shared_state.lock().get_or_insert_with(|| Arc::new(start())).clone()
     }
 
-    /// This cluster for kube's `Api` and discovery. Not for watches: it reads each answer whole.
+    /// This cluster for kube's `Api`. Not for watches: it reads each answer whole.
     pub(crate) fn client(&self) -> kube::Client {
         let transport = self.transport.clone();
         client::over(move |request| {

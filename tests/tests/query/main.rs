@@ -2,6 +2,7 @@
 
 mod absence;
 mod access;
+mod aggregated;
 mod bad_members;
 mod bounds;
 mod expressions;
