@@ -2,12 +2,17 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use kube::{
     Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use pennant_runtime::{Cluster, text};
+
+const PROXY_SCHEMES: [&str; 4] = ["http", "https", "socks5", "socks5h"];
+/// It does not quote the value, which may hold a password.
+const UNUSABLE_PROXY: &str = "the proxy in HTTPS_PROXY, https_proxy or the kubeconfig's proxy-url cannot be used; \
+                              write it as http://HOST:PORT, or with https:// or socks5://";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -37,7 +42,7 @@ impl Connection {
                 anyhow!("found no kubeconfig, and this is not a pod: pass --kubeconfig or set KUBECONFIG")
             })?,
         };
-        let cluster = Cluster::connect(config.clone()).context("the kubeconfig cannot be used")?;
+        let cluster = Cluster::connect(config.clone()).map_err(explain_client)?;
         Ok(Connected { cluster, config, in_cluster })
     }
 
@@ -80,6 +85,37 @@ impl Connection {
         anyhow::ensure!(names.contains(&&context), "the kubeconfig has no context {context:?}: {choice}");
         let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
-        config.map_err(|error| anyhow!("the kubeconfig's context {context:?} cannot be used: {error}"))
+        with_proxy_scheme(config.map_err(|error| explain_context(error, &context))?)
     }
+}
+
+/// For kubectl, a proxy without a scheme speaks HTTP.
+fn with_proxy_scheme(mut config: Config) -> anyhow::Result<Config> {
+    let Some(proxy) = &config.proxy_url else { return Ok(config) };
+    match proxy.scheme_str() {
+        Some(scheme) => anyhow::ensure!(PROXY_SCHEMES.contains(&scheme), UNUSABLE_PROXY),
+        None => config.proxy_url = Some(format!("http://{proxy}").parse().map_err(|_| anyhow!(UNUSABLE_PROXY))?),
+    }
+    Ok(config)
+}
+
+fn explain_context(error: KubeconfigError, context: &str) -> anyhow::Error {
+    match error {
+        KubeconfigError::ParseProxyUrl(_) => anyhow!(UNUSABLE_PROXY),
+        KubeconfigError::ParseNoProxy(cause) => anyhow!(
+            "NO_PROXY or no_proxy cannot be used: {cause}; keep only host names, addresses and CIDR ranges in it, \
+             with one comma between them and none at either end"
+        ),
+        _ => anyhow!("the kubeconfig's context {context:?} cannot be used: {error}"),
+    }
+}
+
+fn explain_client(error: pennant_runtime::Error) -> anyhow::Error {
+    if error.to_string().contains("UnsupportedCertVersion") {
+        return anyhow!(
+            "the kubeconfig's client-certificate is X.509 version 1, and only version 3 can be used; have it signed \
+             again with an extension, as by `openssl x509 -req -extfile <(echo extendedKeyUsage=clientAuth) ...`"
+        );
+    }
+    anyhow!("the kubeconfig cannot be used: {error}")
 }

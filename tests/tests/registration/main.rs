@@ -8,6 +8,7 @@ mod expiry;
 mod identity;
 mod isolation;
 mod issuing;
+mod kubeconfigs;
 mod leaving;
 mod profile;
 mod puppet;
