@@ -10,6 +10,7 @@ pub mod claims;
 mod client;
 pub mod cluster;
 pub mod conditions;
+mod connector;
 mod deprecated;
 pub mod discovery;
 pub mod error;

@@ -8,10 +8,12 @@ use std::time::Duration;
 use kube::{Client, Config};
 use tokio::{sync::watch, time::Instant};
 
+use crate::connector::Connector;
+
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Pool {
-    config: Config,
+    connector: Connector,
     /// The client, and when it was made.
     current: watch::Sender<(Client, Instant)>,
 }
@@ -22,7 +24,8 @@ impl Pool {
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.read_timeout = None;
-        Ok(Self { current: watch::Sender::new((Client::try_from(config.clone())?, Instant::now())), config })
+        let connector = Connector::new(config)?;
+        Ok(Self { current: watch::Sender::new((connector.client()?, Instant::now())), connector })
     }
 
     pub fn client(&self) -> Client {
@@ -32,7 +35,7 @@ impl Pool {
     /// Starts over with new connections, unless that has happened since the silent call was `sent`.
     pub fn replace(&self, sent: Instant) {
         let is_due = self.current.borrow().1 <= sent;
-        if is_due && let Ok(client) = Client::try_from(self.config.clone()) {
+        if is_due && let Ok(client) = self.connector.client() {
             self.current.send_replace((client, Instant::now()));
         }
     }

@@ -1,9 +1,11 @@
 //! Proxy settings and credentials that kubectl takes.
 
-use pennant_testbed::{Authority, Cmd, repo, scratch_file};
+use std::fs;
+
+use pennant_testbed::{Authority, Cmd, repo, scratch_file, yaml};
 use serde_json::{Value, json};
 
-use crate::{SHARED, assert_says, relay::Relay};
+use crate::{LONG_AGO, SHARED, assert_says, relay::Relay, token_of};
 
 fn status_with_proxy(proxy: &str, no_proxy: &str) -> Cmd {
     SHARED.pennant(["status"]).env("HTTPS_PROXY", proxy).env("NO_PROXY", no_proxy).env("no_proxy", "")
@@ -33,7 +35,10 @@ fn a_proxy_setting_that_cannot_be_used_is_named_with_its_fix() {
     }
     for scheme in ["socks4://", "http:// "] {
         let error = status_with_proxy(&format!("{scheme}user:hunter2@127.0.0.1:{}", proxy.port), "").fails();
-        assert!(error.contains("HTTPS_PROXY") && error.contains("http://HOST") && !error.contains("hunter2"), "{error}");
+        assert!(
+            error.contains("HTTPS_PROXY") && error.contains("http://HOST") && !error.contains("hunter2"),
+            "{error}"
+        );
     }
 }
 
@@ -44,4 +49,24 @@ fn a_version_1_client_certificate_is_named_with_its_fix() {
     let kubeconfig = kubeconfig_of(json!({"client-certificate": certificate, "client-key": key}));
     let error = SHARED.pennant(["status", "--kubeconfig", &kubeconfig]).fails();
     ["client-certificate is X.509 version 1", "-extfile"].iter().for_each(|words| assert_says(&error, words));
+}
+
+/// How often `pennant status` runs a plugin that gives the administrator's token with this expiry.
+fn plugin_runs(expiry: Value) -> usize {
+    let version = "client.authentication.k8s.io/v1";
+    let admin = yaml(&fs::read_to_string(SHARED.hub.kubeconfig()).unwrap());
+    let status = json!({"token": token_of(&admin), "expirationTimestamp": expiry});
+    let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status}).to_string();
+    let runs = scratch_file("runs", "");
+    let args = ["-c", r#"echo >>"$1"; echo "$2""#, "sh", &runs, &credential];
+    let exec = json!({"apiVersion": version, "command": "sh", "args": args, "interactiveMode": "Never"});
+    SHARED.pennant(["status", "--kubeconfig", &kubeconfig_of(json!({"exec": exec}))]).ok();
+    fs::read_to_string(runs).unwrap().len()
+}
+
+#[test]
+fn an_exec_plugin_runs_again_only_when_its_token_expires() {
+    let in_an_hour = (chrono::Utc::now() + chrono::TimeDelta::hours(1)).to_rfc3339();
+    assert_eq!([plugin_runs(json!(in_an_hour)), plugin_runs(Value::Null)], [1, 1]);
+    assert!(plugin_runs(json!(LONG_AGO)) > 1);
 }
