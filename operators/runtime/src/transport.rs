@@ -13,7 +13,6 @@ use prometheus_client::metrics::family::Family;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    backoff,
     error::Cause,
     metrics::{self, Counter},
     pool::Pool,
@@ -21,6 +20,8 @@ use crate::{
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const THROTTLED_ATTEMPTS: u32 = 3;
+/// Up to this much is added to a pause, so that processes which were throttled together do not return together.
+const THROTTLED_SPREAD: Duration = Duration::from_secs(1);
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("pennant/", env!("CARGO_PKG_VERSION")));
 const NO_CREDENTIAL: &str = "no credential yet";
 
@@ -36,6 +37,11 @@ pub(crate) struct Transport {
     pub deadline: Duration,
 }
 
+enum Attempt<T> {
+    Answered(T),
+    Throttled { pause: Duration, refusal: Cause },
+}
+
 impl Transport {
     pub fn new(pool: watch::Receiver<Option<Arc<Pool>>>) -> Self {
         Self { pool, user: None, deadline: DEADLINE }
@@ -47,12 +53,33 @@ impl Transport {
 
     /// Sends a request and reads the whole answer. Anything but a success is an error.
     pub async fn call(&self, request: Request<Bytes>) -> Result<Bytes, Cause> {
-        self.within_deadline(async { read(self.send_past_throttling(request).await?).await }).await
+        self.past_throttling(request, read).await
     }
 
     /// Sends a request and leaves the answer to be streamed.
     pub async fn open(&self, request: Request<Bytes>) -> Result<Body, Cause> {
-        self.within_deadline(self.send_past_throttling(request)).await.map(Response::into_body)
+        self.past_throttling(request, |response| async { Ok(response.into_body()) }).await
+    }
+
+    /// A throttled request was not carried out, so it is the one kind that is safe to send again. Each attempt has the
+    /// whole deadline, since a server that asks for a pause is not a silent one.
+    async fn past_throttling<T, F>(&self, request: Request<Bytes>, take: fn(Response<Body>) -> F) -> Result<T, Cause>
+    where
+        F: Future<Output = Result<T, Cause>>,
+    {
+        let mut attempts = 1;
+        loop {
+            let pause = match self.within_deadline(self.attempt(request.clone(), take)).await? {
+                Attempt::Answered(answer) => return Ok(answer),
+                // A caller that cannot wait so long, such as a leader with its Lease, decides for itself.
+                Attempt::Throttled { pause, refusal } if pause >= self.deadline || attempts == THROTTLED_ATTEMPTS => {
+                    return Err(refusal);
+                }
+                Attempt::Throttled { pause, .. } => pause,
+            };
+            tokio::time::sleep(pause + THROTTLED_SPREAD.mul_f64(fastrand::f64())).await;
+            attempts += 1;
+        }
     }
 
     async fn within_deadline<T>(&self, exchange: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
@@ -66,23 +93,18 @@ impl Transport {
         Err(Cause::TimedOut(self.deadline))
     }
 
-    /// A throttled request was not carried out, so it is the one kind that is safe to send again.
-    async fn send_past_throttling(&self, request: Request<Bytes>) -> Result<Response<Body>, Cause> {
-        let mut attempt = 1;
-        loop {
-            let response = self.send(request.clone()).await?;
-            let status = response.status();
-            if status.is_success() {
-                return Ok(response);
-            }
-            let pause = retry_after(&response);
-            let body = read(response).await?;
-            if status != StatusCode::TOO_MANY_REQUESTS || attempt == THROTTLED_ATTEMPTS {
-                return Err(Cause::refused(status.as_u16(), &body));
-            }
-            tokio::time::sleep(backoff::jittered(2 * pause)).await;
-            attempt += 1;
+    async fn attempt<T, F>(&self, request: Request<Bytes>, take: fn(Response<Body>) -> F) -> Result<Attempt<T>, Cause>
+    where
+        F: Future<Output = Result<T, Cause>>,
+    {
+        let response = self.send(request).await?;
+        let status = response.status();
+        if status.is_success() {
+            return take(response).await.map(Attempt::Answered);
         }
+        let pause = retry_after(&response);
+        let refusal = Cause::refused(status.as_u16(), &read(response).await?);
+        if status == StatusCode::TOO_MANY_REQUESTS { Ok(Attempt::Throttled { pause, refusal }) } else { Err(refusal) }
     }
 
     async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Cause> {
@@ -101,7 +123,7 @@ impl Transport {
 
 fn retry_after(response: &Response<Body>) -> Duration {
     let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(1).clamp(1, 4))
+    Duration::from_secs(seconds.unwrap_or(1).max(1))
 }
 
 async fn read(response: Response<Body>) -> Result<Bytes, Cause> {

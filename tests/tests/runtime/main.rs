@@ -1,8 +1,10 @@
 //! The properties of watches, caches and calls that `docs/architecture.md` promises, against a real API server.
 
+mod balancer;
 mod caches;
 mod faults;
 mod sharing;
+mod throttling;
 
 use std::sync::LazyLock;
 
