@@ -3,10 +3,11 @@
 //! A NAT or load balancer that forgets its table leaves every connection open and dead. A call notices that by its
 //! deadline, but a watch looks merely quiet, and each idle connection would cost another call its deadline.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kube::{Client, Config};
-use tokio::{sync::watch, time::Instant};
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::connector::Connector;
 
@@ -15,7 +16,9 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 pub(crate) struct Pool {
     connector: Connector,
     /// The client, and when it was made.
-    current: watch::Sender<(Client, Instant)>,
+    current: Mutex<(Client, Instant)>,
+    /// When the call was sent that the last replacement was for.
+    silent_since: watch::Sender<Instant>,
 }
 
 impl Pool {
@@ -25,24 +28,27 @@ impl Pool {
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.read_timeout = None;
         let connector = Connector::new(config)?;
-        Ok(Self { current: watch::Sender::new((connector.client()?, Instant::now())), connector })
+        let current = Mutex::new((connector.client()?, Instant::now()));
+        Ok(Self { connector, current, silent_since: watch::Sender::new(Instant::now()) })
     }
 
     pub fn client(&self) -> Client {
-        self.current.borrow().0.clone()
+        self.current.lock().0.clone()
     }
 
     /// Starts over with new connections, unless that has happened since the silent call was `sent`.
     pub fn replace(&self, sent: Instant) {
-        let is_due = self.current.borrow().1 <= sent;
+        let is_due = self.current.lock().1 <= sent;
         if is_due && let Ok(client) = self.connector.client() {
-            self.current.send_replace((client, Instant::now()));
+            *self.current.lock() = (client, Instant::now());
+            self.silent_since.send_replace(sent);
         }
     }
 
-    /// Completes when the connections in use now have been replaced.
-    pub fn replaced(&self) -> impl Future<Output = ()> + Send + use<> {
-        next_change(self.current.subscribe())
+    /// Completes when the connections in use now have been replaced, with the time since which they were silent.
+    pub async fn replaced(&self) -> Instant {
+        next_change(self.silent_since.subscribe()).await;
+        *self.silent_since.borrow()
     }
 }
 

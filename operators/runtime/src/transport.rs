@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, LazyLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -10,7 +10,7 @@ use http::{HeaderValue, Request, Response, StatusCode, header};
 use kube::client::Body;
 use pennant_api::metric;
 use prometheus_client::metrics::family::Family;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
 use crate::{
     error::Cause,

@@ -5,6 +5,7 @@
 mod connection;
 mod event;
 mod follow;
+mod history;
 mod objects;
 mod pages;
 mod shared;
@@ -14,14 +15,12 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 
-pub use self::event::Event;
 use self::source::Source;
+pub use self::{event::Event, source::SHORT_LIFE};
 use crate::{Cluster, Path, Rendering, page::PAGE_SIZE};
 
 /// The server ends each watch within this time. One that it has not ended soon after is a dead connection.
 const WATCH_LIFE: Duration = Duration::from_secs(280);
-/// The life of a watch whose silence must be noticed about as soon as that of a member.
-pub const SHORT_LIFE: Duration = Duration::from_secs(25);
 
 #[derive(Clone)]
 pub struct Watch {

@@ -21,7 +21,8 @@ pub fn events(source: Source) -> BoxStream<'static, Event> {
             // A new credential or address may lead to another cluster, where the last version means nothing.
             let swapped = connection.source.cluster.swapped();
             tokio::select! {
-                () = swapped => {}
+                () = swapped => connection.note_abandoned(),
+                () = connection.presumed_dead() => connection.note_abandoned(),
                 () = follow_then_back_off(&connection, &mut emitter) => {}
             }
         }

@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use crate::{Cluster, Path, Rendering};
 
+/// The life of a watch whose silence must be noticed about as soon as that of a member. It is also under the
+/// idle limit of common load balancers.
+pub const SHORT_LIFE: Duration = Duration::from_secs(25);
+
 #[derive(Clone)]
 pub struct Source {
     pub cluster: Cluster,
