@@ -7,8 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use pennant_api::work::stored_size;
 use pennant_manifest::read::{self, MAX_FILE_BYTES};
 use serde_json::Value;
+
+/// Far more than a placement holds, so that hooks and repetitions, which are left out later, have room.
+const MAX_TOTAL_BYTES: usize = 4 << 20;
 
 pub struct Located {
     /// `FILE:LINE`.
@@ -18,9 +22,24 @@ pub struct Located {
 
 pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Located>> {
     let mut manifests = Vec::new();
+    let mut total_bytes = 0;
+    let mut keep = |found: Vec<Located>| {
+        for located in found {
+            total_bytes += stored_size(&located.manifest);
+            ensure!(
+                total_bytes <= MAX_TOTAL_BYTES,
+                "{}: the manifests so far take over {} MiB, which no placement or Work can hold; \
+                 put them in several ConfigMaps or Secrets, and list those in a placement's manifestsFrom",
+                located.place,
+                MAX_TOTAL_BYTES >> 20
+            );
+            manifests.push(located);
+        }
+        Ok(())
+    };
     for path in paths {
         if path == Path::new("-") {
-            manifests.extend(parse("standard input", io::stdin().lock())?);
+            keep(parse("standard input", io::stdin().lock())?)?;
             continue;
         }
         let files = if path.is_dir() { files_in(path, recursive)? } else { vec![path.clone()] };
@@ -31,7 +50,7 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Located>> 
                 file.file_stem().is_none_or(|stem| stem != "kustomization"),
                 "{name} is no manifest; run `kustomize build` and pass its output with -f -"
             );
-            manifests.extend(parse(&name, File::open(&file).with_context(|| format!("cannot read {name}"))?)?);
+            keep(parse(&name, File::open(&file).with_context(|| format!("cannot read {name}"))?)?)?;
         }
     }
     Ok(manifests)

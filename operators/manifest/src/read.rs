@@ -2,14 +2,20 @@
 
 mod document;
 mod encoding;
+mod json;
+mod limits;
 mod lines;
 mod scalar;
 mod yaml;
 
-pub use document::{Document, MAX_FILE_BYTES, Unreadable};
+pub use document::{Document, Unreadable};
+pub use limits::MAX_FILE_BYTES;
 use serde_json::Value;
 
-use crate::Identity;
+use crate::{Identity, identity::group_and_version};
+
+/// No kind is longer.
+const MAX_KIND_BYTES: usize = 253;
 
 /// The objects in a file of YAML documents or JSON values, with Lists flattened. Each has an [`Identity`].
 pub fn read(file: &[u8]) -> Result<Vec<Document>, Unreadable> {
@@ -42,12 +48,15 @@ pub fn flatten(mut manifest: Value) -> Result<Vec<Value>, String> {
         Value::Null => Vec::new(),
         _ => return Err(format!("the items of a {kind} must be a list")),
     };
+    // Each item may get a copy of these two, so one that cannot be valid is not handed on.
+    let item_kind = if item_kind.len() <= MAX_KIND_BYTES { item_kind } else { "" };
+    let api_version = group_and_version(&manifest).map_or(&Value::Null, |_| &manifest["apiVersion"]);
     let mut objects = Vec::new();
     for (index, mut item) in items.into_iter().enumerate() {
         // The API server leaves these out of the items of a PodList and its like.
         if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
             item["kind"] = item_kind.into();
-            item["apiVersion"] = manifest["apiVersion"].clone();
+            item["apiVersion"] = api_version.clone();
         }
         objects.extend(flatten(item).map_err(|cause| format!("items[{index}]: {cause}"))?);
     }
@@ -67,26 +76,9 @@ fn check(manifest: &Value) -> Result<(), String> {
 
 /// YAML may begin with a brace too. If both fail, the reading that gets further is the one that the author meant.
 fn json_or_yaml_documents(text: &str) -> Result<Vec<Document>, Unreadable> {
-    json_documents(text).or_else(|as_json| {
+    json::documents(text).or_else(|as_json| {
         yaml::documents(text).map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
     })
-}
-
-fn json_documents(text: &str) -> Result<Vec<Document>, Unreadable> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let mut documents = Vec::new();
-    let mut line = 1;
-    // The bytes whose line breaks are in `line`.
-    let mut counted = 0;
-    loop {
-        let start = text.len() - text[values.byte_offset()..].trim_start().len();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        let Some(value) = values.next() else { return Ok(documents) };
-        let mut manifest = value.map_err(|error| Unreadable::at(error.line(), format!("invalid JSON: {error}")))?;
-        scalar::make_whole(&mut manifest);
-        documents.push(Document { line, manifest });
-    }
 }
 
 #[cfg(test)]

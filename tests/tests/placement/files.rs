@@ -53,3 +53,14 @@ fn files_are_followed_and_a_missing_or_bad_one_holds_the_last_revision() {
         holds(contents(&placed.work(cluster)) == ["ConfigMap/hidden"], placed.work(cluster))
     });
 }
+
+#[test]
+fn nested_aliases_are_refused_however_small_their_file() {
+    let level = |level: usize| format!("k{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\nk0: &a0 {a: b}\n";
+    let file = head.to_owned() + &(1..=4).map(level).collect::<String>();
+    hub().create(&config_map("default", "aliases", &file));
+    let source = json!({"kind": "ConfigMap", "namespace": "default", "name": "aliases"});
+    let placed = place("aliases", json!({"clusterSelector": labelled("group", "aliases"), "manifestsFrom": [source]}));
+    placed.says("SourceInvalid", "the aliases expand to over 100 times the file's size");
+}

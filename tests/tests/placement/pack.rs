@@ -193,3 +193,12 @@ fn a_large_result_says_how_it_can_be_applied() {
     let refused = sized(1_500_000);
     assert!(refused.code == 1 && refused.stderr.contains("manifestsFrom"), "{refused}");
 }
+
+#[test]
+fn input_beyond_the_limits_is_refused_before_it_is_all_read() {
+    let huge = scratch_file("huge.yaml", "- {a: 1}\n".repeat(2_400_000));
+    assert!(pack(&huge).fails().contains("huge.yaml:1: the file is larger than 16 MiB"));
+    let large = scratch_file("large.json", config_map("a", "a", &"x".repeat(2_200_000)).to_string());
+    let refusal = pack(&large).args(["-f", &large, "-f", "absent.yaml"]).fails();
+    assert!(refusal.contains("over 4 MiB") && refusal.contains("manifestsFrom"), "{refusal}");
+}

@@ -2,9 +2,6 @@
 
 use serde_json::Value;
 
-/// The longest file that is read.
-pub const MAX_FILE_BYTES: usize = 64 << 20;
-
 /// One object of a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Document {

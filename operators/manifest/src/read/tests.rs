@@ -70,12 +70,33 @@ fn an_error_names_its_line_and_cause() {
         (b"{\"a\": 1}\n{\"a\":\n 1 2}".into(), 3, "invalid JSON"),
         (b"apiVersion: v1\nkind: A\nmetadata: {name: a, labels: {v: 1.0}}".into(), 1, "\"v\" in metadata.labels"),
         (format!("a: {}{}", "[".repeat(200), "]".repeat(200)).into(), 1, "nested"),
-        (expanding.into(), 7, "aliases expand"),
+        (expanding.into(), 5, "aliases expand"),
     ];
     for (file, line, cause) in cases {
         let error = read(&file).unwrap_err();
         assert!(error.line == line && error.cause.contains(cause), "{error}, not line {line}: {cause}");
     }
+}
+
+#[test]
+fn aliases_copy_in_proportion_to_the_file() {
+    let copying = |text: String, times: usize| format!("{HEAD}a: &a \"{text}\"\nb: [{}]", "*a,".repeat(times));
+    assert_eq!(manifests(copying("x".repeat(10_000), 90))[0]["b"][89].as_str().map(str::len), Some(10_000));
+    for file in [copying("x".repeat(10_000), 120), copying("\\0".repeat(5000), 90), copying("x".repeat(1 << 20), 16)] {
+        assert!(read(file.as_bytes()).unwrap_err().cause.contains("aliases expand"));
+    }
+}
+
+#[test]
+fn too_many_values_are_refused_in_either_form() {
+    let numbers = |count| json!({"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "spec": vec![0; count]});
+    let marks = json!({"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "spec": "\",".repeat(1_100_000)});
+    for within in [numbers(499_000), marks] {
+        assert_eq!(manifests(within.to_string()), [within]);
+    }
+    // What is refused as JSON is then tried as YAML, so both must refuse it.
+    let error = read(numbers(500_000).to_string().as_bytes()).unwrap_err();
+    assert!(error.cause.contains("more than 500000 keys and values"), "{error}");
 }
 
 proptest! {

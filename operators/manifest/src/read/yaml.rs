@@ -8,19 +8,15 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::{
-    document::{Document, MAX_FILE_BYTES, Unreadable},
+    document::{Document, Unreadable},
+    limits::Allowance,
     lines, scalar,
 };
-
-/// JSON parsers stop at 128 levels, and a Work in a watch event adds some of its own.
-const MAX_DEPTH: usize = 110;
-/// What a value takes in memory besides its text, roughly.
-const NODE_BYTES: usize = 64;
 
 pub(super) fn documents(text: &str) -> Result<Vec<Document>, Unreadable> {
     let text = &lines::prepare(text)?;
     let events = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
-    let mut builder = Builder { text, events, line: 1, anchors: HashMap::new(), copied: 0 };
+    let mut builder = Builder { text, events, line: 1, anchors: HashMap::new(), allowance: Allowance::of(text) };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -39,8 +35,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     line: usize,
     anchors: HashMap<usize, Value>,
-    /// The bytes that anchors and aliases have copied: a few lines of them can stand for gigabytes.
-    copied: usize,
+    allowance: Allowance,
 }
 
 impl<'a> Builder<'a> {
@@ -69,7 +64,7 @@ impl<'a> Builder<'a> {
     }
 
     fn value(&mut self, first: Event<'a>, depth: usize) -> Result<Value, Unreadable> {
-        self.check_depth(depth)?;
+        self.allowance.count(depth).map_err(|cause| self.error(cause))?;
         let anchor = first.anchor_id();
         let value = match first {
             Event::Scalar(text, style, _, tag) => self.scalar(&text, style, tag.as_deref())?,
@@ -77,14 +72,13 @@ impl<'a> Builder<'a> {
             Event::MappingStart(..) => self.mapping(depth)?,
             Event::Alias(id) => {
                 let value = self.anchors.get(&id).ok_or_else(|| self.error("an alias refers to what contains it"))?;
-                let copy = value.clone();
-                self.charge(&copy, depth)?;
-                copy
+                self.allowance.count_copy(value, depth).map_err(|cause| self.error(cause))?;
+                value.clone()
             }
             _ => return Err(self.error("invalid YAML: a value is missing")),
         };
         if let Some(id) = anchor {
-            self.charge(&value, depth)?;
+            self.allowance.count_copy(&value, depth).map_err(|cause| self.error(cause))?;
             self.anchors.insert(id, value.clone());
         }
         Ok(value)
@@ -142,25 +136,5 @@ impl<'a> Builder<'a> {
         let Value::Object(source) = source else { return Err(self.error("<< takes a mapping or a list of them")) };
         fields.extend(source);
         Ok(())
-    }
-
-    fn check_depth(&self, depth: usize) -> Result<(), Unreadable> {
-        if depth > MAX_DEPTH { Err(self.error(format!("the values are nested over {MAX_DEPTH} deep"))) } else { Ok(()) }
-    }
-
-    fn charge(&mut self, copy: &Value, depth: usize) -> Result<(), Unreadable> {
-        self.check_depth(depth)?;
-        self.copied += NODE_BYTES + copy.as_str().map_or(0, str::len);
-        if self.copied > MAX_FILE_BYTES / 2 {
-            return Err(self.error(format!("the aliases expand to more than {} MiB", MAX_FILE_BYTES >> 21)));
-        }
-        match copy {
-            Value::Array(items) => items.iter().try_for_each(|item| self.charge(item, depth + 1)),
-            Value::Object(fields) => fields.iter().try_for_each(|(key, value)| {
-                self.copied += NODE_BYTES + key.len();
-                self.charge(value, depth + 1)
-            }),
-            _ => Ok(()),
-        }
     }
 }
