@@ -19,7 +19,8 @@ fn comparable(objects: Vec<Value>) -> BTreeMap<String, Value> {
         }
         (format!("{} {} {}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]), object)
     };
-    objects.into_iter().filter(|object| object["kind"] != "PodDisruptionBudget").map(entry).collect()
+    let is_charts_own = |object: &Value| object["kind"] == "PodDisruptionBudget" || object["kind"] == "FlowSchema";
+    objects.into_iter().filter(|object| !is_charts_own(object)).map(entry).collect()
 }
 
 /// `settings` is both the registration's `spec.agent` and the chart's values.

@@ -6,6 +6,7 @@ mod argocd;
 mod argocd_health;
 mod charts;
 mod downloads;
+mod flow_control;
 mod gitops;
 mod image;
 mod metrics;
