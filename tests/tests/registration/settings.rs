@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use pennant_testbed::{Api, Cluster, InTurns, Member, Role, consistently, eventually, holds, http_flag, registration};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pennant_testbed::{Api, Cluster, Extension, InTurns, Member, Role, consistently, eventually, holds, http_flag, registration};
 use serde_json::{Value, json};
 
 use crate::{
@@ -114,6 +115,66 @@ fn a_broken_image_leaves_the_old_agent_running() {
     wait_reason(&SHARED.hub, NAME, "AgentCurrent", "Updating");
     SHARED.hub.wait_condition("creg", "", NAME, "Ready");
     change(&SHARED.hub, NAME, json!({"agent": {"image": null}}));
+    wait_until_current(member);
+}
+
+/// Raises requests and adds a toleration as GKE Autopilot does, and moves the image to a mirror.
+fn adjust_deployments(member: &Member) -> Extension {
+    let webhook = Extension::start(|_, mut review| {
+        let container = "/spec/template/spec/containers/0";
+        let patch = json!([
+            {"op": "add", "path": format!("{container}/image"), "value": "mirror.example/pennant:next"},
+            {"op": "add", "path": format!("{container}/resources/requests/cpu"), "value": "250m"},
+            {"op": "add", "path": format!("{container}/resources/requests/ephemeral-storage"), "value": "1Gi"},
+            {"op": "add", "path": "/spec/template/spec/tolerations", "value": [{"key": "arch", "operator": "Exists"}]},
+        ]);
+        let uid = review["request"].take()["uid"].take();
+        let patch = BASE64_STANDARD.encode(patch.to_string());
+        review["response"] = json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch});
+        Some(review)
+    });
+    let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]});
+    member.create(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": "adjust"},
+        "webhooks": [{
+            "name": "adjust.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "rules": [rule],
+            "clientConfig": {"url": format!("https://127.0.0.1:{}", webhook.port), "caBundle": webhook.ca_bundle},
+        }],
+    }));
+    wait_adjusting(member, true);
+    webhook
+}
+
+fn wait_adjusting(member: &Member, expected: bool) {
+    let path = member.path("deploy", "pennant-agent", "pennant-agent") + "?dryRun=All";
+    let patch = json!({"spec": {"template": {"spec": {"tolerations": null}}}});
+    eventually("the API server has noticed the webhook", || {
+        let admitted = member.request("PATCH", &path, Some(("application/merge-patch+json", &patch)))?;
+        holds(admitted["spec"]["template"]["spec"]["tolerations"].is_array() == expected, admitted)
+    });
+}
+
+#[test]
+fn an_update_ends_although_admission_changes_the_deployment() {
+    let member = &*MEMBER.take();
+    let hub = &SHARED.hub;
+    let _webhook = adjust_deployments(member);
+    change(hub, NAME, json!({"agent": {"image": "pennant:next"}}));
+    wait_until_current(member);
+    assert_says(&wait_reason(hub, NAME, "AgentCurrent", "Current"), "admission changes: image, resources, tolerations");
+    consistently(Duration::from_secs(2), "it is not delivered again", || {
+        holds(hub.find("work", &member.namespace, RESERVED).is_none(), "it is")
+    });
+
+    member.delete("mutatingwebhookconfiguration", "", "adjust");
+    wait_adjusting(member, false);
+    change(hub, NAME, json!({"agent": null}));
+    wait_until_current(member);
+    // The Work removes only what its manifest had.
+    member.kubectl(["delete", "deploy", "-n", "pennant-agent", "pennant-agent"]).ok();
+    apply_agent_yaml(member);
+    member.wait_condition("deploy", "pennant-agent", "pennant-agent", "Available");
+    hub.wait_for("creg", "", NAME, |registration| registration["status"]["agentAdjustments"].is_null());
     wait_until_current(member);
 }
 

@@ -1,5 +1,7 @@
 //! What the hub reports about a member.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,10 @@ pub struct ClusterRegistrationStatus {
     /// The cluster that was accepted under this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<MemberStatus>,
+    /// The fields of spec.agent that the member's admission changes, as GKE Autopilot does. Each has a digest of what
+    /// was asked for and what runs, and counts as current until either changes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub agent_adjustments: BTreeMap<String, String>,
     /// Issued, Joined, Connected and AgentCurrent; and Ready, Reconciling and Stalled, which sum them up.
     #[serde(default)]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]

@@ -105,9 +105,14 @@ impl Reconciler {
         };
         let observed = context.observe(registration);
         let mut agent_current = None;
+        let mut agent_adjustments = registration.status.agent_adjustments.clone();
         if issued.outcome.is_ready() {
             match self.upgrades.reconcile(context, registration, &observed).await {
-                Ok(outcome) => agent_current = outcome,
+                Ok(Some(plan)) => {
+                    agent_current = Some(plan.agent_current);
+                    agent_adjustments = plan.adjustments;
+                }
+                Ok(None) => {}
                 Err(error) => failure = Some(error),
             }
         }
@@ -119,6 +124,7 @@ impl Reconciler {
             refusals: issued.refusals,
             bootstrap_failure: self.bootstrapper.failure(registration.name()),
             agent_current,
+            agent_adjustments,
             now,
         };
         write::status(context, registration, &report::status(&input)).await?;

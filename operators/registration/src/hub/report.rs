@@ -1,5 +1,7 @@
 //! Turns what is known of a member into its registration's status.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, SecondsFormat, Utc};
 use pennant_api::{
     Condition, Reason, condition,
@@ -22,6 +24,7 @@ pub struct StatusInput<'a> {
     pub bootstrap_failure: Option<Outcome>,
     /// `None` if it was not looked into.
     pub agent_current: Option<Outcome>,
+    pub agent_adjustments: BTreeMap<String, String>,
     pub now: DateTime<Utc>,
 }
 
@@ -39,6 +42,7 @@ pub fn status(input: &StatusInput) -> ClusterRegistrationStatus {
         reissue: observed.record.as_ref().map(|record| record.reissue).or(registration.status.reissue),
         join: join_expiry.map(|expires_at| JoinStatus { secret_name: JOIN_SECRET.into(), expires_at }),
         member: member(input),
+        agent_adjustments: input.agent_adjustments.clone(),
         conditions: conditions(input),
     }
 }

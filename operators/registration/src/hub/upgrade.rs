@@ -8,14 +8,14 @@ mod work;
 use std::collections::HashMap;
 
 use pennant_api::{names::member_of, registration::names::SETTINGS_WORK};
-use pennant_runtime::{Cache, Key, Outcome, Result, Watch, kinds};
+use pennant_runtime::{Cache, Key, Result, Watch, kinds};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::{
-    plan::{PlanInput, Step},
+    plan::{Plan, PlanInput, REPORT_LAG, Step},
     work::{RESERVED_LABEL, SettingsWork, WorkTemplate},
 };
-use super::{context::Context, observed::Observed, registration::Registration};
+use super::{context::Context, liveness::HeartbeatState, observed::Observed, registration::Registration};
 
 pub struct Upgrades {
     works: Cache<SettingsWork>,
@@ -51,22 +51,27 @@ impl Upgrades {
         self.works.current().await;
     }
 
-    /// Returns the condition `AgentCurrent`, for a member that has reported.
+    /// Returns the plan that it has carried out, for a member that has reported.
     pub async fn reconcile(
         &self,
         context: &Context,
         registration: &Registration,
         observed: &Observed,
-    ) -> Result<Option<Outcome>> {
+    ) -> Result<Option<Plan>> {
         let Some(report) = &observed.report else { return Ok(None) };
         let key = Key::new(registration.namespace(), SETTINGS_WORK);
         let existing = self.works.get(&key);
         let reach = report.install.as_ref().map(|install| install.reach).unwrap_or_default();
         let template = WorkTemplate { key: &key, agent: &registration.spec.agent, reach };
+        let heard = match context.heartbeat_state(registration) {
+            HeartbeatState::HeardAt(time) => Some(time),
+            HeartbeatState::Overdue | HeartbeatState::Silent => None,
+        };
         let mut input = PlanInput {
             registration,
             report,
             connected: observed.connected,
+            heard,
             default_image: &context.options.agent_image,
             work: existing.as_deref(),
             has_place: false,
@@ -77,10 +82,10 @@ impl Upgrades {
 
         let plan = input.plan();
         let path = kinds::WORK.named(&key.namespace, &key.name);
-        match plan.step {
+        match &plan.step {
             Step::Nothing => {}
             Step::Deliver { image, paced } => {
-                let work = template.render(&image, paced);
+                let work = template.render(image, *paced);
                 // Creating fails on a Work of that name that is not the hub's, where applying would take it.
                 let written = match &existing {
                     Some(_) => context.cluster.apply(&path, &work).await?,
@@ -91,9 +96,12 @@ impl Upgrades {
                     *places_left -= 1;
                 }
             }
-            Step::Withdraw { uid } => context.cluster.delete(&path, &uid).await?,
+            Step::Withdraw { uid } => context.cluster.delete(&path, uid).await?,
         }
-        Ok(Some(plan.agent_current))
+        if plan.awaits_heartbeat {
+            context.queue.add_after(registration.name().to_owned(), REPORT_LAG);
+        }
+        Ok(Some(plan))
     }
 
     /// `None` if the batch is full. A new batch, of a tenth of the fleet, begins when every member of the last is back.

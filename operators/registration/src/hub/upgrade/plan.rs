@@ -1,5 +1,10 @@
 //! Decides what to do about an agent that differs from its registration.
 
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
 use pennant_api::{
     Reason,
     registration::{
@@ -7,7 +12,7 @@ use pennant_api::{
         names::{AGENT_CONFIG_MAP, SETTINGS_WORK},
     },
 };
-use pennant_runtime::Outcome;
+use pennant_runtime::{Digest, Outcome, text};
 
 use super::work::SettingsWork;
 use crate::{
@@ -17,11 +22,18 @@ use crate::{
 };
 
 const IMAGE: &str = "image";
+/// A report that comes this long after a Work was applied describes the Deployment as that Work left it.
+pub const REPORT_LAG: Duration = Duration::from_secs(5);
+
+/// Fields of `spec.agent`, each with a digest of what is asked for and what the member has instead.
+pub type Differences = BTreeMap<String, String>;
 
 pub struct PlanInput<'a> {
     pub registration: &'a Registration,
     pub report: &'a Report,
     pub connected: bool,
+    /// When the last heartbeat came.
+    pub heard: Option<Instant>,
     pub default_image: &'a str,
     pub work: Option<&'a SettingsWork>,
     /// The present batch has room for this member.
@@ -34,6 +46,10 @@ pub struct Plan {
     pub step: Step,
     /// The condition `AgentCurrent`.
     pub agent_current: Outcome,
+    /// The differences that delivering does not remove, since the member's admission makes them.
+    pub adjustments: Differences,
+    /// The next heartbeat may settle the Work, even if its report is the same.
+    pub awaits_heartbeat: bool,
 }
 
 /// What to do with the reserved Work.
@@ -53,7 +69,9 @@ impl PlanInput<'_> {
     }
 
     fn lacks_default_image(&self, install: &Install) -> bool {
-        self.registration.spec.agent.image.is_none() && install.image != self.default_image
+        self.registration.spec.agent.image.is_none()
+            && install.image != self.default_image
+            && self.differing_fields(install).iter().any(|field| field == IMAGE)
     }
 
     fn is_in_batch(&self) -> bool {
@@ -66,7 +84,8 @@ impl PlanInput<'_> {
             Some(install) => self.plan_for(install),
             None => {
                 let message = "the member has no Deployment pennant-agent/pennant-agent to compare";
-                Plan { step: Step::Nothing, agent_current: Outcome::waiting(Reason::NoDeployment, message) }
+                let agent_current = Outcome::waiting(Reason::NoDeployment, message);
+                Plan { step: Step::Nothing, agent_current, adjustments: Differences::new(), awaits_heartbeat: false }
             }
         };
         if let Some(why) = &self.report.offer_failed {
@@ -90,7 +109,9 @@ impl PlanInput<'_> {
             self.differing_fields(install).into_iter().partition(is_deliverable);
         let image = if awaits_turn { &install.image } else { self.registration.image(self.default_image) };
         let deliver = || Step::Deliver { image: image.to_owned(), paced };
-        let runs_new_settings = deliverable.is_empty() && install.rolled_out && self.connected;
+        let is_applied = self.work.is_some_and(|work| !work.terminating && work.applied == Some(Ok(())));
+        let is_rolled_out = is_applied && install.rolled_out && self.connected;
+        let runs_new_settings = is_rolled_out && (deliverable.is_empty() || self.has_reported_since_the_work());
 
         let step = match self.work {
             None if deliverable.is_empty() => Step::Nothing,
@@ -98,30 +119,53 @@ impl PlanInput<'_> {
             Some(work) if work.terminating => Step::Nothing,
             Some(work) if !is_changeable(install) => Step::Withdraw { uid: work.uid.clone() },
             Some(work) if work.digest != (self.digest_for)(image, paced) => deliver(),
-            Some(work) if work.applied == Some(Ok(())) && runs_new_settings => Step::Withdraw { uid: work.uid.clone() },
+            Some(work) if runs_new_settings => Step::Withdraw { uid: work.uid.clone() },
             Some(_) => Step::Nothing,
         };
         let has_work = self.work.is_some_and(|work| !work.terminating);
         let is_updating = !matches!(step, Step::Withdraw { .. }) && (has_work || !deliverable.is_empty());
-        let agent_current =
-            if is_updating { self.while_updating(&step, paced) } else { self.at_rest(install, undeliverable) };
-        Plan { step, agent_current }
+        // What still differs when the Work has done its job would differ after another one too.
+        let is_settled = matches!(step, Step::Withdraw { .. }) && is_changeable(install);
+        let mut adjustments = self.differences(install);
+        adjustments
+            .retain(|field, digest| self.is_adjusted(field, digest) || (is_settled && deliverable.contains(field)));
+        let agent_current = if is_updating {
+            self.while_updating(&step, paced)
+        } else {
+            self.at_rest(install, undeliverable, &adjustments)
+        };
+        Plan { awaits_heartbeat: is_rolled_out && step == Step::Nothing, step, agent_current, adjustments }
     }
 
-    /// The fields of `spec.agent` that the member's objects do not follow.
+    fn has_reported_since_the_work(&self) -> bool {
+        let seen = self.work.and_then(|work| work.seen);
+        seen.zip(self.heard).is_some_and(|(seen, heard)| heard >= seen + REPORT_LAG)
+    }
+
+    /// The fields of `spec.agent` that the member's objects do not follow, and might yet.
     fn differing_fields(&self, install: &Install) -> Vec<String> {
+        let mut differences = self.differences(install);
+        differences.retain(|field, digest| !self.is_adjusted(field, digest));
+        differences.into_keys().collect()
+    }
+
+    fn is_adjusted(&self, field: &str, digest: &str) -> bool {
+        self.registration.status.agent_adjustments.get(field).is_some_and(|known| known == digest)
+    }
+
+    fn differences(&self, install: &Install) -> Differences {
         let agent = &self.registration.spec.agent;
         let image = self.registration.image(self.default_image);
-        let mut fields = Vec::new();
-        if install.image != image {
-            fields.push(IMAGE.to_owned());
-        }
-        for (field, digest) in settings::digests(&deployment(agent, image), &rights::query_rules(agent)) {
-            if install.settings.get(&field) != Some(&digest) {
-                fields.push(field);
+        let mut wanted = settings::digests(&deployment(agent, image), &rights::query_rules(agent));
+        wanted.insert(IMAGE.to_owned(), image.to_owned());
+        let mut differences = Differences::new();
+        for (field, wanted) in wanted {
+            let found = if field == IMAGE { Some(&install.image) } else { install.settings.get(&field) };
+            if found != Some(&wanted) {
+                differences.insert(field, Digest::of_json(&(wanted, found)).to_string());
             }
         }
-        fields
+        differences
     }
 
     fn while_updating(&self, step: &Step, paced: bool) -> Outcome {
@@ -137,7 +181,7 @@ impl PlanInput<'_> {
     }
 
     /// The condition when nothing is on its way to the member.
-    fn at_rest(&self, install: &Install, mut differing: Vec<String>) -> Outcome {
+    fn at_rest(&self, install: &Install, mut differing: Vec<String>, adjustments: &Differences) -> Outcome {
         if is_changeable(install) && differing == [IMAGE] && self.has_wanted_role(install) {
             let message = format!(
                 "the agent runs {}, and gets {} once it is connected and the members with the reason {} are back",
@@ -158,7 +202,12 @@ impl PlanInput<'_> {
             return Outcome::waiting(Reason::WorkRoleMissing, message);
         }
         if differing.is_empty() {
-            return Outcome::ready(Reason::Current, "the agent runs as spec.agent says");
+            let mut message = "the agent runs as spec.agent says".to_owned();
+            if !adjustments.is_empty() {
+                let fields = text::list(adjustments.keys(), adjustments.len());
+                message += &format!(", apart from what the member's admission changes: {fields}");
+            }
+            return Outcome::ready(Reason::Current, message);
         }
         let fields = differing.join(", ");
         if install.reach == Reach::Managed {
@@ -186,88 +235,4 @@ fn is_changeable(install: &Install) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A member that was installed with the default settings and the image "old", on a hub whose default is "new".
-    struct Case {
-        registration: Registration,
-        install: Install,
-        work: Option<SettingsWork>,
-        connected: bool,
-    }
-
-    impl Case {
-        fn new() -> Self {
-            let registration = Registration::default();
-            let agent = &registration.spec.agent;
-            let install = Install {
-                image: "old".into(),
-                settings: settings::digests(&deployment(agent, "old"), &rights::query_rules(agent)),
-                work_roles: vec![agent.work_role.clone()],
-                work_roles_are_empty: false,
-                reach: Reach::Everything,
-                rolled_out: true,
-            };
-            Self { registration, install, work: None, connected: true }
-        }
-
-        fn plan(&self, has_room: bool) -> (Step, Reason) {
-            let mut input = PlanInput {
-                registration: &self.registration,
-                report: &Report { install: Some(self.install.clone()), ..Report::default() },
-                connected: self.connected,
-                default_image: "new",
-                work: self.work.as_ref(),
-                has_place: false,
-                digest_for: &|image, _| image.to_owned(),
-            };
-            input.has_place = has_room && input.wants_place();
-            let plan = input.plan();
-            (plan.step, plan.agent_current.reason)
-        }
-    }
-
-    fn deliver(image: &str, paced: bool) -> (Step, Reason) {
-        (Step::Deliver { image: image.into(), paced }, Reason::Updating)
-    }
-
-    #[test]
-    fn only_the_default_image_waits_for_a_place() {
-        let mut case = Case::new();
-        assert_eq!([case.plan(false), case.plan(true)], [(Step::Nothing, Reason::AwaitingTurn), deliver("new", true)]);
-        case.registration.spec.agent.replicas = 2;
-        assert_eq!(case.plan(false), deliver("old", false));
-        case.registration.spec.agent.image = Some("own".into());
-        assert_eq!(case.plan(true), deliver("own", false));
-    }
-
-    #[test]
-    fn a_member_that_cannot_take_the_image_uses_no_place() {
-        let mut case = Case { connected: false, ..Case::new() };
-        assert_eq!(case.plan(true), (Step::Nothing, Reason::AwaitingTurn));
-        case.connected = true;
-        for (reach, reason) in [(Reach::Managed, Reason::ManagedElsewhere), (Reach::Nothing, Reason::ApplyAgentYAML)] {
-            case.install.reach = reach;
-            assert_eq!(case.plan(true), (Step::Nothing, reason));
-        }
-    }
-
-    #[test]
-    fn a_place_is_held_until_the_new_agent_is_rolled_out_and_in_touch() {
-        let work = SettingsWork {
-            digest: "new".into(),
-            batch_image: Some("new".into()),
-            applied: Some(Ok(())),
-            ..SettingsWork::default()
-        };
-        let mut case = Case { work: Some(work), ..Case::new() };
-        case.install.image = "new".into();
-        for (rolled_out, connected) in [(false, true), (true, false)] {
-            (case.install.rolled_out, case.connected) = (rolled_out, connected);
-            assert_eq!(case.plan(true), (Step::Nothing, Reason::Updating));
-        }
-        case.connected = true;
-        assert_eq!(case.plan(true), (Step::Withdraw { uid: String::new() }, Reason::Current));
-    }
-}
+mod tests;

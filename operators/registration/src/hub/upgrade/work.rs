@@ -1,5 +1,7 @@
 //! The reserved Work that carries an agent's settings: how it is written, and what is kept of it.
 
+use std::time::Instant;
+
 use pennant_api::{
     Condition, condition,
     names::member_of,
@@ -29,6 +31,8 @@ pub struct SettingsWork {
     pub terminating: bool,
     /// The agent's answer to this generation, if it has given one.
     pub applied: Option<Result<(), String>>,
+    /// When this process saw it like this.
+    pub seen: Option<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +63,7 @@ impl SettingsWork {
             batch_image: if terminating { None } else { paced_image },
             terminating,
             applied,
+            seen: Some(Instant::now()),
         })
     }
 }
