@@ -30,7 +30,8 @@ macro_rules! reasons {
 reasons! {
     AgentTooOld AlreadyExists Answered Applied AppliedWorkDeleted AppliedWorkFailed ApplyAgentYAML ApplyFailed
     Available AwaitingAgent AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn Behind BootstrapFailed Bootstrapped
-    ClustersMissing Conflict Connected CredentialExpired Current Deleted Deleting Differs Disconnected DriftRepaired
+    ClustersMissing Conflict Connected CredentialExpired CredentialShortened
+    Current Deleted Deleting Differs Disconnected DriftRepaired
     Drifted Duplicate Error ExpressionFailed Failed Forbidden HandingOver HubBusy HubCertificateRejected
     HubNameUnknown HubNotAnswering HubRewound HubUnreachable IdentityMismatch Immutable Inexact InvalidKubeconfig
     InvalidManifest InvalidName InvalidSpec IssueFailed Issued JoinExpired Joined Joining KubeconfigRefused Leaving

@@ -24,6 +24,7 @@ fn a_credential_outlives_whatever_happens_to_the_hub() {
     deliver(&fleet.hub, &workload::deployment(NAME, "web"));
     let web = workload::identity(&member, "web");
 
+    the_granted_life_is_shown(&fleet);
     renewals_drop_nothing(&fleet, &member);
     a_new_address_is_taken_only_once_it_works(&fleet, &member);
     a_static_credential_never_expires_and_is_revoked_when_replaced(&fleet, &member);
@@ -89,6 +90,18 @@ fn connected_since(fleet: &Fleet) -> Value {
     let connected = condition(&fleet.hub.get("creg", "", NAME), "Connected").clone();
     assert_eq!(connected["status"], "True");
     connected["lastTransitionTime"].clone()
+}
+
+fn the_granted_life_is_shown(fleet: &Fleet) {
+    let hub = &fleet.hub;
+    let granted = || hub.wait_condition("creg", "", NAME, "Issued")["status"]["grantedCredentialTTL"].take();
+    assert_eq!(granted(), "1h");
+    assert_says(&wait_reason(hub, NAME, "Issued", "Issued"), "grants a credential only 1h");
+
+    change(hub, NAME, json!({"credentialTTL": "1h"}));
+    assert_eq!(granted(), Value::Null);
+    change(hub, NAME, json!({"credentialTTL": null}));
+    wait_event(hub, "default", "CredentialShortened", "only 1h");
 }
 
 fn renewals_drop_nothing(fleet: &Fleet, member: &Member) {

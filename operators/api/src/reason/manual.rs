@@ -58,6 +58,8 @@ const REGISTRATION: Section = Section {
             "check that the hub reaches the member, and the kubeconfig's rights"),
         row(&[JoinExpired, CredentialExpired], "the token ran out, unused or while the member was offline",
             "raise `spec.reissue`, and apply `agent.yaml` again"),
+        row(&[CredentialShortened], "the hub's API server grants tokens less than `credentialTTL`, so the member may be offline for less long",
+            "set `credentialType: Static`, or lower `credentialTTL` to accept it"),
         row(&[IdentityMismatch], "another cluster holds this name, or this cluster has another name",
             "use the right registration; for a rebuilt cluster, raise `spec.reissue`"),
         row(&[Disconnected], "no heartbeat for 40 s; its workloads run on", "check the agent's pod and Events"),

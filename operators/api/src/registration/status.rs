@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Condition;
+use crate::{Condition, Duration};
 
 /// The member's namespace, identities and `agent.yaml` exist as the spec asks.
 pub const ISSUED: &str = "Issued";
@@ -42,6 +42,9 @@ pub struct ClusterRegistrationStatus {
     /// The cluster that was accepted under this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<MemberStatus>,
+    /// The life that the hub's API server grants the credential, if that is less than spec.credentialTTL.
+    #[serde(rename = "grantedCredentialTTL", default, skip_serializing_if = "Option::is_none")]
+    pub granted_credential_ttl: Option<Duration>,
     /// The fields of spec.agent that the member's admission changes, as GKE Autopilot does. Each has a digest of what
     /// was asked for and what runs, and counts as current until either changes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -78,10 +78,20 @@ impl IssuedToken {
         self.after(part * (1.0 - jitter))
     }
 
+    /// The life that was granted, if it is less than was asked for.
+    pub fn shortened_life(&self) -> Option<pennant_api::Duration> {
+        let granted = u64::try_from(self.granted_seconds()?).ok()?;
+        if granted < self.asked.as_secs() { Some(pennant_api::Duration::from_secs(granted)) } else { None }
+    }
+
+    fn granted_seconds(&self) -> Option<i64> {
+        let claims = self.kubeconfig.token.claims();
+        Some((claims.expires_at? - claims.issued_at?).num_seconds())
+    }
+
     /// When this part of the granted life is over; never, for a static token.
     pub fn after(&self, part: f64) -> Option<DateTime<Utc>> {
-        let claims = self.kubeconfig.token.claims();
-        let life = (claims.expires_at? - claims.issued_at?).num_seconds();
+        let life = self.granted_seconds()?;
         // Two seconds at least, since the time of issue is rounded down.
         self.issued_at.checked_add_signed(TimeDelta::try_seconds(((life as f64 * part) as i64).max(2))?)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use pennant_api::{
-    Condition, Reason, condition,
+    Condition, Duration, Reason, condition,
     registration::{
         AGENT_CURRENT, CONNECTED, ClusterRegistrationStatus, ISSUED, JOINED, JoinStatus, MemberStatus,
         names::JOIN_SECRET,
@@ -42,6 +42,7 @@ pub fn status(input: &StatusInput) -> ClusterRegistrationStatus {
         reissue: observed.record.as_ref().map(|record| record.reissue).or(registration.status.reissue),
         join: join_expiry.map(|expires_at| JoinStatus { secret_name: JOIN_SECRET.into(), expires_at }),
         member: member(input),
+        granted_credential_ttl: shortened_life(observed),
         agent_adjustments: input.agent_adjustments.clone(),
         conditions: conditions(input),
     }
@@ -52,7 +53,7 @@ fn conditions(input: &StatusInput) -> Vec<Condition> {
     let joined = joined(input);
     let connected = connected(input);
     let mut conditions = Conditions::new(previous, input.registration.generation, input.now);
-    conditions.record(ISSUED, &input.issued).record(JOINED, &joined).record(CONNECTED, &connected);
+    conditions.record(ISSUED, &issued(input)).record(JOINED, &joined).record(CONNECTED, &connected);
     match &input.agent_current {
         // With nothing to compare, the agent is neither current nor out of date.
         Some(Outcome { reason: Reason::NoDeployment, message, .. }) => {
@@ -73,6 +74,25 @@ fn conditions(input: &StatusInput) -> Vec<Condition> {
     let wrong_cluster = wrong_cluster(input);
     let mut earlier_steps = [Some(&input.issued), wrong_cluster.as_ref(), Some(&joined)].into_iter().flatten();
     conditions.summarize(earlier_steps.find(|outcome| !outcome.is_ready()).unwrap_or(&connected))
+}
+
+fn issued(input: &StatusInput) -> Outcome {
+    let mut issued = input.issued.clone();
+    if let Some(granted) = shortened_life(input.observed).filter(|_| issued.is_ready()) {
+        issued.message += &format!("; {}", explain_shortened(&granted));
+    }
+    issued
+}
+
+fn shortened_life(observed: &Observed) -> Option<Duration> {
+    observed.credential.as_ref()?.shortened_life()
+}
+
+pub fn explain_shortened(granted: &Duration) -> String {
+    format!(
+        "the hub's API server grants a credential only {granted}, less than spec.credentialTTL, and a member that is \
+         offline when that ends must join again; set spec.credentialType to Static, or spec.credentialTTL to {granted}"
+    )
 }
 
 fn member(StatusInput { registration, observed, .. }: &StatusInput) -> Option<MemberStatus> {

@@ -7,7 +7,7 @@ use pennant_api::{
 use pennant_runtime::{Result, StatusWriter, kinds, status::Transition};
 use serde_json::json;
 
-use super::{context::Context, registration::Registration};
+use super::{context::Context, registration::Registration, report};
 
 pub async fn finalizers(context: &Context, registration: &Registration, finalizers: &[String]) -> Result<()> {
     let patch = json!({"metadata": {"resourceVersion": registration.resource_version, "finalizers": finalizers}});
@@ -30,6 +30,11 @@ pub async fn status(context: &Context, registration: &Registration, new: &Cluste
     let transition = Transition { before: &registration.status.conditions, after: &new.conditions };
     if writer.write(new, transition).await?.is_none() {
         return Ok(());
+    }
+    if let Some(granted) = &new.granted_credential_ttl
+        && new.granted_credential_ttl != registration.status.granted_credential_ttl
+    {
+        subject.warning(&context.cluster, Reason::CredentialShortened, &report::explain_shortened(granted));
     }
     // `AgentCurrent` has no part in `Ready`, so its changes need Events of their own.
     if let Some(differs) = newly_differs(transition)
