@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pennant_testbed::{Api, Cluster, Extension, InTurns, Member, Role, consistently, eventually, holds, http_flag, registration};
+use pennant_testbed::{
+    Api, Cluster, Extension, InTurns, Member, Role, consistently, eventually, holds, http_flag, registration,
+};
 use serde_json::{Value, json};
 
 use crate::{
-    SHARED, assert_says, change, wait_reason, with_spec,
+    SHARED, assert_says, change, wait_event, wait_reason, with_spec,
     workload::{deliver, note},
 };
 
@@ -133,7 +135,8 @@ fn adjust_deployments(member: &Member) -> Extension {
         review["response"] = json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch});
         Some(review)
     });
-    let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]});
+    let rule =
+        json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]});
     member.create(&json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": "adjust"},
         "webhooks": [{
@@ -252,6 +255,12 @@ fn leaving_releases_or_follows_the_policy() {
     deliver(hub, &note(NAME, "released", "text"));
     leave();
     assert!(is_released("released"));
+    wait_event(
+        member,
+        "pennant-agent",
+        "TokenRejected",
+        "has left the fleet: the ClusterRegistration tuned was deleted",
+    );
 
     join_again(member, &with_spec(NAME, json!({"onLeave": "FollowWorkPolicy"})));
     deliver(hub, &note(NAME, "released", "adopted"));

@@ -94,7 +94,7 @@ const AGENT_EVENTS: Section = Section {
         row(&[HubCertificateRejected], "the certificate of the hub or its `https` proxy is from another authority, for other names, or out of date",
             "check the member's clock; set `spec.hub.caBundle` or `tlsServerName`"),
         row(&[TokenRejected, RightsMissing], "the token was used by another cluster, was revoked or has expired, or the registration is gone, or the hub was rebuilt",
-            "if `status.member.id` is another cluster, register this one under its own name; else raise `spec.reissue`, and apply `agent.yaml` again"),
+            "after a leave, remove the agent; if `status.member.id` is another cluster, register this one under its own name; else raise `spec.reissue`, and apply `agent.yaml` again"),
         row(&[NotTheHub], "something else answers at that address", "correct `spec.hub.server`"),
         row(&[HubNotAnswering], "the API server answers, but `pennant hub` does not", "check the hub's pods"),
         row(&[HubBusy], "the hub's API server is overloaded", "wait"),

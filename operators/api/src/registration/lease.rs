@@ -20,6 +20,8 @@ pub const REPORT: &str = "pennant.dev/report";
 pub const ORDERS: &str = "pennant.dev/orders";
 /// On the heartbeat Lease: the id of a cluster that found itself with another cluster's credential.
 pub const STRANGER: &str = "pennant.dev/stranger";
+/// On the heartbeat Lease: the registration was deleted, and the credential is about to be revoked for good.
+pub const LEFT: &str = "pennant.dev/left";
 
 /// What an agent says about itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

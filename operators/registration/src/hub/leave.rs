@@ -9,7 +9,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pennant_api::{
     Reason,
     condition::{READY, RECONCILING, STALLED},
-    registration::{CONNECTED, ClusterRegistrationStatus, OnLeave, names::LEAVE_FINALIZER},
+    registration::{
+        CONNECTED, ClusterRegistrationStatus, OnLeave, lease,
+        names::{HEARTBEAT_LEASE, LEAVE_FINALIZER},
+    },
     work::{CLEANUP_FINALIZER, RELEASE_ANNOTATION},
 };
 use pennant_runtime::{Cluster, Conditions, Item, KeyedState, Metadata, Next, Outcome, Rendering, Result, kinds, text};
@@ -107,6 +110,11 @@ async fn remove_namespace(
 ) -> Result<Next> {
     let name = registration.namespace();
     let path = kinds::NAMESPACE.named("", &name);
+    if !namespace.terminating {
+        // This only improves what the agent says afterwards, so a failure must not hold up the revocation.
+        let farewell = json!({"metadata": {"annotations": {lease::LEFT: "true"}}});
+        let _ = context.cluster.merge_patch(&kinds::LEASE.named(&name, HEARTBEAT_LEASE), &farewell).await;
+    }
     // The credentials go first. A member that returns then sees no deletion, and keeps its workloads.
     context
         .owned_objects

@@ -42,6 +42,13 @@ pub struct FailedAddress {
     pub failure: Outcome,
 }
 
+/// What the hub has put on the heartbeat Lease.
+#[derive(PartialEq)]
+pub struct Notice {
+    orders: Option<String>,
+    pub has_left: bool,
+}
+
 impl Connection {
     pub fn new(kubeconfig: &Kubeconfig, stage: Stage) -> Result<Self, Outcome> {
         let unusable = |why: String| {
@@ -105,13 +112,29 @@ impl Connection {
 
     /// Calls `changed` when an annotation of the Lease appears or changes, for as long as the result is kept.
     pub fn watch_annotation(&self, annotation: String, changed: impl Fn() + Send + 'static) -> Cache<String> {
-        let watch = Watch::new(&self.hub, kinds::LEASE.within(&self.namespace()).only(self.lease_name()));
         let reduce = move |lease: &Item| Metadata::of(lease).ok()?.annotations.remove(&annotation);
-        Cache::start(watch, reduce, move |_, old, new| {
+        Cache::start(self.watch_lease(), reduce, move |_, old, new| {
             if old != new {
                 changed();
             }
         })
+    }
+
+    /// Calls `changed` with what the hub says on the Lease whenever that changes, for as long as the result is kept.
+    pub fn watch_notice(&self, changed: impl Fn(Option<&Notice>) + Send + 'static) -> Cache<Notice> {
+        let reduce = |lease: &Item| {
+            let mut annotations = Metadata::of(lease).ok()?.annotations;
+            Some(Notice { orders: annotations.remove(lease::ORDERS), has_left: annotations.contains_key(lease::LEFT) })
+        };
+        Cache::start(self.watch_lease(), reduce, move |_, old, new| {
+            if old != new {
+                changed(new);
+            }
+        })
+    }
+
+    fn watch_lease(&self) -> Watch {
+        Watch::new(&self.hub, kinds::LEASE.within(&self.namespace()).only(self.lease_name()))
     }
 
     /// Fetches the kubeconfig that the hub offers, and tries it. If its address fails, its token is still taken, with

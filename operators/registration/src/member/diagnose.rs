@@ -19,7 +19,11 @@ pub fn hub_call(error: &Error, used: &Kubeconfig, stage: Stage) -> Outcome {
     let server = &used.endpoint.server;
     let cause = &error.cause;
     let registration = format!("the ClusterRegistration {}", used.cluster);
-    let renew = format!("raise spec.reissue of {registration}, then apply agent.yaml again");
+    let renew = format!(
+        "if this cluster was meant to leave the fleet, {}. Otherwise, if the hub is running, \
+         raise spec.reissue of {registration}, then apply agent.yaml again",
+        remove_agent(&used.cluster)
+    );
     match error.code() {
         Some(401) if stage == Stage::Joining => {
             let has_expired = used.token.claims().expires_at.is_some_and(|expiry| expiry <= Utc::now());
@@ -39,10 +43,7 @@ pub fn hub_call(error: &Error, used: &Kubeconfig, stage: Stage) -> Outcome {
         ),
         Some(403) => Outcome::reconciling(
             Reason::RightsMissing,
-            format!(
-                "the token lacks the rights on the hub: {cause}; \
-                 if {registration} exists and the hub is running, {renew}"
-            ),
+            format!("the token lacks the rights on the hub: {cause}; {renew}"),
         ),
         Some(429 | 500..) => {
             Outcome::reconciling(Reason::HubBusy, format!("{server} cannot answer now: {cause}; trying again"))
@@ -56,6 +57,19 @@ pub fn hub_call(error: &Error, used: &Kubeconfig, stage: Stage) -> Outcome {
             ),
         ),
     }
+}
+
+/// Explains a revoked credential whose end the hub had announced.
+pub fn has_left(name: &str) -> String {
+    format!(
+        "this cluster has left the fleet: the ClusterRegistration {name} was deleted; {}, \
+         or join again with `pennant join`",
+        remove_agent(name)
+    )
+}
+
+fn remove_agent(name: &str) -> String {
+    format!("remove the agent with `pennant leave {name} --member-context CONTEXT` or the tool that installed it")
 }
 
 /// Tells name resolution, TLS and the network apart by the words of their libraries.

@@ -1,6 +1,12 @@
 //! Keeps a joined member in touch: renews its Lease, takes new credentials, and keeps the link on a working client.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use chrono::{SecondsFormat, Utc};
 use pennant_api::{
@@ -32,6 +38,8 @@ pub struct Heartbeat<'a> {
     link: &'a Link,
     membership: Option<Membership>,
     failures: u32,
+    /// The hub has said so since it last took the credential.
+    has_left: Arc<AtomicBool>,
     refused_offer: Option<RefusedOffer>,
     connection_warnings: Warnings,
     offer_warnings: Warnings,
@@ -56,6 +64,7 @@ impl<'a> Heartbeat<'a> {
             link,
             membership: None,
             failures: 0,
+            has_left: Arc::default(),
             refused_offer: None,
             connection_warnings: Warnings::default(),
             offer_warnings: Warnings::default(),
@@ -91,7 +100,7 @@ impl<'a> Heartbeat<'a> {
 
     /// Works with one credential until that fails, then waits before the next try.
     async fn serve(&mut self, credential: &Credential) {
-        let failure = match Connection::verified(&credential.kubeconfig, self.id).await {
+        let mut failure = match Connection::verified(&credential.kubeconfig, self.id).await {
             Ok(connection) => self.beat_until_failure(&connection, credential).await,
             Err(failure) => failure,
         };
@@ -109,6 +118,9 @@ impl<'a> Heartbeat<'a> {
                 // Open watches would go on delivering under the revoked token.
                 self.link.swap(&fresh.hub);
             }
+        }
+        if diagnose::is_revocation(&failure) && self.has_left.load(Ordering::Relaxed) {
+            failure.message = diagnose::has_left(&credential.kubeconfig.cluster);
         }
         self.back_off(&failure).await;
     }
@@ -139,9 +151,15 @@ impl<'a> Heartbeat<'a> {
         self.link.swap(&connection.hub);
         self.announce(Some(membership));
         let changed = self.installation.changed();
-        let _orders = connection.watch_annotation(lease::ORDERS.into(), {
+        self.has_left = Arc::default();
+        let _notice = connection.watch_notice({
             let changed = changed.clone();
-            move || changed.notify_one()
+            let has_left = self.has_left.clone();
+            move |notice| {
+                // The Lease is deleted soon after, which takes nothing back.
+                has_left.fetch_or(notice.is_some_and(|notice| notice.has_left), Ordering::Relaxed);
+                changed.notify_one();
+            }
         });
         loop {
             let due = Instant::now() + PERIOD;
