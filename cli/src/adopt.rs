@@ -19,10 +19,10 @@ pub struct Args {
     /// The namespace to read
     #[arg(value_parser = output::label)]
     namespace: String,
-    /// The kubeconfig context of the cluster where it runs
-    #[arg(long, value_name = "NAME")]
-    member_context: String,
-    /// The kubeconfig file that has that context [default: as for --kubeconfig]
+    /// The kubeconfig context of the cluster where it runs [default: the current one of --member-kubeconfig]
+    #[arg(long, value_name = "NAME", required_unless_present = "member_kubeconfig")]
+    member_context: Option<String>,
+    /// The kubeconfig file of that cluster [default: as for --kubeconfig]
     #[arg(long, value_name = "FILE")]
     member_kubeconfig: Option<PathBuf>,
     /// The labels of the clusters that the placement is for; '' is every cluster
@@ -40,10 +40,11 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     let Args { namespace, member_context, member_kubeconfig, clusters, name, include_secrets } = args;
     ensure!(export::namespace_travels(&namespace), "{namespace} is one of Pennant's own namespaces");
     let kubeconfig = member_kubeconfig.or_else(|| connection.kubeconfig.clone());
-    let member = Connection { kubeconfig, context: Some(member_context.clone()) }.connect().await?.cluster;
+    let place = member_context.as_ref().map_or("the member's current context".into(), |name| format!("context {name}"));
+    let member = Connection { kubeconfig, context: member_context }.connect().await?.cluster;
 
     let home = member.get(&kinds::NAMESPACE.named("", &namespace)).await?;
-    let home = home.with_context(|| format!("context {member_context} has no namespace {namespace}"))?;
+    let home = home.with_context(|| format!("{place} has no namespace {namespace}"))?;
     let mut objects = vec![home.decode::<Value>()?];
     ensure!(objects.iter().all(is_staying), "namespace {namespace} is being deleted");
     objects.extend(contents(&member, &namespace).await?);

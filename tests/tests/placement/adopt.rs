@@ -71,3 +71,12 @@ fn a_wrong_namespace_or_context_is_named() {
     assert!(error("default", "eu-2").contains("no context \"eu-2\""));
     assert!(error("pennant-agent", "eu-1").contains("Pennant's own"));
 }
+
+#[test]
+fn a_kubeconfig_of_the_member_needs_no_context() {
+    member().create_namespace("current");
+    member().create(&config_map("current", "found", "1"));
+    let adopt = FLEET.pennant(["adopt", "current", "--clusters", ""]);
+    assert!(adopt.clone().args(["--member-kubeconfig", member().kubeconfig()]).ok().contains("name: found"));
+    assert!(adopt.fails().contains("--member-context"));
+}
