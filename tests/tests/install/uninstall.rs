@@ -20,7 +20,9 @@ fn uninstalling_by_the_manual_keeps_what_a_placement_created() {
         fleet.kubectl(command.split_whitespace().take_while(|word| *word != "#")).ok();
     }
 
-    assert_eq!(hub.list("crd", "").len(), 0);
+    for resource in ["crd", "validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
+        assert_eq!(hub.list(resource, "").len(), 0, "{resource}");
+    }
     hub.prove_collector("deployments");
     let web = &hub.get("deploy", "shop", "web")["metadata"];
     assert_eq!(web["uid"], uid);
