@@ -5,6 +5,7 @@ mod archive;
 mod argocd;
 mod argocd_health;
 mod charts;
+mod checkout;
 mod downloads;
 mod flow_control;
 mod gitops;
