@@ -15,13 +15,14 @@ const KUBECTL_SCRIPT: &str = "#!/bin/sh\nexec kubectl-pennant completion kubectl
 #[group(skip)]
 pub struct Args {
     /// What to print a script for
-    target: Target,
+    #[arg(value_name = "TARGET")]
+    completer: Completer,
     #[arg(last = true, hide = true)]
     words: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Target {
+enum Completer {
     Bash,
     Zsh,
     Fish,
@@ -33,12 +34,12 @@ pub fn run(mut command: Command, args: Args) -> anyhow::Result<ExitCode> {
     // clap_complete panics when it cannot write, as on a closed pipe.
     let mut text = Vec::new();
     let mut script = |shell: Shell| clap_complete::generate(shell, &mut command, "pennant", &mut text);
-    match (args.target, args.words.split_last()) {
-        (Target::Bash, _) => script(Shell::Bash),
-        (Target::Zsh, _) => script(Shell::Zsh),
-        (Target::Fish, _) => script(Shell::Fish),
-        (Target::Kubectl, None) => text = KUBECTL_SCRIPT.into(),
-        (Target::Kubectl, Some((begun, before))) => {
+    match (args.completer, args.words.split_last()) {
+        (Completer::Bash, _) => script(Shell::Bash),
+        (Completer::Zsh, _) => script(Shell::Zsh),
+        (Completer::Fish, _) => script(Shell::Fish),
+        (Completer::Kubectl, None) => text = KUBECTL_SCRIPT.into(),
+        (Completer::Kubectl, Some((begun, before))) => {
             command.build();
             text = choices(&command, before)
                 .filter(|choice| choice.starts_with(begun))
