@@ -14,6 +14,8 @@ mod quantity_functions;
 mod rewrite;
 mod scope;
 pub mod spelling;
+mod tree;
+mod two_variables;
 mod values;
 
 pub use expression::Expression;

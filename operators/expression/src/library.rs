@@ -17,7 +17,7 @@ use cel::{
 
 use crate::{
     arguments::{Arguments, CallResult, argument, take},
-    cost, patterns, quantity_functions,
+    cost, patterns, quantity_functions, two_variables,
 };
 
 /// The interpreter does not list its functions, and would report an unknown one only on each object.
@@ -34,7 +34,8 @@ pub const FUNCTIONS: [&str; 64] = [
     "add", "asApproximateFloat", "asInteger", "compareTo", "isGreaterThan", "isInteger", "isLessThan", "isQuantity",
     "quantity", "sign", "sub",
 ];
-pub const MACROS: [&str; 9] = ["all", "exists", "exists_one", "filter", "has", "map", "optFlatMap", "optMap", "sortBy"];
+pub const MACROS: [&str; 10] =
+    ["all", "exists", "existsOne", "exists_one", "filter", "has", "map", "optFlatMap", "optMap", "sortBy"];
 
 pub fn environment() -> Arc<Env> {
     static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -64,6 +65,7 @@ fn extend(env: &mut Env) -> Result<(), DeclarationError> {
         env.add_member_overload(name, name, LIST_TYPE, Vec::new(), function)?;
     }
 
+    two_variables::declare(env)?;
     quantity_functions::declare(env)
 }
 

@@ -6,13 +6,14 @@ use std::mem;
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, ComprehensionExpr, Expr, ListExpr, LiteralValue, operators},
+    common::ast::{CallExpr, Expr, ListExpr, LiteralValue, operators},
 };
 
 use crate::{
     check::{children, is_named, operands},
     cost::{AFFORD, BYTES_PER_UNIT, ITERATE, PASS, SUPERLINEAR, WEIGH},
     patterns::MATCHES,
+    tree::{ACCUMULATOR, bind, call, integer, node, variable},
 };
 
 const OPERANDS: &str = "@operands";
@@ -65,7 +66,7 @@ fn meter(tree: &mut IdedExpr, payment: &str) {
 }
 
 fn is_accumulator(name: &str) -> bool {
-    name == "@result"
+    name == ACCUMULATOR
 }
 
 /// The cost of visiting every node once and copying every literal.
@@ -84,32 +85,9 @@ fn fixed_cost(tree: &mut IdedExpr) -> u64 {
 fn prepaid(mut function: CallExpr) -> IdedExpr {
     let mut values = Vec::new();
     for operand in operands(&mut function) {
-        let stand_in = call(operators::INDEX, vec![node(Expr::Ident(OPERANDS.into())), integer(values.len() as u64)]);
+        let stand_in = call(operators::INDEX, vec![variable(OPERANDS), integer(values.len() as u64)]);
         values.push(mem::replace(operand, stand_in));
     }
     let name = node(Expr::Literal(LiteralValue::String(function.func_name.clone().into())));
     bind(OPERANDS, call(AFFORD, vec![name, node(Expr::List(ListExpr::new(values)))]), node(Expr::Call(function)))
-}
-
-/// `result`, with `name` set to `value`: a comprehension over nothing, whose accumulator is the variable.
-fn bind(name: &str, value: IdedExpr, result: IdedExpr) -> IdedExpr {
-    node(Expr::Comprehension(Box::new(ComprehensionExpr {
-        iter_range: node(Expr::List(ListExpr::default())),
-        accu_var: name.into(),
-        accu_init: value,
-        result,
-        ..ComprehensionExpr::default()
-    })))
-}
-
-fn call(name: &str, args: Vec<IdedExpr>) -> IdedExpr {
-    node(Expr::Call(CallExpr { func_name: name.into(), target: None, args }))
-}
-
-fn integer(number: u64) -> IdedExpr {
-    node(Expr::Literal(LiteralValue::Int((number as i64).into())))
-}
-
-fn node(expr: Expr) -> IdedExpr {
-    IdedExpr { id: 0, expr }
 }

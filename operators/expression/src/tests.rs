@@ -54,6 +54,29 @@ fn the_documented_forms_give_their_values() {
 }
 
 #[test]
+fn a_loop_may_name_the_index_or_key_and_the_value() {
+    for (source, value) in [
+        ("[5, 6].all(i, v, v == i + 5) && [].all(i, v, false)", true),
+        ("[5, 7].all(i, v, v == i + 5) || {}.exists(k, v, true)", false),
+        ("object.metadata.labels.exists(k, v, k == 'c' && v == '')", true),
+        ("{'a': [1], 'b': [0, 2]}.all(k, v, v.exists(i, v, v == i + 1))", true),
+        ("[1, 1].existsOne(i, v, i == v) && ![1, 1].exists_one(i, v, v == 1)", true),
+        ("[0, 1].exists(i, v, 1 / v == 1)", true),
+    ] {
+        assert_eq!(evaluate(source), Ok(json!(value)), "{source}");
+    }
+    for (source, message) in [
+        ("[0].all(i, v, 1 / v == 1)", "division by zero"),
+        ("[1].all(v, v, true)", "two different names"),
+        ("[1].all(i, v, true) && v", "there is no variable v here"),
+        ("lists.range(9000).all(i, v, lists.range(9000).all(j, w, true))", "exceeds the cost limit"),
+    ] {
+        let error = evaluate(source).unwrap_err();
+        assert!(error.contains(message), "{source}: {error}");
+    }
+}
+
+#[test]
 fn every_listed_function_exists() {
     for name in library::FUNCTIONS {
         let unknown = |source| evaluate(source).is_err_and(|error| error.contains("Undeclared"));
