@@ -11,6 +11,7 @@ mod library;
 mod patterns;
 mod quantity;
 mod quantity_functions;
+mod re2;
 mod rewrite;
 mod scope;
 pub mod spelling;

@@ -13,7 +13,7 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{
     arguments::{Arguments, CallResult, argument, take},
-    cost,
+    cost, re2,
 };
 
 pub const MATCHES: &str = "@matches";
@@ -30,10 +30,11 @@ pub fn compile(pattern: &str) -> Result<Regex, String> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(format!("a regular expression may have {MAX_PATTERN_BYTES} bytes"));
     }
-    RegexBuilder::new(pattern).size_limit(COMPILED_BYTES).dfa_size_limit(COMPILED_BYTES).build().map_err(|error| {
+    let mut builder = RegexBuilder::new(&re2::respell(pattern));
+    builder.octal(true).size_limit(COMPILED_BYTES).dfa_size_limit(COMPILED_BYTES).build().map_err(|error| {
         let cause = match error {
             regex::Error::Syntax(text) => text.rsplit("error: ").next().unwrap_or_default().into(),
-            _ => "it is too large; repeat less, or write [0-9a-z] and the like for \\w and \\d".to_string(),
+            _ => "it is too large; repeat less".to_string(),
         };
         format!("{pattern:?} is not a usable regular expression: {cause}")
     })

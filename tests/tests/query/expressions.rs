@@ -100,3 +100,61 @@ fn a_runaway_expression_fails_on_its_objects_while_other_queries_are_answered() 
     assert!(answer["problems"][0]["message"].as_str().unwrap().contains("simplify the expressions"));
     FLEET.member("us").agent.assert_running();
 }
+
+/// Patterns that the regex crate reads otherwise than RE2, each with texts to try.
+const PATTERNS: [(&str, &[&str]); 20] = [
+    (r"^\d+$", &["12", "١٢"]),
+    (r"^\w{1,63}$", &["a_1", "é"]),
+    (r"^\W\D\S$", &["é١\u{a0}", "a1 "]),
+    (r"^\s$", &[" ", "\u{a0}", "\u{b}"]),
+    (r"\bcaf\b", &["café", "cafe"]),
+    (r"f\B", &["fé", "fe"]),
+    (r"^[\w-.]+$", &["a-b.c", "a/b"]),
+    (r"^[^\d\s]$", &["1", "١"]),
+    (r"^\Qa.b[\E+$", &["a.b[[", "axb["]),
+    (r"^\Q(a", &["(a", "a"]),
+    (r"^[a&&b]$", &["&", "a", "c"]),
+    (r"^[a~~b+--]$", &["~", ",", "c"]),
+    (r"^[[a]]$", &["[]", "a"]),
+    (r"^[][:digit:]]$", &["]", "1", ":"]),
+    (r"^\<a\>$", &["<a>", "a"]),
+    (r"^{a}b{,2}c{2}$", &["{a}b{,2}cc", "{a}bcc"]),
+    (r"^\${", &["${a}", "$a"]),
+    (r"^\p{^Greek}\p{Greek}$", &["aα", "αα"]),
+    (r"^\101\x{42}$", &["AB", "1B"]),
+    (r"(?i)^[a-c]\pL$", &["Bé", "dé"]),
+];
+
+#[test]
+fn regular_expressions_match_what_they_match_in_kubernetes() {
+    let shop = namespace("expressions-patterns");
+    let cases: Vec<_> =
+        PATTERNS.iter().flat_map(|(pattern, texts)| texts.iter().map(move |text| (pattern, text))).collect();
+    let test = |(pattern, text): &(&&str, &&str)| format!("{}.matches({})", json!(text), json!(pattern));
+
+    // The API server judges them as rules of a CRD, and names those that do not hold.
+    let rules =
+        cases.iter().enumerate().map(|(index, case)| json!({"rule": test(case), "message": format!("<{index}>")}));
+    let schema = json!({"type": "object", "x-kubernetes-validations": rules.collect::<Vec<_>>()});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let names = json!({"kind": "Judge", "plural": "judges"});
+    us().create(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "judges.patterns.example"},
+        "spec": {"group": "patterns.example", "scope": "Cluster", "names": names, "versions": [version]},
+    }));
+    let judge = json!({"apiVersion": "patterns.example/v1", "kind": "Judge", "metadata": {"name": "one"}});
+    let verdict = pennant_testbed::eventually("the rules are in force", || match us().try_create(&judge) {
+        Err(refusal) if refusal.code == 422 => Ok(refusal.message),
+        other => Err(format!("{other:?}")),
+    });
+
+    for (index, (pattern, text)) in cases.iter().enumerate() {
+        let matches = !verdict.contains(&format!("<{index}>"));
+        let data = json!({"pattern": pattern, "text": text, "matches": matches.to_string()});
+        us().create(&config_map(shop, &format!("case-{index}"), data));
+    }
+    let agrees = "string(object.data.text.matches(object.data.pattern)) == object.data.matches";
+    let spec = json!({"resources": [config_maps(json!({"where": agrees}))]});
+    let answer = ask(shop, "patterns", spec).complete();
+    assert_eq!(answer.result()["total"], cases.len(), "{:?}", answer.names());
+}
