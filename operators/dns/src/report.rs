@@ -42,10 +42,6 @@ pub fn status(bridge: &DNSBridge, result: &PassResult, cluster_domain: &str, now
     let published = plans.iter().flat_map(|plan| plan.published.keys()).collect::<BTreeSet<_>>().len();
     let problems: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.problems).collect();
     let namespace = bridge.metadata.namespace.as_deref().unwrap_or_default();
-    let examples = plans.iter().flat_map(|plan| {
-        let names = plan.published.values().flatten();
-        names.map(|name| format!("{name}.{}.{namespace}.svc.{cluster_domain}", plan.service.host_name))
-    });
 
     let pods = text::count(published, "pod");
     let outcome = if let Some(error) = write_error {
@@ -62,11 +58,32 @@ pub fn status(bridge: &DNSBridge, result: &PassResult, cluster_domain: &str, now
     DNSBridgeStatus {
         observed_generation,
         published: Some(published),
-        examples: examples.take(MAX_EXAMPLES).collect(),
+        examples: examples(&plans, &format!("{namespace}.svc.{cluster_domain}")),
         problems_omitted: if problems.len() > MAX_PROBLEMS { Some(problems.len() - MAX_PROBLEMS) } else { None },
         problems: problems.into_iter().take(MAX_PROBLEMS).cloned().collect(),
         conditions: conditions.summarize(&outcome),
     }
+}
+
+/// Names with a hash come first, since nobody can work those out. Then each Service gets one before any gets two.
+fn examples(plans: &[&Plan], domain: &str) -> Vec<String> {
+    let mut examples = Vec::new();
+    for Plan { service, published, .. } in plans.iter().copied() {
+        let suffix = format!("-x-{}", service.tenant.vcluster);
+        let mut names = Vec::new();
+        for (pod, of_pod) in published {
+            for name in of_pod {
+                let is_plain = service.host_name.ends_with(&suffix) && (name != pod || pod.ends_with(&suffix));
+                names.push((is_plain, name));
+            }
+        }
+        names.sort_by_key(|(is_plain, _)| *is_plain);
+        for (turn, (is_plain, name)) in names.into_iter().take(MAX_EXAMPLES).enumerate() {
+            examples.push(((is_plain, turn), format!("{name}.{}.{domain}", service.host_name)));
+        }
+    }
+    examples.sort_by_key(|(rank, _)| *rank);
+    examples.into_iter().take(MAX_EXAMPLES).map(|(_, name)| name).collect()
 }
 
 fn no_services(bridge: &DNSBridge) -> String {
@@ -74,5 +91,34 @@ fn no_services(bridge: &DNSBridge) -> String {
     match bridge.spec.virtual_cluster.as_str() {
         "" => format!("no vcluster {REST}"),
         name => format!("no vcluster named {name} {REST}, and check spec.virtualCluster"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::vcluster::Tenant;
+
+    fn service(host_name: &str) -> Service {
+        let tenant = Tenant { vcluster: "v".into(), namespace: "n".into() };
+        Service { host_name: host_name.into(), uid: String::new(), tenant, virtual_name: String::new() }
+    }
+
+    /// `pods` has each one's name on the host, and its hostname.
+    fn plan<'a>(service: &'a Service, pods: &[[&'a str; 2]]) -> Plan<'a> {
+        let published = pods.iter().map(|names| (names[0], BTreeSet::from(*names))).collect();
+        Plan { service, companions: Vec::new(), published, problems: BTreeSet::new() }
+    }
+
+    #[test]
+    fn examples_show_shortened_names_first_and_then_each_service() {
+        let services = ["a-x-n-x-v", "b-x-n-x-v", "long-0123456789"].map(service);
+        let crowded = plan(&services[0], &[["a-0-x-n-x-v", "a-0"], ["a-1-x-n-x-v", "a-1"], ["a-2-x-n-x-v", "a-2"]]);
+        let long_pod = plan(&services[1], &[["b-0-9876543210", "b-0"]]);
+        let long_service = plan(&services[2], &[["c-0-x-n-x-v", "c-0"]]);
+        assert_eq!(
+            examples(&[&crowded, &long_pod, &long_service], "d"),
+            ["b-0-9876543210.b-x-n-x-v.d", "c-0.long-0123456789.d", "c-0-x-n-x-v.long-0123456789.d", "a-0.a-x-n-x-v.d"]
+        );
     }
 }

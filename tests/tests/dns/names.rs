@@ -1,6 +1,6 @@
 //! Which pods get which names.
 
-use pennant_testbed::{read, vcluster::Tenant};
+use pennant_testbed::{Cmd, read, tool, vcluster::Tenant};
 use serde_json::json;
 use simple_dns::TYPE;
 
@@ -36,6 +36,12 @@ fn a_bridge_makes_both_names_of_each_replica_resolve_and_leaves_the_service_as_i
     let status = host.wait_published(tenant.host_namespace, 3);
     assert_eq!(host.resolver.ask(status["examples"][0].as_str().unwrap(), TYPE::A).unwrap(), ["10.0.0.1"]);
     host.cluster.wait_condition("dnsbridge", tenant.host_namespace, "pods", "Ready");
+
+    let manual = read("docs/dns.md");
+    let listing = manual.split("```sh\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let script = listing.replacen("kubectl", &tool("kubectl").to_string_lossy(), 1);
+    let listed = host.cluster.aim(Cmd::new("sh").args(["-c", &script])).ok();
+    assert!(listed.contains("nginx-headless-x-default-x-team-a  ") && listed.contains("nginx-2,"), "{listed}");
 }
 
 #[test]
