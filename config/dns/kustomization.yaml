@@ -5,5 +5,6 @@ resources:
   - crd-dnsbridges.yaml
   - deployment.yaml
   - disruption-budget.yaml
+  - flow-schema.yaml
   - namespace.yaml
   - rbac.yaml

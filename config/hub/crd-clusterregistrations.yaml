@@ -330,6 +330,14 @@ spec:
               observedGeneration: -1
             description: Whether the member has joined and is in touch.
             properties:
+              agentAdjustments:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The fields of spec.agent that the member's admission changes, as GKE Autopilot
+                  does. Each has a digest of what was asked for and what runs, and counts as
+                  current until either changes.
+                type: object
               conditions:
                 default: []
                 description: >-
@@ -378,6 +386,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              grantedCredentialTTL:
+                description: >-
+                  The life that the hub's API server grants the credential, if that is less than
+                  spec.credentialTTL.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                    1h30m; a day is 24h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               hubServer:
                 description: The address of the hub that the member was given.
                 type: string

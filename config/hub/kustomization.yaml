@@ -12,6 +12,8 @@ resources:
   - deployment.yaml
   - disruption-budget.yaml
   - fleet-namespace.yaml
+  - flow-schema.yaml
+  - heartbeat-priority.yaml
   - namespace.yaml
   - query-user.yaml
   - rbac.yaml

@@ -23,6 +23,10 @@ podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# Keeps the API server from throttling Lease renewals together with other requests.
+flowSchema:
+  enabled: true
+
 nodeSelector: {}
 tolerations: []
 affinity: {}

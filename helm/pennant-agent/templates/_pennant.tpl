@@ -125,6 +125,35 @@ spec:
 {{- end -}}
 {{- end -}}
 
+{{/* A leader that cannot renew its Lease exits, so it gets the priority of Kubernetes' own leaders. */}}
+{{- define "pennant.flowSchema" -}}
+{{- if .Values.flowSchema.enabled -}}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: {{ .Chart.Name }}-leader
+  labels:
+    {{- include "pennant.labels" . | nindent 4 }}
+spec:
+  priorityLevelConfiguration:
+    name: leader-election
+  matchingPrecedence: 1000
+  distinguisherMethod:
+    type: ByUser
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            namespace: {{ include "pennant.namespace" . }}
+            name: {{ .Chart.Name }}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: [get, create, patch]
+          namespaces: [{{ include "pennant.namespace" . }}]
+{{- end -}}
+{{- end -}}
+
 {{- define "pennant.serviceMonitor" -}}
 {{- if .Values.serviceMonitor.enabled -}}
 apiVersion: v1
