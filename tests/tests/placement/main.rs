@@ -7,6 +7,7 @@ mod generated;
 mod hub_objects;
 mod losses;
 mod moves;
+mod offline;
 mod overrides;
 mod pack;
 mod preview;

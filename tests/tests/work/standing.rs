@@ -77,6 +77,9 @@ fn while_the_hub_is_down_status_says_so_and_orphaning_holds() {
         hub.kubectl(["-n", namespace, "delete", object, "--cascade=orphan", "--wait=false"]).ok();
     }
     hub.delete("work", namespace, &deleted.name);
+    let unorphan = r#"{"metadata": {"finalizers": ["multicluster.x-k8s.io/work-cleanup"]}}"#;
+    let refusal = hub.kubectl(["-n", namespace, "patch", "work/hub-down", "--type=merge", "-p", unorphan]).fails();
+    assert!(refusal.contains("the orphan finalizer stays"), "{refusal}");
     eventually("the first line says so", || {
         let screen = hub.pennant(["status"]).ok();
         holds(screen.starts_with("The hub operator is not running"), screen)

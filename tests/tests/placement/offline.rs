@@ -1,0 +1,66 @@
+//! A member that returns acts on what is wanted now, and replays no deletion that was undone meanwhile.
+
+use pennant_testbed::{Cluster, Fleet, InTurns, registration};
+use serde_json::{Value, json};
+
+use crate::scene::*;
+
+static FLEET: InTurns<Fleet> = InTurns::new(|| {
+    let shop = |name| registration(name, &[("shop", "yes")]);
+    Fleet::with().hub_member_with(shop("m1")).member_with(shop("m2"), Cluster::with("m2")).start()
+});
+
+fn listing(manifests: &[Value]) -> Value {
+    json!({"clusterSelector": labelled("shop", "yes"), "manifests": manifests})
+}
+
+/// Places the ConfigMaps `NAME-a` and `NAME-b`, and then stops every agent.
+fn place_and_disconnect<'a>(fleet: &'a Fleet, name: &'a str) -> (Placed<'a>, [Value; 2]) {
+    fleet.members.iter().for_each(|member| member.create_namespace(name));
+    let manifests = ["a", "b"].map(|suffix| config_map(name, &format!("{name}-{suffix}"), "1"));
+    let placed = Placed::on(&fleet.hub, name, listing(&manifests));
+    placed.ready();
+    fleet.members.iter().for_each(|member| _ = member.agent.stop());
+    for member in &fleet.members {
+        fleet.hub.wait_reason("creg", "", &member.name, "Ready", "Disconnected");
+    }
+    (placed, manifests)
+}
+
+fn maps(fleet: &Fleet, namespace: &str) -> Vec<Vec<Value>> {
+    fleet.members.iter().map(|member| uids(member, &["cm"], namespace)).collect()
+}
+
+#[test]
+fn an_object_that_moved_to_a_slower_placement_meanwhile_stays() {
+    let fleet = FLEET.take();
+    let (old, [a, b]) = place_and_disconnect(&fleet, "moved");
+    let before = maps(&fleet, "moved");
+    let mut slower = listing(&[b]);
+    slower["rollout"] = json!({"maxUnavailable": 1, "minReady": "15s"});
+    let new = Placed::on(&fleet.hub, "moved-new", slower);
+    old.change(json!({"manifests": [a]}));
+
+    fleet.members.iter().for_each(|member| member.agent.start());
+    old.ready();
+    new.ready();
+    assert_eq!(maps(&fleet, "moved"), before);
+}
+
+#[test]
+fn a_placement_that_was_deleted_and_made_again_meanwhile_keeps_its_objects() {
+    let fleet = FLEET.take();
+    let (old, manifests) = place_and_disconnect(&fleet, "undone");
+    let before = maps(&fleet, "undone");
+    old.delete();
+    for member in &fleet.members {
+        let is_deleted = |work: &Value| work["metadata"]["deletionTimestamp"].is_string();
+        fleet.hub.wait_for("work", &member.namespace, "undone", is_deleted);
+    }
+    let again = Placed::on(&fleet.hub, "undone-again", listing(&manifests));
+
+    fleet.members.iter().for_each(|member| member.agent.start());
+    fleet.hub.wait_gone("crp", "", "undone");
+    again.ready();
+    assert_eq!(maps(&fleet, "undone"), before);
+}
