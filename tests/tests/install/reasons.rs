@@ -11,8 +11,8 @@ use crate::{DNS, FLEET};
 /// CamelCase strings in the code that are neither reasons nor kinds.
 const OTHER_WORDS: &str = "AdmissionPolicy Age Apply Background Binary Cluster ClusterProfile Complete Config \
     ControlPlaneHealthy Count Created Duration Established Exists Failure FollowWorkPolicy Helm Live Message Metadata \
-    NoExecute None NotValidForName Object OnDelete Orphan Reason Recreate Restarts RollingUpdate RuntimeDefault \
-    Strict String TokenRequest True Type Unknown WaitForFirstConsumer";
+    NoExecute None NotValidForName Object OnDelete Orphan Ready Reason Recreate Restarts RollingUpdate RuntimeDefault \
+    Strict String TokenRequest True Type Unknown Update WaitForFirstConsumer";
 
 fn is_camel_case(word: &str) -> bool {
     let lower = word.chars().nth(1).is_some_and(|second| second.is_ascii_lowercase());

@@ -202,9 +202,7 @@ fn an_object_that_moves_between_parts_is_not_marked_to_be_kept() {
     placed.ready();
     placed.change(json!({"manifestsFrom": sources(600)}));
     placed.ready();
-    let moved = m1().get("cm", "grown", "grown-b")["metadata"].take();
-    assert_eq!(
-        (&moved["ownerReferences"][0]["name"], moved["labels"].get("pennant.dev/keep")),
-        (&json!("grown.part-2"), None)
-    );
+    let has_moved = |object: &Value| object["metadata"]["ownerReferences"][0]["name"] == "grown.part-2";
+    let moved = m1().wait_for("cm", "grown", "grown-b", has_moved);
+    assert_eq!(moved["metadata"]["labels"].get("pennant.dev/keep"), None);
 }

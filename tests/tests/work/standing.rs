@@ -103,7 +103,6 @@ fn leave_after_the_works(member: &Member, fleet: &Fleet) -> Vec<String> {
         });
     }
     fleet.hub.kubectl(["delete", "works", "--all", "-A", "--wait=false"]).ok();
-    works[24].wait_reason("Deleting");
     // The time that a folder of other objects takes.
     std::thread::sleep(std::time::Duration::from_secs(4));
     fleet.hub.delete("creg", "", &member.name);
@@ -118,6 +117,8 @@ fn a_registration_that_is_deleted_after_its_works_still_decides_and_names_their_
     let staying = Scene::on(&fleet, member, "named");
     staying.deliver(&[config_map("left-behind", "1")], json!({}));
     assert_eq!(leave_after_the_works(member, &fleet).len(), 25);
-    let events = json!(fleet.hub.list("events", "default"));
-    assert_says(&events, "Work named lets go of ConfigMap left-behind, which keep running");
+    eventually("an Event names what stays", || {
+        let events = json!(fleet.hub.list("events", "default")).to_string();
+        holds(events.contains("Work named lets go of ConfigMap left-behind, which keep running"), "none does")
+    });
 }

@@ -53,6 +53,7 @@ impl Intent {
             let present = revision.content.iter().chain(&other_contents).map(|content| &content.revision);
             earlier.is_of(placement)
                 && earlier.is_unknown == is_unknown
+                && earlier.content.is_some() == revision.content.is_some()
                 && earlier.contents().map(|content| &content.revision).eq(present)
         });
         let changed_at = match earlier {
