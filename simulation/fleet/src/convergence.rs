@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     content::{CONFIG_MAPS, Content, DEPLOYMENTS, Deployment, Placement, Source},
+    fleet::Member,
     history::{MEMBERS, PLACEMENTS, Step},
     objects::{PLACEMENT, condition, has_owner, is_true, name},
     referee::{Judgement, Referee},
@@ -51,7 +52,8 @@ fn mend(referee: &mut Referee) -> Judgement {
     }
     for member in MEMBERS {
         referee.play(&Step::Connect { member, is_online: true })?;
-        if let Some(content) = referee.fleet.members[member].by_hand.as_ref().map(mended) {
+        let Member { by_hand, has_lost_work, .. } = &referee.fleet.members[member];
+        if let Some(content) = by_hand.clone().or(has_lost_work.then(Content::default)).as_ref().map(mended) {
             referee.play(&Step::ApplyWork { member, content })?;
         }
     }

@@ -32,6 +32,8 @@ pub struct Member {
     pub is_connected: bool,
     /// The content of its hand-written Work, unless the user has deleted that.
     pub by_hand: Option<Content>,
+    /// That Work was deleted before it had a finalizer, so its objects wait for the next Work of its name.
+    pub has_lost_work: bool,
     /// The UIDs of the objects that Pennant did not create.
     pub made_by_hand: Vec<String>,
     agent: Agent,
@@ -53,6 +55,7 @@ impl Fleet {
                     is_online: true,
                     is_connected: true,
                     by_hand: None,
+                    has_lost_work: false,
                     made_by_hand,
                     agent,
                 },
@@ -222,8 +225,11 @@ impl Fleet {
     }
 
     fn delete_work(&mut self, member: &str, work: &str) {
+        let existed = self.work(member, work).is_some();
         self.hub.delete(WORK, &Key::new(member_namespace(member), work)).unwrap();
         if work == BY_HAND {
+            let is_lost = existed && self.work(member, work).is_none();
+            self.member(member).has_lost_work |= is_lost;
             self.member(member).by_hand = None;
         }
     }
