@@ -108,7 +108,9 @@ struct Readiness {
 fn readiness(object: &Value) -> Readiness {
     let is_current =
         |ready: &&Value| ready["type"] == READY && ready["observedGeneration"] == object["metadata"]["generation"];
-    match all_conditions(object).find(is_current) {
+    // An offline member cannot look at an edit.
+    let is_offline = |ready: &&Value| ready["type"] == READY && ready["reason"] == Reason::Disconnected.as_str();
+    match all_conditions(object).find(|ready| is_current(ready) || is_offline(ready)) {
         Some(ready) => Readiness {
             status: cell(&ready["status"]),
             reason: cell(&ready["reason"]),

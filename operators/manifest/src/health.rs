@@ -86,6 +86,15 @@ pub fn is_suspended_job(object: &Value) -> bool {
         && finished_job(object).is_none()
 }
 
+/// Whether a workload has pods from an earlier template, as a healthy one may if its spec holds the update back.
+pub fn has_outdated_pods(object: &Value) -> bool {
+    match group_and_kind(object) {
+        ("apps", "Deployment" | "StatefulSet") => count(object, "updatedReplicas") < count(object, "replicas"),
+        ("apps", "DaemonSet") => count(object, "updatedNumberScheduled") < count(object, "currentNumberScheduled"),
+        _ => false,
+    }
+}
+
 /// Its controller leaves it alone, so only what that has last found against it counts.
 fn suspended(object: &Value) -> Health {
     if let Some(stalled) = holds(object, "Stalled", "True") {

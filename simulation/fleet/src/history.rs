@@ -100,7 +100,7 @@ fn step() -> impl Strategy<Value = Step> {
     let config_map = || select(&CONFIG_MAPS[..]);
     let work = select(&[BY_HAND, PLACEMENTS[0], PLACEMENTS[1]][..]);
     prop_oneof![
-        10 => Just(Step::Round),
+        16 => Just(Step::Round),
         5 => Just(Step::HubPass),
         6 => (member(), prop::bool::weighted(0.25)).prop_map(|(member, is_behind)| Step::AgentPass { member, is_behind }),
         4 => select(&[1, 3, 12, 40, 700][..]).prop_map(|seconds| Step::Wait { seconds }),

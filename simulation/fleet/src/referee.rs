@@ -64,8 +64,14 @@ impl Referee {
     }
 
     fn watch_user(&mut self, step: &Step) {
+        let budget = |fleet: &Fleet, work: &str| fleet.placements.get(work).map(|placement| placement.max_unavailable);
+        let before = PLACEMENTS.map(|work| (work, budget(&self.fleet, work)));
         self.fleet.play(step);
         let fleet = &self.fleet;
+        // A lower budget takes nothing back.
+        for (placement, _) in before.into_iter().filter(|(work, before)| budget(fleet, work) < *before) {
+            self.put_at_risk.retain(|(_, work)| work != placement);
+        }
         let is_selected = |member: &str, work: &str| {
             fleet.placements.get(work).is_some_and(|placement| placement.selects(fleet.members[member].env))
         };

@@ -191,5 +191,9 @@ fn a_placement_whose_passes_fail_early_says_why_and_holds_up_no_other() {
 
     turn.place_on_six("unhindered").delete();
     hub.wait_gone("crp", "", "unhindered");
-    refused.delete();
+    hub.delete("validatingadmissionpolicybinding", "", "refused");
+    for name in ["refused", "refused-probe"] {
+        hub.delete("crp", "", name);
+        hub.wait_gone("crp", "", name);
+    }
 }

@@ -184,3 +184,19 @@ fn helms_hooks_are_left_out_and_named() {
     placed.says("Available", "left out, as Helm hooks: Pod test, Pod wipe");
     assert_eq!(delivered(placed), 1);
 }
+
+#[test]
+fn dropping_the_default_namespace_is_a_loss_of_what_names_no_other() {
+    group("homeless", 1);
+    let homeless = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
+    let placed = place(
+        "homeless",
+        json!({
+            "clusterSelector": labelled("group", "homeless"), "confirmRemoval": {"objects": "Always"},
+            "defaultNamespace": "shop", "manifests": [namespace("shop"), homeless, config_map("other", "b", "1")],
+        }),
+    );
+    placed.ready();
+    placed.change(json!({"defaultNamespace": null}));
+    placed.says("RemovalHeld", "would lose 1 object: ConfigMap shop/a.");
+}

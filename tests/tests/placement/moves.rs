@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pennant_testbed::{Fleet, Member, condition, eventually, holds, registration};
+use pennant_testbed::{Fleet, Member, condition, eventually, holds, registration, simulated::Simulation};
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -95,6 +95,41 @@ fn a_rename_with_an_override_that_cannot_name_an_object_deletes_nothing() {
 }
 
 #[test]
+fn a_rename_with_a_resource_selector_that_finds_nothing_deletes_nothing() {
+    let mut original = config_map("labels", "labels-a", "1");
+    original["metadata"]["labels"] = json!({"app": "shop"});
+    FLEET.hub.create_namespace("labels");
+    FLEET.hub.create(&original);
+    let selecting = |app| json!([{"kind": "ConfigMap", "namespace": "labels", "labelSelector": labelled("app", app)}]);
+    // The hub gets no copies of its own objects, so this needs a member that is not the hub.
+    let members = Simulation::start(&FLEET.hub);
+    members.join_many("labels", 1, &[("group", "labels")]);
+    let spec = |app| json!({"clusterSelector": labelled("group", "labels"), "resourceSelectors": selecting(app)});
+    let old = place("labels", spec("shop"));
+    old.ready();
+    let new = place("labels-new", spec("shpo"));
+    old.delete();
+    old.says("Deleting", "until placement labels-new has reached labels-0; it has a fault or a selector");
+    new.change(spec("shop"));
+    FLEET.hub.wait_gone("crp", "", "labels");
+}
+
+#[test]
+fn a_rename_that_begins_as_a_preview_keeps_the_origin() {
+    let mut spec = listing(&two_maps("cautious"));
+    let old = place("cautious", spec.clone());
+    old.ready();
+    let before = maps("cautious");
+    spec["policy"] = json!({"preview": true});
+    let new = place("cautious-new", spec);
+    new.wait_for_works(1);
+    old.delete();
+    FLEET.hub.wait_gone("crp", "", "cautious");
+    new.change(json!({"policy": {"preview": false}}));
+    assert_picked_up(new, "cautious", &before);
+}
+
+#[test]
 fn an_object_may_leave_one_source_before_it_reaches_the_next() {
     let [a, b] = two_maps("between");
     let stays = config_map("between", "between-c", "1");
@@ -135,12 +170,15 @@ fn deleting_a_live_placements_work_deletes_nothing() {
     let placed = place("by-hand", listing(&two_maps("by-hand")));
     placed.ready();
     let before = maps("by-hand");
-    let work = placed.work("m1");
-    FLEET.hub.kubectl(["delete", "works", "-A", "-l", "pennant.dev/placement=by-hand", "--wait=false"]).ok();
-    FLEET.hub.wait_for("work", &m1().namespace, "by-hand", |new| {
-        new["metadata"]["uid"] != work["metadata"]["uid"] && condition(new, "Ready")["status"] == "True"
-    });
-    assert_picked_up(placed, "by-hand", &before);
+    // The agent may look at an object again after it has released it, but not every time.
+    for _ in 0..8 {
+        let work = placed.work("m1");
+        FLEET.hub.kubectl(["delete", "works", "-A", "-l", "pennant.dev/placement=by-hand", "--wait=false"]).ok();
+        FLEET.hub.wait_for("work", &m1().namespace, "by-hand", |new| {
+            new["metadata"]["uid"] != work["metadata"]["uid"] && condition(new, "Ready")["status"] == "True"
+        });
+        assert_picked_up(placed, "by-hand", &before);
+    }
 }
 
 #[test]

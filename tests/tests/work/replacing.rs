@@ -67,6 +67,39 @@ fn configuration_stays_until_its_workload_has_rolled_out() {
 }
 
 #[test]
+fn configuration_stays_while_a_paused_workload_has_its_old_pods() {
+    let mut web = using("settings-bbb");
+    web["spec"]["paused"] = json!(true);
+    let scene = rename_settings("paused-web", config_map("settings-bbb", "2"), web);
+    assert_says(&wait_held(&scene, "cm", "settings-aaa"), "until Deployment paused-web/web has rolled out");
+}
+
+#[test]
+fn configuration_stays_while_its_workload_has_missed_the_rename() {
+    let scene = rename_settings("forgotten", config_map("settings-bbb", "2"), using("settings-aaa"));
+    assert_says(&wait_held(&scene, "cm", "settings-aaa"), "until Deployment forgotten/web no longer uses it");
+    scene.deliver(&[using("settings-aaa")], json!({}));
+    scene.wait("Ready");
+    assert_eq!(scene.names("cm"), [""; 0]);
+}
+
+#[test]
+fn configuration_stays_for_the_workload_of_another_work() {
+    let scene = Scene::new("apart");
+    let app = scene.sibling("app");
+    scene.deliver(&[config_map("settings-aaa", "1")], json!({}));
+    app.deliver(&[using("settings-aaa")], json!({}));
+    let mut web = using("settings-bbb");
+    web["spec"]["replicas"] = json!(-1);
+    app.send(&[web], json!({}));
+    app.wait_reason("InvalidManifest");
+    scene.send(&[config_map("settings-bbb", "2")], json!({}));
+    assert_says(&wait_held(&scene, "cm", "settings-aaa"), "until Deployment apart/web has rolled out");
+    app.send(&[using("settings-bbb")], json!({}));
+    scene.member.wait_gone("cm", "apart", "settings-aaa");
+}
+
+#[test]
 fn a_refusal_that_was_there_before_holds_nothing_up() {
     let scene = Scene::new("refused-before");
     scene.send(&[config_map("a", "1"), refused("b")], json!({}));

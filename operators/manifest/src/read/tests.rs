@@ -112,3 +112,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn two_objects_without_a_line_between_them_are_refused() {
+    let object = |name| format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n");
+    let error = read((object("a") + &object("b")).as_bytes()).unwrap_err();
+    assert!(error.line == 7 && error.to_string().contains("put a line with ---"), "{error}");
+    assert!(read((object("a") + "kind: ConfigMap\n").as_bytes()).is_ok());
+}

@@ -103,15 +103,21 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// As in kubectl, whatever comes later wins, be it a repeated key or a merge.
+    /// As in kubectl, whatever comes later wins, be it a repeated key or a merge. A whole object is not lost so.
     fn mapping(&mut self, depth: usize) -> Result<Value, Unreadable> {
         let mut fields = Map::new();
+        let (mut kinds, mut metadatas) = (0, 0);
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => return Ok(fields.into()),
                 Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
                 first => Some(self.key(first, depth)?),
             };
+            kinds += usize::from(key.as_deref() == Some("kind"));
+            metadatas += usize::from(key.as_deref() == Some("metadata"));
+            if depth == 0 && kinds > 1 && metadatas > 1 {
+                return Err(self.error("a second object begins in this document; put a line with --- before it"));
+            }
             let first = self.next()?;
             match (key, self.value(first, depth + 1)?) {
                 (Some(key), value) => drop(fields.insert(key, value)),

@@ -1,5 +1,7 @@
 //! Content that lacks objects removes their manifests, so it becomes the revision only if `deletion` lets them go.
 
+use std::mem::take;
+
 use chrono::SubsecRound;
 use pennant_api::{
     Reason,
@@ -17,7 +19,7 @@ use crate::{
     rollout::deletion::{
         self, Answers, Candidate, Decision, Gathering, LastDelivery, LostObjects, Missing, ObjectLoss, Wait,
     },
-    source::{self, Collected},
+    source::{self, Collected, Reader},
     spec::Spec,
     work,
 };
@@ -112,7 +114,17 @@ async fn missing(pass: &Pass<'_, impl Environment>, last: &LastDelivery, content
     let mut listings = Vec::new();
     for work in last.works.iter() {
         let key = work::key(&pass.placement.key, &last.member.name, work.number);
-        listings.push(source::listing(pass.hub.reader(), &key).await?);
+        let mut listing = source::listing(pass.hub.reader(), &key).await?;
+        let had = listing.default_namespace.as_deref().unwrap_or("default");
+        // The objects that name no namespace move with it. A kind that the hub does not serve may have one.
+        if had != content.fallback_namespace() {
+            let catalog = pass.hub.reader().catalog().await?;
+            for object in &mut listing.objects {
+                let served = catalog.of_kind(&object.group, &object.kind);
+                *object = take(object).scoped(served.is_none_or(|resource| resource.kind.namespaced), had);
+            }
+        }
+        listings.push(listing);
     }
     Ok(last.missing(listings, content, pass.hub.hub_id()))
 }

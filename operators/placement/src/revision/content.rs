@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use pennant_api::{
     Reason,
-    placement::{Override, PlacementSpec},
+    placement::{Override, PlacementSpec, ResourceSelector},
 };
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Outcome};
@@ -24,6 +24,8 @@ pub struct Content {
     pub default_namespace: Option<String>,
     /// In the order of the spec.
     pub overrides: Vec<AimedOverride>,
+    /// The resource selectors that found nothing.
+    pub idle_selectors: Vec<ResourceSelector>,
 }
 
 pub struct AimedOverride {
@@ -41,7 +43,12 @@ impl Content {
                 sources.iter().all(|source| source.origin == Origin::Manifests || source.objects.is_empty());
             Outcome::stalled(if is_all_inline { Reason::InvalidSpec } else { Reason::SourceInvalid }, message)
         })?;
-        Ok(Self::of(spec, objects))
+        let is_idle = |selector: &&ResourceSelector| {
+            let origin = Origin::Selector(Digest::of_json(selector));
+            sources.iter().any(|source| source.origin == origin && source.objects.is_empty())
+        };
+        let idle_selectors = spec.resource_selectors.iter().filter(is_idle).cloned().collect();
+        Ok(Self { idle_selectors, ..Self::of(spec, objects) })
     }
 
     /// What the sources that could be read name, whether or not they agree. It is never delivered.
@@ -54,7 +61,9 @@ impl Content {
         let (hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.is_hook);
         let aim = |change| aim(change, &objects, default_namespace.as_deref().unwrap_or("default"));
         let overrides = spec.overrides.iter().map(aim).collect();
-        let mut content = Self { revision: String::new(), objects, hooks, default_namespace, overrides };
+        let idle_selectors = Vec::new();
+        let mut content =
+            Self { revision: String::new(), objects, hooks, default_namespace, overrides, idle_selectors };
         content.revision = Digest::of_json(&(content.digest(&content.objects), &spec.overrides)).short();
         content
     }

@@ -27,6 +27,19 @@ pub struct Removals {
 pub struct Handover {
     pub cluster: String,
     pub successor: String,
+    /// That placement is at fault, and only may want the objects.
+    pub is_doubtful: bool,
+}
+
+impl Handover {
+    /// What the user can do about it.
+    pub fn advice(&self) -> &'static str {
+        if !self.is_doubtful {
+            return "";
+        }
+        "; it has a fault or a selector that finds nothing, and may be meant for these objects. Mend or delete it, or \
+         within ten minutes they are released"
+    }
 }
 
 impl Removals {
@@ -44,7 +57,11 @@ impl Removals {
             }
             Decision::Wait(Wait::Handover { successor, until }) => {
                 self.doubt_ends = self.doubt_ends.into_iter().chain(until).min();
-                self.handovers.push(Handover { cluster: cluster.into(), successor: successor.to_string() });
+                self.handovers.push(Handover {
+                    cluster: cluster.into(),
+                    successor: successor.to_string(),
+                    is_doubtful: until.is_some(),
+                });
             }
             Decision::Wait(Wait::GracePeriod { ends }) => self.grace_ends = Some(ends),
             Decision::Wait(_) => {}

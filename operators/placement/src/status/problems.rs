@@ -96,7 +96,7 @@ fn held_removal(cluster: &str) -> Problem {
     problem(cluster, Reason::RemovalHeld.as_str(), message)
 }
 
-fn handover(Handover { cluster, successor }: &Handover) -> Problem {
+fn handover(Handover { cluster, successor, .. }: &Handover) -> Problem {
     let message =
         format!("keeps its Work until placement {successor}, which may list the same objects, has reached it");
     problem(cluster, Reason::HandingOver.as_str(), &message)

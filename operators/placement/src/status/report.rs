@@ -100,14 +100,16 @@ fn of_deleted(input: &StatusInput) -> Report {
 
 fn deletion_message(input: &StatusInput) -> String {
     if input.removals.grace_ends.is_some() {
-        return "waiting 10 s for a placement that takes the objects over".into();
+        return "waiting 10 s for a placement that takes the objects over; to keep them as they are, delete this one \
+                again with --cascade=orphan"
+            .into();
     }
     let left = input.targets.not_cleaned_up();
     let clusters = text::list(left.iter().map(|target| target.name()), 5);
     if let Some(refusal) = left.iter().find_map(|target| target.write_problem()) {
         format!("removing the Works of {clusters}: {}", refusal.message)
-    } else if let Some(Handover { cluster, successor }) = input.removals.handovers.first() {
-        format!("keeping Works until placement {successor} has reached {cluster}")
+    } else if let Some(handover @ Handover { cluster, successor, .. }) = input.removals.handovers.first() {
+        format!("keeping Works until placement {successor} has reached {cluster}{}", handover.advice())
     } else {
         format!("removing the Works of {clusters}")
     }

@@ -69,15 +69,14 @@ impl Departures {
             write::finalizers(context, registration, &finalizers).await?;
             return Ok(Next::AwaitChange);
         };
+        if self.0.get(registration.name()).is_none() {
+            trace::name_delivered_objects(&context.cluster, registration).await?;
+        }
         let works =
             match context.cluster.list(&kinds::WORK.within(&registration.namespace()), Rendering::Metadata).await {
                 Err(error) if error.is_not_found() => Vec::new(),
                 listed => listed?,
             };
-
-        if self.0.get(registration.name()).is_none() {
-            trace::name_delivered_objects(&context.cluster, registration, &works).await?;
-        }
         let departure = self.record_progress(registration.name(), works.len());
         let can_settle = observed.connected && !namespace.terminating;
         if can_settle && !works.is_empty() && departure.progressed.elapsed() < PROGRESS_DEADLINE {

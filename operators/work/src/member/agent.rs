@@ -83,10 +83,9 @@ impl Agent {
     }
 
     /// The other Works of the same placement as the one of this `name`.
-    pub fn other_parts(&self, name: &str) -> Vec<Peer> {
-        let Some(own) = self.work(name) else { return Vec::new() };
-        let parts = self.works.values().into_iter().filter(|work| work.is_other_part_of(&own));
-        parts.map(|work| Peer { applied_work: self.applied_work(&work.name), work }).collect()
+    pub fn other_works(&self, name: &str) -> Vec<Peer> {
+        let others = self.works.values().into_iter().filter(|work| work.name != name);
+        others.map(|work| Peer { applied_work: self.applied_work(&work.name), work }).collect()
     }
 
     /// The watch ends with the last Work that holds it.

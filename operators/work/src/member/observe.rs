@@ -58,7 +58,7 @@ impl Observer {
             Look::DryRuns(dry_runs, then) => then.with(objects::dry_run(agent, &dry_runs).await),
             Look::LateBindingClasses(classes, then) => then.with(storage_classes::late_binding(agent, classes).await),
             Look::Unwritable(objects, then) => then.with(self.rights.unwritable(agent, &objects).await),
-            Look::OtherParts(then) => then.with(agent.other_parts(name)),
+            Look::OtherWorks(then) => then.with(agent.other_works(name)),
             Look::HubSync(then) => {
                 let knows_all_works = self.hub_sync_check.confirm(agent, name).await;
                 then.with(HubSync { knows_all_works, work: agent.work(name) })

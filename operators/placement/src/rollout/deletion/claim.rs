@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use pennant_manifest::Identity;
 use pennant_runtime::{claims::is_misspelling, fleet::Member};
 
-use super::intent::Intent;
+use super::{intent::Intent, lost_objects::may_select};
 use crate::{clock::Millis, render, revision::loss, work::ClusterWorks};
 
 /// The longest that a removal waits for a placement which only may want its objects.
@@ -50,7 +50,8 @@ pub struct Claimed<'a> {
 }
 
 impl<'a> Claimed<'a> {
-    /// `None` if the placement is not meant for the cluster, or has given it all its objects in these `works`.
+    /// `None` if the placement is not meant for the cluster. It claims nothing by name once it has given the cluster all
+    /// its objects in these `works`.
     pub fn new(intent: &'a Intent, member: &Member, works: &ClusterWorks, hub_id: &str) -> Option<Self> {
         let strength = match &intent.selector {
             Some(selector) if selector.matches(&member.labels) => Claim::Certain,
@@ -58,10 +59,11 @@ impl<'a> Claimed<'a> {
             _ if intent.selected == 0 => Claim::Possible,
             _ => return None,
         };
-        if has_reached(intent, member, works, hub_id) {
-            return None;
-        }
         let mut by_name = HashMap::<_, Vec<_>>::new();
+        if has_reached(intent, member, works, hub_id) {
+            let has_idle_selectors = intent.contents().any(|content| !content.idle_selectors.is_empty());
+            return has_idle_selectors.then_some(Self { intent, by_name, strength });
+        }
         for object in intent.contents().flat_map(|content| render::names(content, member, hub_id)) {
             by_name.entry(object.name.clone()).or_default().push(object);
         }
@@ -74,18 +76,33 @@ impl<'a> Claimed<'a> {
         let has_kind = |named: &Identity| named.is(&object.group, &object.kind);
         let has_namespace = |named: &Identity| object.namespace.is_empty() || named.namespace == object.namespace;
         let may_be = |named: &Identity| has_kind(named) && (has_namespace(named) || named.namespace.is_empty());
+        let is_slip = |named: &Identity| {
+            is_misspelling(named, object) && (has_namespace(named) || !self.brings_namespace_of(named))
+        };
         let claim =
             if named(&object.name).any(|named| has_kind(named) && has_namespace(named)) || self.has_recorded(object) {
                 Claim::Certain
             } else if self.intent.is_unknown
                 || named("").any(may_be)
-                || named(&object.name).any(|named| may_be(named) || is_misspelling(named, object))
+                || named(&object.name).any(|named| may_be(named) || is_slip(named))
             {
                 Claim::Possible
             } else {
                 Claim::None
             };
         claim.min(self.strength)
+    }
+
+    /// The claim on an object that another placement or a Work loses, for which a selector with a slip may be meant.
+    pub fn on_anothers(&self, object: &Identity) -> Claim {
+        let mut idle = self.intent.contents().flat_map(|content| &content.idle_selectors);
+        let by_selector = if idle.any(|selector| may_select(selector, object)) { Claim::Possible } else { Claim::None };
+        self.on(object).max(by_selector)
+    }
+
+    /// Then that namespace is no slip, however like another it looks.
+    fn brings_namespace_of(&self, object: &Identity) -> bool {
+        self.by_name.get(&object.namespace).into_iter().flatten().any(|named| named.is("", "Namespace"))
     }
 
     /// Whether it wants something that would be deleted along with this Namespace or CRD.

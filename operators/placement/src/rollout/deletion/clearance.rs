@@ -55,8 +55,9 @@ pub fn claims(inquiry: &Inquiry, member: &Member, neighbours: &Neighbours, hub_i
             let is_hook = || intent.contents().any(|content| content.has_hook(object));
             let claim = match &claimed {
                 _ if is_own && inquiry.is_pruning && is_hook() => Claim::Certain,
-                Some(claimed) if !is_own && claimed.needs(object) => Claim::Certain,
-                Some(claimed) => claimed.on(object),
+                Some(claimed) if is_own => claimed.on(object),
+                Some(claimed) if claimed.needs(object) => Claim::Certain,
+                Some(claimed) => claimed.on_anothers(object),
                 None => Claim::None,
             };
             match claim {

@@ -68,7 +68,9 @@ fn claim(
     let weakest = if departure.may_go_to(intent) { Claim::Possible } else { Claim::Certain };
     let mut claims = Vec::new();
     for listing in listings(&input.placement.key, target, &target.works, answers)? {
-        claims.extend(listing.iter().map(|object| (object, claimed.on(object))).filter(|(_, claim)| *claim >= weakest));
+        claims.extend(
+            listing.iter().map(|object| (object, claimed.on_anothers(object))).filter(|(_, claim)| *claim >= weakest),
+        );
     }
     if !claims.is_empty() {
         for listing in listings(&other.placement.key, target, &its_works, answers)? {

@@ -42,15 +42,16 @@ impl ObjectLoss<'_> {
             return None;
         }
         let Loss { lost, total, emptied_file, has_emptied_selector, .. } = self.loss;
-        // Time alone does not end a hold.
+        // Time alone does not end a hold, nor does putting back only some.
         let earlier = recent(self.record, self.record.held_since.unwrap_or(now)).map(|recent| recent.objects as usize);
         let most = earlier.fold(*total, Ord::max);
         let gone = most - total + lost;
+        let is_large = gone >= FEWEST_HELD && gone * 2 > most;
         let (reason, cause) = if let Some(file) = emptied_file {
             (Reason::SourceInvalid, format!("{file} holds no manifests any more"))
         } else if *has_emptied_selector {
             (Reason::RemovalHeld, "an edited resource selector matches nothing".into())
-        } else if *lost > 0 && gone >= FEWEST_HELD && gone * 2 > most {
+        } else if *lost > 0 && (is_large || self.record.held_since.is_some()) {
             (Reason::RemovalHeld, format!("the sources have lost {gone} of {most} objects"))
         } else if confirm == Confirm::Always {
             (Reason::RemovalHeld, "confirmRemoval.objects is Always".into())
@@ -139,6 +140,12 @@ mod tests {
         let mut sources = Sources::default();
         sources.is_held(0, 2, 5, Confirm::Many);
         assert!(sources.is_held(1, 1, 3, Confirm::Many) && sources.is_held(99, 1, 3, Confirm::Many));
+    }
+
+    #[test]
+    fn a_hold_lasts_until_all_is_back() {
+        let mut sources = Sources::default();
+        assert_eq!([6, 3, 1, 0].map(|lost| sources.is_held(0, lost, 6, Confirm::Many)), [true, true, true, false]);
     }
 
     #[test]

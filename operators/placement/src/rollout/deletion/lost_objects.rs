@@ -195,7 +195,7 @@ fn namespace_of(object: &Identity) -> &str {
 }
 
 /// Labels are left out: cleaning drops some, and an object that is gone has none.
-fn may_select(selector: &ResourceSelector, object: &Identity) -> bool {
+pub(super) fn may_select(selector: &ResourceSelector, object: &Identity) -> bool {
     let fits = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
     let is_namespaced = !object.namespace.is_empty();
     let selects_it = object.is(&selector.group, &selector.kind)

@@ -22,6 +22,7 @@ pub struct Summary {
     /// Another field manager has written more than the status.
     pub has_other_writers: bool,
     pub health: ObjectHealth,
+    pub has_outdated_pods: bool,
     /// The Helm release that the object came from.
     pub helm_release: Option<Box<Key>>,
 }
@@ -38,6 +39,7 @@ impl Summary {
             applied: digest_of_content(object, content, &[]),
             has_other_writers: field_managers::has_other_writers(object),
             health: health::of_object(object),
+            has_outdated_pods: pennant_manifest::health::has_outdated_pods(object),
             helm_release: tracking::helm_release(object).map(|(namespace, name)| Box::new(Key::new(namespace, name))),
         }
     }

@@ -82,7 +82,8 @@ fn assess(
                 }
                 let mut status = status(desired, check, pass.inventory.get(&desired.identity), late_binding);
                 if let Some(entry) = pass.inventory.get_mut(&desired.identity) {
-                    note_uses(entry, &desired.manifest, status.available.is_ready());
+                    let has_outdated_pods = check.summary.as_ref().is_some_and(|summary| summary.has_outdated_pods);
+                    note_uses(entry, &desired.manifest, status.available.is_ready() && !has_outdated_pods);
                 }
                 if unwritable.contains(&ordinal) {
                     status.applied = ApplyResult::of_failure(Some(403), "Works cannot patch this resource any more");

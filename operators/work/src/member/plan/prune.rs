@@ -60,8 +60,10 @@ fn remove(pass: &mut Pass, done: Then<Unfinished>) -> Plan {
         return end(pass, Unfinished::default(), done);
     }
     pass.inventory.header.pruning_since.get_or_insert(pass.work.delivery.number);
-    Plan::Observe(Look::OtherParts(Then::new(|pass, parts: Vec<Peer>| {
-        let (free, held) = held::partition(pass, candidates, &parts);
+    Plan::Observe(Look::OtherWorks(Then::new(|pass, others: Vec<Peer>| {
+        let (parts, strangers): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|other| other.work.is_other_part_of(&pass.work));
+        let (free, held) = held::partition(pass, candidates, &parts, &strangers);
         let then = Then::new(|pass, underway| end(pass, Unfinished { held, underway }, done));
         steps::start(pass, free, &parts, then)
     })))

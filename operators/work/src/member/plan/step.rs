@@ -49,8 +49,8 @@ pub enum Look {
     LateBindingClasses(BTreeSet<String>, Then<BTreeSet<String>>),
     /// The positions in the Work of those of these objects that it has no right to write.
     Unwritable(Vec<Arc<DesiredObject>>, Then<HashSet<usize>>),
-    /// The other Works of the Work's placement.
-    OtherParts(Then<Vec<Peer>>),
+    /// All the other Works of the member.
+    OtherWorks(Then<Vec<Peer>>),
     /// Whether the agent has all that the hub has now.
     HubSync(Then<HubSync>),
     /// The Work's AppliedWork, as the watch shows it.

@@ -71,10 +71,9 @@ impl Caches {
         self.works.values().map(|synced| synced.work.clone()).collect()
     }
 
-    pub fn other_parts(&self, member: &Store, name: &str) -> Vec<Peer> {
-        let Some(own) = self.work(name) else { return Vec::new() };
-        let parts = self.works().into_iter().filter(|work| work.is_other_part_of(&own));
-        parts.map(|work| Peer { applied_work: self.applied_work(member, &work.name), work }).collect()
+    pub fn other_works(&self, member: &Store, name: &str) -> Vec<Peer> {
+        let others = self.works().into_iter().filter(|work| work.name != name);
+        others.map(|work| Peer { applied_work: self.applied_work(member, &work.name), work }).collect()
     }
 
     /// Of the Work that asks, it must know the annotations too.

@@ -26,7 +26,7 @@ pub fn observe(caches: &Caches, name: &str, hub: Option<&Store>, member: &Store,
         Look::DryRuns(dry_runs, then) => then.with(dry_runs.iter().map(dry_run).collect()),
         Look::LateBindingClasses(_, then) => then.with(BTreeSet::new()),
         Look::Unwritable(_, then) => then.with(HashSet::new()),
-        Look::OtherParts(then) => then.with(caches.other_parts(member, name)),
+        Look::OtherWorks(then) => then.with(caches.other_works(member, name)),
         Look::HubSync(then) => {
             let knows_all_works = hub.is_some_and(|hub| caches.knows_all_works(hub, name));
             then.with(HubSync { knows_all_works, work: caches.work(name) })

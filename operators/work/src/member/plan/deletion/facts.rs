@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pennant_api::work::{Origin, Removal};
+use pennant_api::work::{Origin, Removal, Takeover};
 use pennant_manifest::Identity;
 use pennant_runtime::claims::is_misspelling;
 use serde_json::Value;
@@ -14,6 +14,7 @@ use super::{
 use crate::{
     member::model::{
         applied_work::AppliedWork,
+        handover,
         inventory::origin_of_owned,
         manifest::{Manifest, is_crd},
         observed::{LiveObject, OwningWork},
@@ -68,7 +69,7 @@ pub struct Surroundings<'a> {
 }
 
 impl Facts {
-    /// `None` if the object is not the one that the Work had.
+    /// `None` if the object is not the one that the Work had, or has been handed on already.
     pub fn gather(candidate: &PruneCandidate, live: &LiveObject, around: &Surroundings) -> Option<Self> {
         let PruneCandidate { identity, entry, rule, cause } = candidate;
         let owner = around.owner;
@@ -77,7 +78,8 @@ impl Facts {
         let references = owners::applied_works(object);
         let is_owned = references.contains(owner);
         let is_recorded = entry.uid.as_deref() == Some(uid);
-        if !is_owned && !is_recorded {
+        let is_handed_on = handover::is_marked(object) || !references.is_empty();
+        if !is_owned && (!is_recorded || is_handed_on) {
             return None;
         }
         let origin = origin_of_owned(Some(entry));
@@ -103,7 +105,8 @@ impl Facts {
             let can_take = work.spec.flaw.is_none() && !work.spec.policy.preview && around.spec_age < HANDOVER;
             let has_taken = references.iter().any(|reference| reference.name == work.name);
             facts.is_awaited |= (lists || misspells) && can_take && is_owned && !has_taken;
-            if misspells {
+            let will_take = lists && work.spec.policy.preview && work.spec.policy.takeover != Takeover::Never;
+            if misspells || (will_take && policy_deletes) {
                 facts.next_owner.get_or_insert_with(|| format!("Work {}", work.name));
             }
             if lists || lists_contents(work, identity, object) {

@@ -1,12 +1,14 @@
 //! Keeps objects until what replaces them works, in all parts of a delivery.
 
+mod in_use;
+
 use std::{collections::HashMap, fmt};
 
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, claims::is_misspelling};
 
 use super::candidate::PruneCandidate;
-use crate::member::model::{configuration, inventory::Inventory, manifest::Manifest, work::Work};
+use crate::member::model::{inventory::Inventory, manifest::Manifest, observed::Peer, work::Work};
 
 /// Why an object is not pruned yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub enum Hold {
     PartBehind(String),
     /// This workload may still have pods that use the object.
     RollingOut(Identity),
+    /// The object seems to have been renamed everywhere but in this workload.
+    StillNamed(Identity),
 }
 
 /// What ends the hold.
@@ -32,6 +36,7 @@ impl fmt::Display for Hold {
             Self::Unapplied(object) => write!(f, "{object} is applied"),
             Self::PartBehind(work) => write!(f, "Work {work} has this delivery"),
             Self::RollingOut(workload) => write!(f, "{workload} has rolled out"),
+            Self::StillNamed(workload) => write!(f, "{workload} no longer uses it"),
         }
     }
 }
@@ -46,13 +51,13 @@ pub struct Part<'a> {
 #[derive(Default)]
 pub struct Holds {
     all: Option<Hold>,
-    /// By the namespace of a ConfigMap or Secret, and the reference to it.
-    in_use: HashMap<(String, String), Hold>,
+    in_use: HashMap<Identity, Hold>,
 }
 
 impl Holds {
-    /// `parts` are the Works that stay. The candidates have waited `since` that delivery.
-    pub fn new(parts: &[Part], candidates: &[PruneCandidate], since: i64) -> Self {
+    /// `parts` are the delivery's Works that stay, and `strangers` the member's other Works. The candidates have waited
+    /// `since` that delivery.
+    pub fn new(parts: &[Part], strangers: &[Peer], candidates: &[PruneCandidate], since: i64) -> Self {
         let may_delete = candidates.iter().any(PruneCandidate::may_be_deleted);
         let is_slip_for_one = |manifest: &Manifest| candidates.iter().any(|old| may_mean(manifest, &old.identity));
         let unapplied = parts.iter().flat_map(Part::unapplied).find(|Unapplied { manifest, refused_since, .. }| {
@@ -66,15 +71,14 @@ impl Holds {
             (None, Some(part)) => Some(Hold::PartBehind(part.work.name.clone())),
             (None, None) => None,
         };
-        Self { all, in_use: parts.iter().flat_map(Part::outdated_uses).collect() }
+        Self { all, in_use: in_use::holds(parts, strangers, candidates) }
     }
 
     pub fn on(&self, candidate: &PruneCandidate) -> Option<Hold> {
         if self.all.is_some() || !candidate.may_be_deleted() {
             return self.all.clone();
         }
-        let reference = configuration::reference_to(&candidate.identity)?;
-        self.in_use.get(&(candidate.identity.namespace.clone(), reference)).cloned()
+        self.in_use.get(&candidate.identity).cloned()
     }
 }
 
@@ -114,18 +118,6 @@ impl<'a> Part<'a> {
             let object = found.filter(|(entry, _)| entry.uid.is_some()).map(|(_, identity)| identity);
             Some(Unapplied { manifest, object, refused_since })
         })
-    }
-
-    /// What workloads used before their present manifests, and still may.
-    fn outdated_uses(&self) -> Vec<((String, String), Hold)> {
-        let mut outdated = Vec::new();
-        for (workload, entry) in self.inventory.entries().filter(|(_, entry)| !entry.uses.is_empty()) {
-            let Some(manifest) = self.work.wants(workload) else { continue };
-            for reference in entry.uses.iter().filter(|reference| !manifest.uses.contains(reference)) {
-                outdated.push(((workload.namespace.clone(), reference.clone()), Hold::RollingOut(workload.clone())));
-            }
-        }
-        outdated
     }
 }
 

@@ -23,13 +23,15 @@ pub struct Held {
     pub candidates: Vec<PruneCandidate>,
 }
 
-/// Gives the candidates that may be removed, and those that may not.
+/// Gives the candidates that may be removed, and those that may not. `others` are the other parts of the delivery, and
+/// `strangers` the Works that are not.
 pub fn partition(
     pass: &mut Pass,
     candidates: Vec<PruneCandidate>,
     others: &[Peer],
+    strangers: &[Peer],
 ) -> (Vec<PruneCandidate>, Option<Held>) {
-    let holds = holds(pass, &candidates, others);
+    let holds = holds(pass, &candidates, others, strangers);
     let mut free = Vec::new();
     let mut held = None::<Held>;
     for candidate in candidates {
@@ -41,12 +43,12 @@ pub fn partition(
             _ => free.push(candidate),
         }
     }
-    // Another part's progress wakes only that part.
-    pass.requeue.with_backoff |= held.is_some() && !others.is_empty();
+    // Another Work's progress wakes only that Work.
+    pass.requeue.with_backoff |= held.is_some() && !(others.is_empty() && strangers.is_empty());
     (free, held)
 }
 
-fn holds(pass: &Pass, candidates: &[PruneCandidate], others: &[Peer]) -> Holds {
+fn holds(pass: &Pass, candidates: &[PruneCandidate], others: &[Peer], strangers: &[Peer]) -> Holds {
     if pass.work.delivery.is_confirmed() {
         return Holds::default();
     }
@@ -63,7 +65,9 @@ fn holds(pass: &Pass, candidates: &[PruneCandidate], others: &[Peer]) -> Holds {
 
     // A part that is deleted keeps the number of the delivery before the one that did without it.
     let since = pass.inventory.header.pruning_since.unwrap_or_default();
-    Holds::new(&parts, candidates, since.saturating_add(pass.work.deletion.is_some().into()))
+    // A Work that is deleted on its own has no replacement to wait for.
+    let strangers = if parts.is_empty() { &[] } else { strangers };
+    Holds::new(&parts, strangers, candidates, since.saturating_add(pass.work.deletion.is_some().into()))
 }
 
 impl Held {
@@ -75,7 +79,12 @@ impl Held {
     pub fn outcome(&self, pass: &Pass, manifests: Option<&[ManifestStatus]>) -> Outcome {
         let cause = manifests.and_then(|manifests| self.cause_among(manifests));
         let because = cause.map(|cause| format!(" ({})", text::bounded(&cause.message, CAUSE_BYTES)));
-        let objects = text::list(self.candidates.iter().map(|candidate| &candidate.identity), 2);
+        let mut candidates: Vec<_> = self.candidates.iter().collect();
+        if candidates.iter().any(|candidate| candidate.entry.uid.is_some()) {
+            // The others were most likely refused.
+            candidates.retain(|candidate| candidate.entry.uid.is_some());
+        }
+        let objects = text::list(candidates.iter().map(|candidate| &candidate.identity), 2);
         let message = format!(
             "{}{}. To prune {} now, run: {}",
             text::bounded(&self.until(), UNTIL_BYTES),
