@@ -10,6 +10,9 @@ use crate::{
     process::{self, Process},
 };
 
+/// The name of the leader's Lease.
+pub const LEASE: &str = "pennant-hub";
+
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
@@ -77,7 +80,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     };
     let claims = ClaimsLink::default();
     let process = Process {
-        lease: Key::new(HUB_NAMESPACE, "pennant-hub"),
+        lease: Key::new(HUB_NAMESPACE, LEASE),
         needs: vec![
             &kinds::REGISTRATION,
             &kinds::WORK,

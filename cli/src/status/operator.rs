@@ -9,6 +9,8 @@ use k8s_openapi::{
 use pennant_api::names::HUB_NAMESPACE;
 use pennant_runtime::{Cluster, Result, kinds};
 
+use crate::hub::LEASE;
+
 pub const NOT_RUNNING: &str =
     "The hub operator is not running, so what follows may be out of date. See `kubectl -n pennant-system get pods`.";
 
@@ -28,7 +30,7 @@ pub async fn is_running(hub: &Cluster) -> Result<bool> {
 }
 
 async fn held_lease(hub: &Cluster) -> Result<Option<LeaseSpec>> {
-    let Some(lease) = hub.get(&kinds::LEASE.named(HUB_NAMESPACE, "pennant-hub")).await? else { return Ok(None) };
+    let Some(lease) = hub.get(&kinds::LEASE.named(HUB_NAMESPACE, LEASE)).await? else { return Ok(None) };
     let is_held = |spec: &LeaseSpec| spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
     Ok(lease.decode::<Lease>()?.spec.filter(is_held))
 }

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{field_paths::FieldPath, identity::group_and_kind};
+use crate::{edit::items, field_paths::FieldPath, identity::group_and_kind};
 
 const LISTS_BY_NAME: [&str; 5] = ["containers", "initContainers", "env", "volumes", "resourceClaims"];
 const ALIASES: [(&str, &str); 2] = [("serviceAccountName", "serviceAccount"), ("serviceAccount", "serviceAccountName")];
@@ -40,7 +40,7 @@ fn within(name: &str, live: &Value, wanted: &Value, ours: &Value) -> Vec<FieldPa
 
 /// A port's key is its number, so one with a changed number is another item, and the server refuses two of one name.
 fn renumbered_ports(live: &Value, wanted: &Value) -> Vec<FieldPath> {
-    let stated = || wanted.as_array().into_iter().flatten();
+    let stated = || items(wanted);
     let key = |port: &Value| {
         let number = if port["containerPort"].is_null() { "port" } else { "containerPort" };
         json!({number: port[number], "protocol": port["protocol"].as_str().unwrap_or("TCP")})
@@ -49,14 +49,14 @@ fn renumbered_ports(live: &Value, wanted: &Value) -> Vec<FieldPath> {
     let clashes = |port: &Value| {
         (port["name"].is_string() || port["containerPort"].is_null()) && stated().any(|own| own["name"] == port["name"])
     };
-    let unstated = live.as_array().into_iter().flatten().filter(|port| stated().all(|own| key(own) != key(port)));
+    let unstated = items(live).filter(|port| stated().all(|own| key(own) != key(port)));
     unstated.filter(|port| clashes(port)).map(|port| vec![format!("k:{}", key(port))]).collect()
 }
 
 fn within_items(name: &str, live: &Value, wanted: &Value, ours: &Value) -> Vec<FieldPath> {
     let mut found = Vec::new();
-    for item in wanted.as_array().into_iter().flatten() {
-        if let Some(counterpart) = live.as_array().into_iter().flatten().find(|other| other["name"] == item["name"]) {
+    for item in items(wanted) {
+        if let Some(counterpart) = items(live).find(|other| other["name"] == item["name"]) {
             let member = format!("k:{}", json!({"name": item["name"]}));
             let inner = within(name, counterpart, item, &ours[&member]);
             found.extend(inner.into_iter().map(|rest| [vec![member.clone()], rest].concat()));

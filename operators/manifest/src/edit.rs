@@ -9,6 +9,11 @@ pub fn remove(object: &mut Value, path: &str, keys: &[&str]) {
     }
 }
 
+/// Anything but a list has none.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 /// The items of the list at `path`.
 pub fn items_mut<'a>(object: &'a mut Value, path: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     object.pointer_mut(path).and_then(Value::as_array_mut).into_iter().flatten()

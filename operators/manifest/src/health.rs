@@ -4,7 +4,10 @@
 
 use serde_json::Value;
 
-use crate::identity::{group_and_kind, is_built_in_group};
+use crate::{
+    edit::items,
+    identity::{group_and_kind, is_built_in_group},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -223,10 +226,6 @@ fn volume_claim(object: &Value) -> Health {
         (_, Some(class)) if !has_consumer && object["spec"]["volumeName"].is_null() => Health::Unconsumed(class.into()),
         _ => Progressing("it is not bound".into()),
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn wanted(object: &Value) -> i64 {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use pennant_api::work::Identifier;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +30,12 @@ pub enum Unidentified {
     NotText(&'static str),
     #[error("metadata.{0} is not a valid name; use at most 253 characters, without / or %, and neither . nor ..")]
     BadName(&'static str),
+}
+
+impl From<&Identifier> for Identity {
+    fn from(Identifier { group, kind, namespace, name, .. }: &Identifier) -> Self {
+        Self { group: group.clone(), kind: kind.clone(), namespace: namespace.clone(), name: name.clone() }
+    }
 }
 
 impl Identity {

@@ -3,7 +3,12 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use crate::{edit::items_mut, export::is_generated_pull_secret, identity::group_and_kind, pointer::Pointer};
+use crate::{
+    edit::{items, items_mut},
+    export::is_generated_pull_secret,
+    identity::group_and_kind,
+    pointer::Pointer,
+};
 
 /// Writes them into a manifest that has an identity and no nulls. `ours` is the set of the applier's fields.
 pub fn keep(live: &Value, ours: &Value, manifest: &mut Value) {
@@ -37,10 +42,6 @@ pub fn keep(live: &Value, ours: &Value, manifest: &mut Value) {
         }
         _ => {}
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 /// The cluster would not put these back, as it does a Service's addresses and ports.

@@ -5,7 +5,7 @@ use pennant_api::{
     condition::{self, READY},
     names::member_of,
     placement::REVISION_ANNOTATION,
-    work::{APPLIED, AVAILABLE, Identifier, Policy, Removal, WorkStatus},
+    work::{APPLIED, AVAILABLE, Policy, Removal, WorkStatus},
 };
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, FieldsEntry, Item, Key, Metadata, text};
@@ -178,8 +178,7 @@ fn only_conflicts(conditions: &[Condition], status: Option<&RawValue>) -> Option
     let mut conflicts = Vec::new();
     for manifest in &status.manifest_conditions {
         if has_conflict(&manifest.conditions) && conflicts.len() < MOST_CONFLICTS {
-            let Identifier { group, kind, namespace, name, .. } = manifest.identifier.clone();
-            conflicts.push(Identity { group, kind, namespace, name });
+            conflicts.push(Identity::from(&manifest.identifier));
         } else if !manifest.conditions.iter().all(Condition::is_true) {
             return None;
         }

@@ -82,7 +82,7 @@ impl Agent {
         self.applied_works.get(&Key::new("", name))
     }
 
-    /// The other Works of the same placement as the one of this `name`.
+    /// All Works but the one of this `name`.
     pub fn other_works(&self, name: &str) -> Vec<Peer> {
         let others = self.works.values().into_iter().filter(|work| work.name != name);
         others.map(|work| Peer { applied_work: self.applied_work(&work.name), work }).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use chrono::{DateTime, SubsecRound, Utc};
 use pennant_api::{
     Reason,
     placement::{Confirm, RecentTotal, SourceGroup, SourcesRecord},
@@ -10,10 +10,9 @@ use pennant_api::{
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Outcome, text};
 
+use super::mass_removal::{WINDOW, is_large};
 use crate::{clock::Millis, placement::Placement, revision::loss::Loss};
 
-const WINDOW: TimeDelta = TimeDelta::minutes(10);
-const FEWEST_HELD: usize = 3;
 const MOST_RECENT: usize = 50;
 
 pub struct ObjectLoss<'a> {
@@ -46,12 +45,11 @@ impl ObjectLoss<'_> {
         let earlier = recent(self.record, self.record.held_since.unwrap_or(now)).map(|recent| recent.objects as usize);
         let most = earlier.fold(*total, Ord::max);
         let gone = most - total + lost;
-        let is_large = gone >= FEWEST_HELD && gone * 2 > most;
         let (reason, cause) = if let Some(file) = emptied_file {
             (Reason::SourceInvalid, format!("{file} holds no manifests any more"))
         } else if *has_emptied_selector {
             (Reason::RemovalHeld, "an edited resource selector matches nothing".into())
-        } else if *lost > 0 && (is_large || self.record.held_since.is_some()) {
+        } else if *lost > 0 && (is_large(gone, most) || self.record.held_since.is_some()) {
             (Reason::RemovalHeld, format!("the sources have lost {gone} of {most} objects"))
         } else if confirm == Confirm::Always {
             (Reason::RemovalHeld, "confirmRemoval.objects is Always".into())

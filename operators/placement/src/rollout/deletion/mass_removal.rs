@@ -6,7 +6,7 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use pennant_api::placement::{Confirm, RecentRemoval, RemovalRecord};
 use pennant_runtime::Digest;
 
-const WINDOW: TimeDelta = TimeDelta::minutes(10);
+pub const WINDOW: TimeDelta = TimeDelta::minutes(10);
 const FEWEST_HELD: usize = 3;
 const MAX_RECORDED: usize = 1000;
 
@@ -39,6 +39,11 @@ pub struct Hold {
     pub total: usize,
 }
 
+/// What `Many` means, for clusters and for objects.
+pub fn is_large(gone: usize, total: usize) -> bool {
+    gone >= FEWEST_HELD && gone * 2 > total
+}
+
 pub fn count(fleet: &Fleet, stored: &RemovalRecord, now: DateTime<Utc>) -> Count {
     let now = now.trunc_subsecs(0);
     let mut recent = stored.recent.clone();
@@ -54,7 +59,7 @@ pub fn count(fleet: &Fleet, stored: &RemovalRecord, now: DateTime<Utc>) -> Count
     recent.retain(|removal| now - removal.time < WINDOW || is_leaving(removal));
     let gone = recent.len() + unrecorded.len();
     let total = gone + fleet.staying;
-    let are_too_many = (gone >= FEWEST_HELD && gone * 2 > total) || gone > MAX_RECORDED;
+    let are_too_many = is_large(gone, total) || gone > MAX_RECORDED;
     if fleet.confirm == Confirm::Never {
         recent.retain(is_leaving);
     } else if fleet.confirm == Confirm::Always

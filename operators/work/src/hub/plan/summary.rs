@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use pennant_api::{
+    condition::READY,
     names::{PLACEMENT_LABEL, member_of},
     work::{CLEANUP_FINALIZER, CLEARANCE_ANNOTATION, Clearance, DeletionRequest, UNWANTED_SINCE_ANNOTATION},
 };
@@ -59,10 +60,7 @@ impl WorkSummary {
         let Stored { metadata, status } = cache::decoded(item)?;
         let request = status.deletion_request.and_then(|request| DeletionRequest::deserialize(request).ok());
         let summary = Self {
-            is_ready: status
-                .conditions
-                .iter()
-                .any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+            is_ready: status.conditions.iter().any(|condition| condition.type_ == READY && condition.status == "True"),
             request: request.and_then(|request| OpenRequest::new(&item.key, &metadata, request)).map(Arc::new),
             ..Self::of(&metadata)
         };
@@ -84,19 +82,13 @@ impl WorkSummary {
 
 impl OpenRequest {
     fn new(key: &Key, work: &Metadata, request: DeletionRequest) -> Option<Self> {
-        let objects = request.objects.into_iter().map(|object| Identity {
-            group: object.group,
-            kind: object.kind,
-            namespace: object.namespace,
-            name: object.name,
-        });
         let inquiry = Inquiry {
             cluster: member_of(&key.namespace)?.into(),
             placement: placement_of(work),
             work_created: work.creation_timestamp,
             is_pruning: !work.is_terminating(),
             unwanted_since: unwanted_since(work).unwrap_or_else(|| work.edited_at()),
-            objects: objects.collect(),
+            objects: request.objects.iter().map(Identity::from).collect(),
         };
         let answer = work.annotations.get(CLEARANCE_ANNOTATION).and_then(|json| serde_json::from_str(json).ok());
         Some(Self { uid: work.uid.clone(), asked_at: request.asked_at, inquiry, answer })

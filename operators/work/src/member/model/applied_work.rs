@@ -99,6 +99,6 @@ impl AppliedWork {
     }
 }
 
-pub fn identity(Identifier { group, kind, namespace, name, .. }: &Identifier) -> Identity {
-    Identity { group: group.clone(), kind: kind.clone(), namespace: namespace.clone(), name: name.clone() }
+pub fn identity(identifier: &Identifier) -> Identity {
+    Identity::from(identifier)
 }

@@ -5,7 +5,7 @@ use pennant_manifest::Identity;
 
 use crate::{
     member::model::{
-        inventory::{Inventory, origin},
+        inventory::{Inventory, origin_of_owned},
         work::Work,
     },
     work_deletion::WorkDeletion,
@@ -45,7 +45,7 @@ impl PruneCandidate {
 
     /// As far as the inventory tells. The live object may still speak against it.
     pub fn may_be_deleted(&self) -> bool {
-        let origin = origin(Some(&self.entry), self.entry.uid.as_deref().unwrap_or_default());
+        let origin = origin_of_owned(Some(&self.entry));
         deletes(self.rule, &self.identity, origin)
     }
 }
