@@ -182,17 +182,19 @@ impl Source {
                     }
                 }
                 batch = events.next() => {
-                    let updates = list.apply(batch.ok_or(End::Interrupted)?).map_err(|error| match error {
+                    let updates = list.apply(batch.ok_or(End::Interrupted)?);
+                    // Before the error: the refusal of the watch may come in one batch with the end of the list.
+                    if list.is_complete() && listed_at.is_none() {
+                        let now = Instant::now();
+                        *listed_at = Some(now);
+                        current_at = Some(now + probation);
+                    }
+                    let updates = updates.map_err(|error| match error {
                         ListError::MustRestart => End::Interrupted,
                         ListError::Failed(error) => End::unreadable(&error, &kind),
                     })?;
                     for update in updates {
                         self.send(update).await;
-                    }
-                    if list.is_complete() && listed_at.is_none() {
-                        let now = Instant::now();
-                        *listed_at = Some(now);
-                        current_at = Some(now + probation);
                     }
                 }
             }
