@@ -51,6 +51,260 @@ spec:
           spec:
             description: What to deliver, where, and how fast.
             properties:
+              charts:
+                description: Helm charts, which the hub fetches once and each member renders.
+                items:
+                  description: A chart, which each member renders as helm install would there.
+                  properties:
+                    crds:
+                      description: "What becomes of the chart's crds/ folder: Apply, the default, or Skip. Its CRDs are never deleted."
+                      enum:
+                      - Apply
+                      - Skip
+                      type: string
+                    createNamespace:
+                      description: Create the namespace if it is missing. It is never deleted.
+                      type: boolean
+                    hookTimeout:
+                      description: How long one hook may take. Without it, 5m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                          1h30m; a day is 24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                    name:
+                      description: The release's name.
+                      maxLength: 53
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    namespace:
+                      description: The release's namespace. Without it, spec.defaultNamespace, or else "default".
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    overrides:
+                      description: Values for some clusters, merged last and in order.
+                      items:
+                        description: Values for some clusters.
+                        properties:
+                          clusterSelector:
+                            description: The clusters that get them.
+                            properties:
+                              matchExpressions:
+                                description: Further terms, each about one label.
+                                items:
+                                  description: A term about one label.
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      minLength: 1
+                                      type: string
+                                    operator:
+                                      description: In, NotIn, Exists or DoesNotExist.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: At least one value for In and NotIn, none for Exists and DoesNotExist.
+                                      items:
+                                        type: string
+                                      maxItems: 2000
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must be present with exactly these values.
+                                maxProperties: 64
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
+                              rule: has(self.matchLabels) || has(self.matchExpressions)
+                          values:
+                            description: The values. In their texts, $(cluster.…) is replaced.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - clusterSelector
+                        - values
+                        type: object
+                      maxItems: 100
+                      type: array
+                    source:
+                      description: Where the hub gets the chart.
+                      properties:
+                        chart:
+                          description: The chart's name in repo.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        digest:
+                          description: "Refuse any other content: sha256: and 64 hexadecimal digits."
+                          maxLength: 71
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        from:
+                          description: >-
+                            A ConfigMap or Secret on the hub that holds a packaged chart, as pennant pack
+                            --chart prints it.
+                          properties:
+                            key:
+                              description: The key. It may be left out if there is only one.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            kind:
+                              description: ConfigMap or Secret.
+                              enum:
+                              - ConfigMap
+                              - Secret
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace on the hub.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        interval:
+                          description: How often a range is looked up. Without it, 10m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                              1h30m; a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        plainHTTP:
+                          description: The registry has no TLS.
+                          type: boolean
+                        repo:
+                          description: >-
+                            A chart repository (https://, http://), or a registry (oci://HOST/PATH) without
+                            the chart's name.
+                          maxLength: 2048
+                          pattern: ^(https?|oci)://
+                          type: string
+                        secretRef:
+                          description: >-
+                            A Secret on the hub with username and password, or .dockerconfigjson, and
+                            perhaps ca.crt.
+                          properties:
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        url:
+                          description: The address of a packaged chart.
+                          maxLength: 2048
+                          pattern: ^https?://
+                          type: string
+                        version:
+                          description: An exact version, which is fetched once, or a range such as 1.16.x.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of repo, url and from
+                        rule: "[has(self.repo), has(self.url), has(self.from)].exists_one(given, given)"
+                      - message: "give chart and version with repo, and only with repo; version: \"*\" follows the newest"
+                        rule: has(self.chart) == has(self.repo) && has(self.version) == has(self.repo)
+                    test:
+                      description: >-
+                        Run the chart's test hooks after each change. A cluster is available only once
+                        they pass.
+                      type: boolean
+                    values:
+                      description: Values, as in a file for helm -f. In their texts, $(cluster.…) is replaced.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      description: >-
+                        ConfigMaps and Secrets on the hub that hold values. They are merged in order,
+                        before values.
+                      items:
+                        description: "One key of a ConfigMap or Secret: a file of values, or one value."
+                        properties:
+                          key:
+                            description: The key. Without it, values.yaml.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          kind:
+                            description: ConfigMap or Secret.
+                            enum:
+                            - ConfigMap
+                            - Secret
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: Its namespace on the hub.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          optional:
+                            description: Go on without it if the object or the key is missing.
+                            type: boolean
+                          targetPath:
+                            description: >-
+                              Put the key's content, as text, at this path of the values, such as
+                              auth.password.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        type: object
+                      maxItems: 32
+                      type: array
+                    wait:
+                      description: >-
+                        Run post- hooks once the objects are available, and not as soon as they are
+                        applied.
+                      type: boolean
+                  required:
+                  - name
+                  - source
+                  type: object
+                maxItems: 32
+                type: array
               clusterSelector:
                 description: "The clusters to deliver to, by the labels of their ClusterRegistration and pennant.dev/cluster: NAME. {matchLabels: {}} is every cluster."
                 properties:
@@ -94,6 +348,39 @@ spec:
                 x-kubernetes-validations:
                 - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
                   rule: has(self.matchLabels) || has(self.matchExpressions)
+              clusterValuesFrom:
+                description: >-
+                  ConfigMaps and Secrets on the hub, one for each cluster, whose keys are added
+                  to $(cluster.values.…).
+                items:
+                  description: A ConfigMap or Secret whose keys are added to a cluster's values.
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: Its name, in which $(cluster.…) is replaced, such as db-$(cluster.name).
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Its namespace on the hub.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Go on without it for a cluster that has none.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 16
+                type: array
               confirmRemoval:
                 description: Which losses wait for a person to confirm them.
                 properties:
@@ -121,6 +408,31 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              dependsOn:
+                description: >-
+                  Placements that must be available on a cluster before this one changes it, and
+                  that leave it after this one.
+                items:
+                  description: A placement to wait for, cluster by cluster.
+                  properties:
+                    name:
+                      description: The placement's name.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Do not wait on clusters that it does not select, nor while it does not exist.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              hooks:
+                description: >-
+                  Run the Helm hooks among the manifests. Without this they are left out. A
+                  chart's hooks always run.
+                type: boolean
               manifests:
                 description: Objects to deliver, which the hub itself does not run.
                 items:
@@ -305,6 +617,38 @@ spec:
                     - Repair
                     - Report
                     type: string
+                  health:
+                    description: >-
+                      When objects of a kind are available. The first rule for a kind takes the place
+                      of the built-in one.
+                    items:
+                      description: CEL expressions over `object` that judge the objects of one kind.
+                      properties:
+                        failed:
+                          description: True if it has failed, and waiting will not help.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        group:
+                          description: The API group. Without it, the core group.
+                          maxLength: 253
+                          type: string
+                        healthy:
+                          description: True once the object is available. A missing field means that it is not yet.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: The kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - healthy
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
                   ignore:
                     default: []
                     description: >-
@@ -391,6 +735,72 @@ spec:
                     Objects of one kind on the hub. All of namespace, name and labelSelector must
                     fit.
                   properties:
+                    exclude:
+                      description: Objects to leave out, such as some of a Namespace's contents.
+                      items:
+                        description: The objects that fit all the fields given.
+                        properties:
+                          group:
+                            description: The API group, with "" for the core group.
+                            maxLength: 253
+                            type: string
+                          kind:
+                            description: The kind.
+                            maxLength: 63
+                            type: string
+                          labelSelector:
+                            description: The labels.
+                            properties:
+                              matchExpressions:
+                                description: Further terms, each about one label.
+                                items:
+                                  description: A term about one label.
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      minLength: 1
+                                      type: string
+                                    operator:
+                                      description: In, NotIn, Exists or DoesNotExist.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: At least one value for In and NotIn, none for Exists and DoesNotExist.
+                                      items:
+                                        type: string
+                                      maxItems: 2000
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must be present with exactly these values.
+                                maxProperties: 64
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
+                              rule: has(self.matchLabels) || has(self.matchExpressions)
+                          name:
+                            description: The name.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give group, kind, name or labelSelector
+                          rule: has(self.group) || has(self.kind) || has(self.name) || has(self.labelSelector)
+                      maxItems: 32
+                      type: array
                     group:
                       default: ""
                       description: The API group, with "" for the core group.
@@ -574,6 +984,11 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              substitute:
+                description: >-
+                  Replace $(cluster.…) in the texts of all manifests, and not only in overrides
+                  and a chart's values.
+                type: boolean
               suspend:
                 default: false
                 description: >-
@@ -589,6 +1004,26 @@ spec:
               observedGeneration: -1
             description: The sum of the clusters' states.
             properties:
+              charts:
+                description: The archive of each chart, in the order of the spec.
+                items:
+                  description: The archive that the hub has fetched for a chart, and keeps to.
+                  properties:
+                    digest:
+                      description: The SHA-256 of the packaged chart.
+                      type: string
+                    name:
+                      description: The release's name.
+                      type: string
+                    version:
+                      description: The chart's version.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - version
+                  type: object
+                type: array
               clusters:
                 description: How many clusters are how far.
                 properties:

@@ -2,10 +2,12 @@
 
 pub mod amount;
 pub mod condition;
+mod confirm;
 pub mod crds;
 pub mod duration;
 pub mod metric;
 pub mod names;
+mod patch;
 pub mod reason;
 pub mod schema;
 pub mod selector;

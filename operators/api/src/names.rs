@@ -10,6 +10,10 @@ pub const HUB_NAMESPACE: &str = "pennant-system";
 pub const AGENT_NAMESPACE: &str = "pennant-agent";
 pub const DNS_NAMESPACE: &str = "pennant-dns";
 pub const FLEET_NAMESPACE: &str = "pennant-fleet";
+/// On the hub: the Secrets that hold packaged charts.
+pub const CONTENT_NAMESPACE: &str = "pennant-content";
+/// On a member: the Secrets in which the agent keeps renders and the record of hooks.
+pub const STATE_NAMESPACE: &str = "pennant-agent-state";
 pub const MEMBER_NAMESPACE_PREFIX: &str = "pennant-member-";
 
 /// The ServiceAccount, in [`AGENT_NAMESPACE`], that Works are applied as.

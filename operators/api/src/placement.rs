@@ -1,26 +1,34 @@
 //! ClusterResourcePlacement, which delivers the same content to many members.
 
+mod chart;
 mod content;
 mod removal;
 mod rollout;
 mod status;
 
-pub use content::{ManifestSource, Override, PatchOperation, PatchVerb, ResourceSelector, SourceKind, Target};
+pub use chart::{ArchiveSource, Chart, ChartSource, ChartStatus, SecretRef, ValuesOverride, ValuesSource};
+pub use content::{ClusterValuesSource, Exclusion, ManifestSource, Override, ResourceSelector, SourceKind};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
-pub use removal::{Confirm, ConfirmRemoval, RecentTotal, SourceGroup, SourcesRecord};
-pub use rollout::{Rollout, Stage};
+pub use removal::{ConfirmRemoval, RecentTotal, SourceGroup, SourcesRecord};
+pub use rollout::{Dependency, Rollout, Stage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use status::{ClusterCounts, PlacementStatus, Problem, RecentRemoval, RemovalRecord, RolloutRecord};
 
-use crate::{LabelSelector, work::Policy};
+use crate::{LabelSelector, schema::is_default, work::Policy};
+pub use crate::{
+    confirm::Confirm,
+    patch::{PatchOperation, PatchVerb, Target},
+};
 
 /// Keeps a deleted placement until its Works are dealt with.
 pub const FINALIZER: &str = "pennant.dev/placement-cleanup";
 /// On a placement or a Work, lets a held removal go ahead. The value is the one that the `RemovalHeld` message gives.
 pub const CONFIRM_REMOVAL_ANNOTATION: &str = "pennant.dev/confirm-removal";
+/// On a placement or a Work, has charts rendered again and failed hooks run again. Each new value is one retry.
+pub const RETRY_ANNOTATION: &str = "pennant.dev/retry";
 /// On a Work, the revision of the placement that last changed its manifests.
 pub const REVISION_ANNOTATION: &str = "pennant.dev/revision";
 
@@ -63,6 +71,24 @@ pub struct PlacementSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub manifests_from: Vec<ManifestSource>,
+    /// Helm charts, which the hub fetches once and each member renders.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub charts: Vec<Chart>,
+    /// Run the Helm hooks among the manifests. Without this they are left out. A chart's hooks always run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: bool,
+    /// Replace $(cluster.…) in the texts of all manifests, and not only in overrides and a chart's values.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub substitute: bool,
+    /// ConfigMaps and Secrets on the hub, one for each cluster, whose keys are added to $(cluster.values.…).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub cluster_values_from: Vec<ClusterValuesSource>,
+    /// Placements that must be available on a cluster before this one changes it, and that leave it after this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub depends_on: Vec<Dependency>,
     /// The namespace of namespaced manifests that name none. Without it, they go to "default".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
@@ -78,7 +104,7 @@ pub struct PlacementSpec {
     #[serde(default)]
     pub rollout: Rollout,
     /// Which losses wait for a person to confirm them.
-    #[serde(default, skip_serializing_if = "ConfirmRemoval::is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub confirm_removal: ConfirmRemoval,
     /// Deliver nothing new, and remove no cluster. Status and policy are still kept up, and members still repair drift.
     #[serde(default)]

@@ -29,17 +29,19 @@ macro_rules! reasons {
 
 reasons! {
     AgentTooOld AlreadyExists Answered Applied AppliedWorkDeleted AppliedWorkFailed ApplyAgentYAML ApplyFailed
-    Available AwaitingAgent AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn Behind BootstrapFailed Bootstrapped
-    ClustersMissing Conflict Connected CredentialExpired CredentialShortened
+    Available AwaitingAgent AwaitingDependency AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn AwaitingWave Behind
+    BootstrapFailed Bootstrapped ClustersMissing Conflict Connected CredentialExpired CredentialShortened
     Current Deleted Deleting Differs Disconnected DriftRepaired
-    Drifted Duplicate Error ExpressionFailed Failed Forbidden HandingOver HubBusy HubCertificateRejected
+    Drifted Duplicate Error ExpressionFailed Failed Forbidden HandingOver HookFailed HookRunning
+    HubBusy HubCertificateRejected
     HubNameUnknown HubNotAnswering HubRewound HubUnreachable IdentityMismatch Immutable Inexact InvalidKubeconfig
     InvalidManifest InvalidName InvalidSpec IssueFailed Issued JoinExpired Joined Joining KubeconfigRefused Leaving
     ManagedElsewhere MemberCallFailed NameConflict NamespaceTerminating NewAddressFailed NoAnswers
     NoClusterConnected NoClusters NoDeployment NoHubAddress NoReport NoServices NotApplied NotFound NotIssued
     NotJoined NotSatisfied NotServed NotTheHub OutcomeUnknown OverBudget OverrideFailed OwnedElsewhere
     PartlyAnswered PartlyPublished Pending Preview ProgressDeadlineExceeded Progressing Pruning Published ReadFailed
-    ReadOnly Rejected Released Releasing RemovalFailed RemovalHeld Removed RightsMissing RightsNarrowed RollingOut
+    ReadOnly Recreated Rejected Released Releasing RemovalFailed RemovalHeld Removed RenderFailed Rendered Rendering
+    RightsMissing RightsNarrowed RollingOut
     Satisfied Soaking SourceInvalid SourceMissing SourceTerminating SourceUnreadable StageUnavailable Suspended
     Terminating TokenRejected TooLarge Unavailable UnknownKind UpdateFailed Updating WorkExists WorkRoleMissing
     WorkTerminating WriteFailed

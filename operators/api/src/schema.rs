@@ -16,3 +16,8 @@ pub fn any_object(_: &mut SchemaGenerator) -> Schema {
 pub fn any_objects(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "array", "items": any_object(generator)})
 }
+
+/// For `skip_serializing_if`, which also keeps the default out of the schema.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

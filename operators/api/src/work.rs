@@ -1,6 +1,7 @@
 //! Work, which delivers manifests to one member, and AppliedWork, the member's record of it.
 
 mod applied;
+mod chart;
 mod clearance;
 mod policy;
 mod size;
@@ -9,18 +10,30 @@ mod status;
 pub use applied::{
     AppliedResource, AppliedWork, AppliedWorkSpec, AppliedWorkStatus, PreviousManager, Refusal, admission_policy,
 };
+pub(crate) use chart::RELEASE_NAME;
+pub use chart::{ARCHIVE_KEY, Archive, Crds, WorkChart};
 pub use clearance::{CLEARANCE_ANNOTATION, Clearance, MAX_REQUESTED};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
-pub use policy::{Drift, GitOpsTool, Ignore, Policy, Removal, Takeover};
+pub use policy::{Drift, GitOpsTool, HealthRule, Ignore, Policy, Removal, Takeover};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use size::{MAX_DETAIL_BYTES, MAX_WEIGHT, SHORT_MESSAGE_BYTES, stored_size, weight};
 pub use status::{DeletionRequest, Difference, Identifier, ManifestCondition, Origin, WorkStatus};
 
+pub use crate::patch::ObjectPatch;
+use crate::schema::is_default;
+
 pub const APPLIED: &str = "Applied";
 pub const AVAILABLE: &str = "Available";
+/// Only on a Work with charts: the member knows which objects they have.
+pub const RENDERED: &str = "Rendered";
+
+/// On a manifest, a whole number. The object is created or changed once those with lower numbers are available.
+pub const WAVE_ANNOTATION: &str = "pennant.dev/wave";
+/// On a manifest, "true" has the object replaced when a field that cannot change is changed.
+pub const RECREATE_ANNOTATION: &str = "pennant.dev/recreate";
 
 /// The finalizer that the hub keeps on a Work until the member has dealt with its objects.
 pub const CLEANUP_FINALIZER: &str = "multicluster.x-k8s.io/work-cleanup";
@@ -77,6 +90,20 @@ pub struct Workload {
     #[serde(default)]
     #[schemars(schema_with = "crate::schema::any_objects")]
     pub manifests: Vec<Value>,
+    /// Helm charts, whose objects are added to the manifests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub charts: Vec<WorkChart>,
+    /// Run the manifests that have the annotation helm.sh/hook as hooks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: bool,
+    /// The placement's pennant.dev/retry, which reaches a cluster as any change does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub retry: Option<String>,
+    /// Texts from Secrets on the hub, which no message or diff may show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
     /// The namespace of namespaced manifests that name none. Without it, they go to "default".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]

@@ -2,10 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::explicit;
-use crate::LabelSelector;
+use crate::{
+    LabelSelector,
+    patch::{PatchOperation, Target},
+    schema::is_default,
+};
 
 /// Objects of one kind on the hub. All of namespace, name and labelSelector must fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +37,10 @@ pub struct ResourceSelector {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = explicit)]
     pub label_selector: Option<LabelSelector>,
+    /// Objects to leave out, such as some of a Namespace's contents.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub exclude: Vec<Exclusion>,
 }
 
 /// A ConfigMap or Secret whose values are files of manifests.
@@ -75,9 +82,30 @@ pub struct Override {
     pub patch: Vec<PatchOperation>,
 }
 
+/// A ConfigMap or Secret whose keys are added to a cluster's values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterValuesSource {
+    /// ConfigMap or Secret.
+    pub kind: SourceKind,
+    /// Its namespace on the hub.
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub namespace: String,
+    /// Its name, in which $(cluster.…) is replaced, such as db-$(cluster.name).
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// Go on without it for a cluster that has none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+}
+
 /// The objects that fit all the fields given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Target {
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.group) || has(self.kind) || has(self.name) || has(self.labelSelector)",
+    "message": "give group, kind, name or labelSelector",
+}]))]
+pub struct Exclusion {
     /// The API group, with "" for the core group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
@@ -86,46 +114,12 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub kind: Option<String>,
-    /// The namespace.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63))]
-    pub namespace: Option<String>,
     /// The name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub name: Option<String>,
-}
-
-/// One step of a JSON Patch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.from) == (self.op in ['move', 'copy'])",
-    "message": "give from with move and copy, and with no other op",
-}]))]
-pub struct PatchOperation {
-    /// add, remove, replace, move, copy or test.
-    pub op: PatchVerb,
-    /// The field, as a JSON Pointer such as /spec/replicas. Within a key, write ~1 for / and ~0 for ~.
-    #[schemars(length(max = 1024), pattern(r"^/"))]
-    pub path: String,
-    /// The field to move or copy, as a JSON Pointer.
+    /// The labels.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 1024), pattern(r"^/"))]
-    pub from: Option<String>,
-    /// The value to add, replace or test with. In its texts, $(cluster.name), $(cluster.labels.KEY) and
-    /// $(cluster.values.KEY) are replaced. A text that is just one reference takes its type, and $$( stands for $(.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "crate::schema::any_value")]
-    pub value: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum PatchVerb {
-    Add,
-    Remove,
-    Replace,
-    Move,
-    Copy,
-    Test,
+    #[schemars(transform = explicit)]
+    pub label_selector: Option<LabelSelector>,
 }

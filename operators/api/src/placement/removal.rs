@@ -4,6 +4,8 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::confirm::Confirm;
+
 /// Which losses wait for a person to confirm them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -14,20 +16,6 @@ pub struct ConfirmRemoval {
     /// Objects that leave the content: Many, Always or Never. Many is more than half of what resourceSelectors and
     /// manifestsFrom give, and at least three, within ten minutes, or all that an edited selector had found.
     pub objects: Confirm,
-}
-
-impl ConfirmRemoval {
-    pub(super) fn is_default(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Confirm {
-    #[default]
-    Many,
-    Always,
-    Never,
 }
 
 /// What resourceSelectors and manifestsFrom gave for the present revision.

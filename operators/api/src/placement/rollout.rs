@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::explicit;
-use crate::{Amount, Duration, LabelSelector};
+use crate::{Amount, Duration, LabelSelector, schema::is_default};
 
 /// How fast a change reaches the clusters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -48,4 +48,15 @@ pub struct Stage {
     /// How long the next stage waits after this one is available.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
+}
+
+/// A placement to wait for, cluster by cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Dependency {
+    /// The placement's name.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// Do not wait on clusters that it does not select, nor while it does not exist.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
 }

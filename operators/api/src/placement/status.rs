@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::removal::SourcesRecord;
-use crate::Condition;
+use super::{chart::ChartStatus, removal::SourcesRecord};
+use crate::{Condition, schema::is_default};
 
 /// The sum of the clusters' states.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,9 @@ pub struct PlacementStatus {
     /// A hash of the content and the overrides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The archive of each chart, in the order of the spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charts: Vec<ChartStatus>,
     /// How many clusters are how far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<ClusterCounts>,
@@ -108,8 +111,4 @@ pub struct RecentRemoval {
     pub cluster: String,
     /// When it was removed.
     pub time: DateTime<Utc>,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -116,6 +116,13 @@ const WORK: Section = Section {
         row(&[OutcomeUnknown], "a Job was removed before the agent saw it end", "change it to run it again"),
         row(&[NotApplied, NotFound], "its health is open, because it is not applied", "see the condition `Applied`"),
         row(&[Preview], "`policy.preview` is set", "read the `diff`, then unset it"),
+        row(&[Rendering, Rendered], "the member is rendering a chart, or has", "nothing"),
+        row(&[RenderFailed], "a chart cannot be rendered, so nothing is changed or pruned",
+            "correct the chart or its values; if the cause was on the member, run `pennant retry`"),
+        row(&[HookRunning], "a hook is running, and what comes after it waits", "wait"),
+        row(&[HookFailed], "a hook failed or ran out of time, which stops the change on that cluster",
+            "change the content, or remove the cause and run `pennant retry`"),
+        row(&[AwaitingWave], "an object of an earlier wave is not available", "see the object that the message names"),
         row(&[OwnedElsewhere], "another object owns it", "deliver the owner instead, or remove the ownerReference"),
         row(&[Conflict], "another Work has a different manifest for it", "make the two equal, or remove one"),
         row(&[ManagedElsewhere], "Argo CD or Flux tracks it",
@@ -146,7 +153,7 @@ const WORK: Section = Section {
             "wait"),
         row(&[AppliedWorkFailed], "the agent cannot write that record, and tries again", "if it lasts, apply `agent.yaml` again"),
         row(&[Removed], "a deleted Work's objects are all deleted or released, and the Work is about to go", "nothing"),
-        row(&[DriftRepaired, Deleted, Released, Releasing], "Events on what was done to objects", "nothing"),
+        row(&[DriftRepaired, Recreated, Deleted, Released, Releasing], "Events on what was done to objects", "nothing"),
     ],
 };
 
@@ -157,6 +164,8 @@ const PLACEMENT: Section = Section {
     explanations: &[
         row(&[Available], "every connected cluster runs this revision", "nothing"),
         row(&[RollingOut, Soaking], "the revision is on its way, or a stage is waiting out its `soak`", "wait"),
+        row(&[AwaitingDependency], "a placement in `dependsOn` is not available on that cluster, or does not select it",
+            "see that placement; to do without it on other clusters, make it `optional`"),
         row(&[Suspended, Preview], "`spec.suspend` or `policy.preview` is set", "unset it"),
         row(&[NoClusters], "the selector matches no cluster", "compare it with `kubectl get creg --show-labels`"),
         row(&[NoClusterConnected], "all selected clusters are offline", "see their registrations"),

@@ -25,6 +25,29 @@ pub struct Policy {
     /// Fields that keep their live value. The manifest's value is used only to create the object.
     #[schemars(length(max = 100))]
     pub ignore: Vec<Ignore>,
+    /// When objects of a kind are available. The first rule for a kind takes the place of the built-in one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub health: Vec<HealthRule>,
+}
+
+/// CEL expressions over `object` that judge the objects of one kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HealthRule {
+    /// The API group. Without it, the core group.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 253))]
+    pub group: String,
+    /// The kind.
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
+    /// True once the object is available. A missing field means that it is not yet.
+    #[schemars(length(min = 1, max = 2048))]
+    pub healthy: String,
+    /// True if it has failed, and waiting will not help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2048))]
+    pub failed: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -5,10 +5,12 @@ use std::{fmt, sync::Arc};
 use pennant_api::Reason;
 use pennant_runtime::{Catalog, Digest, Error, Outcome};
 
-use crate::object::Object;
+use crate::{chart::FetchedChart, object::Object};
 
 pub struct Collected {
     pub sources: Vec<Source>,
+    /// In the order of the spec.
+    pub charts: Vec<Arc<FetchedChart>>,
     /// Why the first source that failed is not among them.
     pub fault: Option<Outcome>,
     /// What could not be read in the selected Namespaces.

@@ -74,6 +74,7 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         observed_generation: generation,
         conditions: conditions.summarize(&outcome),
         revision: input.revision.hash().or(before.revision.as_deref()).map(str::to_owned),
+        charts: before.charts.clone(),
         clusters: Some(counts.shown),
         problems: problems.listed,
         problems_omitted: problems.omitted,
