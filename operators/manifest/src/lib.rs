@@ -12,6 +12,7 @@ pub mod identity;
 pub mod kept;
 pub mod normalize;
 pub mod order;
+pub mod patch;
 pub mod pointer;
 pub mod read;
 pub mod strip;

@@ -6,12 +6,11 @@ use pennant_api::{
     Reason,
     placement::{Override, PlacementSpec, ResourceSelector},
 };
-use pennant_manifest::Identity;
+use pennant_manifest::{Identity, patch};
 use pennant_runtime::{Digest, Outcome};
 
 use crate::{
     object::Object,
-    overrides,
     source::{Origin, Source},
 };
 
@@ -116,7 +115,7 @@ fn merge(sources: &[Source], default_namespace: &str) -> Result<Vec<Arc<Object>>
 }
 
 fn aim(change: &Override, objects: &[Arc<Object>], default_namespace: &str) -> AimedOverride {
-    let is_aimed_at = |&at: &usize| overrides::aims_at(&change.target, &objects[at].identity, default_namespace);
+    let is_aimed_at = |&at: &usize| patch::aims_at(&change.target, &objects[at].identity, default_namespace);
     AimedOverride { change: change.clone(), objects: (0..objects.len()).filter(is_aimed_at).collect() }
 }
 
