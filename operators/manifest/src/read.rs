@@ -19,18 +19,21 @@ const MAX_KIND_BYTES: usize = 253;
 
 /// The objects in a file of YAML documents or JSON values, with Lists flattened. Each has an [`Identity`].
 pub fn read(file: &[u8]) -> Result<Vec<Document>, Unreadable> {
-    if file.len() > MAX_FILE_BYTES {
-        return Err(Unreadable::at(1, format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
-    }
-    let text = encoding::decode(file)?;
-    let documents =
-        if text.trim_start().starts_with('{') { json_or_yaml_documents(&text)? } else { yaml::documents(&text)? };
     let mut objects = Vec::new();
-    for Document { line, manifest } in documents.into_iter().filter(|document| !document.manifest.is_null()) {
+    for Document { line, manifest } in documents(file)?.into_iter().filter(|document| !document.manifest.is_null()) {
         let manifests = flatten(manifest).map_err(|cause| Unreadable::at(line, cause))?;
         objects.extend(manifests.into_iter().map(|manifest| Document { line, manifest }));
     }
     Ok(objects)
+}
+
+/// The YAML documents or JSON values of a file, whatever they hold.
+pub fn documents(file: &[u8]) -> Result<Vec<Document>, Unreadable> {
+    if file.len() > MAX_FILE_BYTES {
+        return Err(Unreadable::at(1, format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
+    }
+    let text = encoding::decode(file)?;
+    if text.trim_start().starts_with('{') { json_or_yaml_documents(&text) } else { yaml::documents(&text) }
 }
 
 /// The manifest itself, or a List's items, or why one of them is no Kubernetes object.
