@@ -78,6 +78,8 @@ pub fn work(placement: &str) -> WorkSummary {
         streak: Digest::default(),
         problem: None,
         only_conflicts: Box::default(),
+        rivals: Box::default(),
+        depended_on: Box::default(),
     }
 }
 

@@ -12,6 +12,7 @@
 // What the steps work on. These import no step.
 mod chart;
 mod clock;
+mod graph;
 mod object;
 mod overrides;
 mod pacing;

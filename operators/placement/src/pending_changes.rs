@@ -8,7 +8,7 @@ use std::{
 use parking_lot::Mutex;
 use pennant_runtime::{Key, Pacer, claims::ClaimsLink};
 
-use crate::source::Query;
+use crate::{graph::Graph, placement::Placement, source::Query};
 
 /// One `kubectl apply` of many objects should make few revisions.
 const SOURCES_GATHER: Duration = Duration::from_millis(300);
@@ -30,6 +30,7 @@ pub struct PendingChanges {
     placements: Mutex<HashMap<Key, Pending>>,
     /// The placements that wait for another one to reach a cluster.
     handing_over: Mutex<HashSet<Key>>,
+    graph: Mutex<Graph>,
 }
 
 #[derive(Default)]
@@ -37,11 +38,19 @@ struct Pending {
     changes: Changes,
     /// Spaces the passes that changes to clusters cause.
     pacer: Pacer,
+    /// A pass has taken changed sources, and has not made a revision of them yet.
+    is_reading: bool,
 }
 
 impl PendingChanges {
     pub fn new(enqueue: impl Fn(&Key, Duration) + Send + Sync + 'static, claims: ClaimsLink) -> Self {
-        Self { enqueue: Box::new(enqueue), claims, placements: Mutex::default(), handing_over: Mutex::default() }
+        Self {
+            enqueue: Box::new(enqueue),
+            claims,
+            placements: Mutex::default(),
+            handing_over: Mutex::default(),
+            graph: Mutex::default(),
+        }
     }
 
     /// Takes a placement's changes, and collects them from now on. Those of clusters wake it no sooner than `rest`.
@@ -49,7 +58,20 @@ impl PendingChanges {
         let mut placements = self.placements.lock();
         let pending = placements.entry(placement.clone()).or_default();
         pending.pacer.record(Instant::now(), rest);
+        pending.is_reading |= !pending.changes.sources.is_empty();
         std::mem::take(&mut pending.changes)
+    }
+
+    /// Call this once the placement's intent shows the changes that were taken.
+    pub fn finish_reading(&self, placement: &Key) {
+        if let Some(pending) = self.placements.lock().get_mut(placement) {
+            pending.is_reading = false;
+        }
+    }
+
+    pub fn has_unread_sources(&self, placement: &Key) -> bool {
+        let placements = self.placements.lock();
+        placements.get(placement).is_some_and(|pending| pending.is_reading || !pending.changes.sources.is_empty())
     }
 
     pub fn forget(&self, placement: &Key) {
@@ -57,8 +79,20 @@ impl PendingChanges {
         self.handing_over.lock().remove(placement);
     }
 
-    pub fn placement_changed(&self, placement: &Key) {
-        (self.enqueue)(placement, Duration::ZERO);
+    /// `None` for a placement that is gone.
+    pub fn placement_changed(&self, key: &Key, placement: Option<&Placement>) {
+        let concerned = self.graph.lock().update(key, placement);
+        for placement in [key].into_iter().chain(&concerned) {
+            (self.enqueue)(placement, Duration::ZERO);
+        }
+        self.wake_handovers();
+    }
+
+    pub fn intent_changed(&self, placement: &Key) {
+        let graph = self.graph.lock();
+        for other in graph.dependents(placement).chain(graph.dependencies(placement)) {
+            (self.enqueue)(other, Duration::ZERO);
+        }
         self.wake_handovers();
     }
 
@@ -70,10 +104,25 @@ impl PendingChanges {
     }
 
     pub fn work_changed(&self, placement: &Key, cluster: &str) {
-        if let Some(pending) = self.placements.lock().get_mut(placement) {
-            self.cluster_changed(placement, pending, cluster);
-        }
+        let dependents: Vec<_> = self.graph.lock().dependents(placement).cloned().collect();
+        self.revisit([placement].into_iter().chain(&dependents), cluster);
         self.wake_handovers();
+    }
+
+    /// A Work has come or is going, which is all that the removal of its placement's dependencies waits for.
+    pub fn presence_changed(&self, placement: &Key, cluster: &str) {
+        let dependencies = self.graph.lock().dependencies(placement).to_vec();
+        self.revisit(&dependencies, cluster);
+    }
+
+    /// Has these placements look at a cluster again.
+    pub fn revisit<'a>(&self, placements: impl IntoIterator<Item = &'a Key>, cluster: &str) {
+        let mut all = self.placements.lock();
+        for placement in placements {
+            if let Some(pending) = all.get_mut(placement) {
+                self.cluster_changed(placement, pending, cluster);
+            }
+        }
     }
 
     pub fn source_changed(&self, placement: &Key, query: &Query) {

@@ -1,7 +1,7 @@
 //! A placement of either scope, as the cache keeps it.
 
 use chrono::{DateTime, Utc};
-use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, PlacementStatus};
+use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, Dependency, PlacementStatus};
 use pennant_runtime::{Item, Key, Kind, Metadata, Path, cache};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -17,6 +17,8 @@ pub struct Placement {
     pub confirmation: Option<String>,
     /// Left as text: it may be large, and most events change only the status.
     pub spec: Box<RawValue>,
+    /// From the spec. It holds even if the rest of that is invalid, or the placement is deleted.
+    pub depends_on: Vec<Dependency>,
     pub status: PlacementStatus,
 }
 
@@ -44,6 +46,7 @@ impl Placement {
             metadata,
             edited_at,
             confirmation,
+            depends_on: depends_on(&spec),
             spec,
             status: serde_json::from_value(status).unwrap_or_default(),
         })
@@ -57,6 +60,10 @@ impl Placement {
         self.metadata.is_terminating()
     }
 
+    pub fn dependencies(&self) -> impl Iterator<Item = Key> {
+        self.depends_on.iter().map(|dependency| Key::new("", &dependency.name))
+    }
+
     /// Whether a person has confirmed the removal that has this token.
     pub fn confirms(&self, token: &str) -> bool {
         self.confirmation.as_deref().map(str::trim) == Some(token)
@@ -66,4 +73,17 @@ impl Placement {
     pub fn confirm_command(&self, token: &str) -> String {
         format!("kubectl annotate --overwrite crp {} {CONFIRM_REMOVAL_ANNOTATION}={token}", self.key.name)
     }
+}
+
+fn depends_on(spec: &RawValue) -> Vec<Dependency> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Fields {
+        depends_on: Vec<Dependency>,
+    }
+    // Searching is much cheaper than parsing.
+    if !spec.get().contains("dependsOn") {
+        return Vec::new();
+    }
+    serde_json::from_str(spec.get()).map_or_else(|_| Vec::new(), |fields: Fields| fields.depends_on)
 }

@@ -3,6 +3,7 @@
 mod environment;
 mod losses;
 mod memory;
+mod order;
 mod pass;
 mod questions;
 mod revise;
@@ -14,7 +15,7 @@ use pennant_runtime::{Error, Key, Next, Result};
 pub use questions::claims;
 
 use self::{pass::Pass, state::PlacementState};
-use crate::{placement::Placement, status, write};
+use crate::{graph, placement::Placement, status, write};
 
 /// How many passes in a row may fail before the status says so.
 const QUIET_FAILURES: u32 = 2;
@@ -52,7 +53,8 @@ async fn report_failure(hub: &impl Environment, placement: &Placement, state: &m
 
 /// A deleted placement takes the same way as a live one. It has no spec, so it reads no source and selects no cluster.
 async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut PlacementState) -> Result<Next> {
-    let spec = match state.spec(placement) {
+    let checked = graph::check_for_cycle(placement, |key| hub.placement(key)).and_then(|()| state.spec(placement));
+    let spec = match checked {
         Ok(spec) => spec,
         Err(cause) => {
             revise::announce_as_far_as_known(hub, placement, state);
@@ -68,6 +70,7 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
 
     let collection = revise::collect(&mut pass).await?; // source
     revise::update_revision(&mut pass, collection).await?; // revision
+    hub.memory().pending_changes.finish_reading(&placement.key);
     pass.update_targets().await; // schedule and render, for the clusters that need it
     let mut decisions = pass.decide().await?; // rollout
     pass.write(&mut decisions).await; // write

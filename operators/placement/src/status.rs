@@ -2,6 +2,7 @@
 
 mod counts;
 mod input;
+mod order;
 mod problems;
 mod publish;
 mod ready;

@@ -8,7 +8,7 @@ mod summary;
 pub use cluster_works::ClusterWorks;
 pub use naming::{key, labels};
 use pennant_api::work::MAX_WEIGHT;
-pub use stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};
+pub use stamp::{DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};
 pub use summary::{Health, MemberProblem, WorkSummary};
 
 /// What is kept free for the policy, which may grow without a new split.

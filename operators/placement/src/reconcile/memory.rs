@@ -31,7 +31,7 @@ impl Memory {
             Some(placement) => self.orphaned.observe(key, &placement.metadata),
             None => self.orphaned.forget(key),
         }
-        self.pending_changes.placement_changed(key);
+        self.pending_changes.placement_changed(key, placement);
     }
 
     pub fn work_changed(&self, key: &Key, old: Option<&WorkSummary>, new: Option<&WorkSummary>) {
@@ -39,6 +39,10 @@ impl Memory {
             && let Some(cluster) = member_of(&key.namespace)
         {
             self.pending_changes.work_changed(&work.placement, cluster);
+            if old.map(|work| work.terminating) != new.map(|work| work.terminating) {
+                self.pending_changes.presence_changed(&work.placement, cluster);
+            }
+            self.pending_changes.revisit(work.depended_on.iter().chain(&work.rivals), cluster);
         }
     }
 
@@ -53,7 +57,7 @@ impl Memory {
 
     pub(super) fn announce(&self, placement: &Key, intent: Intent) {
         self.intents.insert(placement.clone(), Arc::new(intent));
-        self.pending_changes.wake_handovers();
+        self.pending_changes.intent_changed(placement);
     }
 
     /// A pass owns the state until it gives it back. A placement that was made anew starts afresh.

@@ -12,7 +12,7 @@ use crate::{
     render,
     revision::Content,
     rollout::{
-        self, PassInput, Plan, Removals, TargetCluster,
+        self, Need, PassInput, Plan, Removals, TargetCluster,
         deletion::{Answers, Candidate, RemovalGuard, Unwanted},
         shared_objects,
     },
@@ -65,6 +65,12 @@ impl<'a, E: Environment> Pass<'a, E> {
             clusters.extend(self.state.targets.iter().map(|target| target.name().to_owned()));
             clusters.extend(self.hub.members().iter().map(|member| member.name.clone()));
         }
+        let content = self.content();
+        let input = self.input(content.as_deref());
+        if self.state.order.update(self.hub, &input) {
+            let outdated = self.state.targets.iter().filter(|target| target.state.need == Need::Delivery);
+            clusters.extend(outdated.map(|target| target.name().to_owned()));
+        }
         for cluster in clusters {
             let known = self.state.targets.remove(&cluster);
             self.update_target(&cluster, known, is_all_stale);
@@ -106,6 +112,11 @@ impl<'a, E: Environment> Pass<'a, E> {
             shared_objects::will_be_agreed(&target.works, target.member(), &input, &neighbours)
         };
         target.assess(&input);
+        let dependencies = &self.state.order.dependencies;
+        let may_wait = target.state.is_pending() && !dependencies.listed.is_empty();
+        let awaited =
+            if may_wait { dependencies.awaited(target.member(), &self.hub.works_for(cluster), &input) } else { None };
+        target.set_awaited(awaited);
         self.state.targets.insert(target);
     }
 
@@ -189,6 +200,7 @@ impl<'a, E: Environment> Pass<'a, E> {
             now,
         });
         report.wake_by(decisions.removals.doubt_ends);
+        report.wake_by(self.state.order.wake);
         if decisions.removals.grace_ends.is_none() {
             report.wake_by(targets.next_retry(self.now.millis()));
         }

@@ -1,7 +1,7 @@
 //! Looks up what the decision about a deletion asks for, until it has decided.
 
 use pennant_runtime::{
-    Result,
+    Key, Result,
     claims::{Claims, Inquiry},
 };
 
@@ -9,7 +9,7 @@ use super::environment::Environment;
 use crate::{
     rollout::{
         PassInput,
-        deletion::{self, Answers, Candidate, Decision, Neighbours, OtherPlacement, Question},
+        deletion::{self, Answers, Candidate, Decision, Dependent, Neighbours, OtherPlacement, Question},
     },
     source::{self, Reader},
 };
@@ -32,6 +32,10 @@ pub async fn decide_deletion(
                 hub.memory().pending_changes.set_handing_over(&input.placement.key, true);
                 answers.set_neighbours(neighbours(hub, cluster));
             }
+            Question::Dependents { cluster } => {
+                let dependents = dependents(hub, input, &cluster);
+                answers.set_dependents(cluster, dependents);
+            }
             Question::Catalog => answers.set_catalog(reader.catalog().await?),
             Question::Listing { work, digest } => answers.add_listing(digest, source::listing(reader, &work).await?),
             Question::Presence { kind, name } => {
@@ -44,6 +48,12 @@ pub async fn decide_deletion(
             }
         }
     }
+}
+
+fn dependents(hub: &impl Environment, input: &PassInput, cluster: &str) -> Vec<Dependent> {
+    let Some(member) = hub.member(cluster) else { return Vec::new() };
+    let find = |key: &Key| Some(OtherPlacement { placement: hub.placement(key)?, intent: hub.memory().intent(key) });
+    deletion::dependents_among(input.placement, &member, &hub.works_for(cluster), find)
 }
 
 /// What the placements want of the objects that a member is about to delete.

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_runtime::Pacer;
 
+use super::order::Order;
 use crate::{
     placement::Placement,
     revision::Revision,
@@ -29,6 +30,8 @@ pub struct PlacementState {
     pub targets_generation: Option<i64>,
     /// The clusters that have changed since their targets were updated.
     pub changed_clusters: BTreeSet<String>,
+
+    pub order: Order,
 
     pub leaving_clusters: Gathering,
     pub lost_objects: Gathering,
@@ -56,6 +59,7 @@ impl PlacementState {
             targets: Targets::default(),
             targets_generation: None,
             changed_clusters: BTreeSet::new(),
+            order: Order::new(placement),
             leaving_clusters: Gathering::default(),
             lost_objects: Gathering::default(),
             answers: Answers::default(),

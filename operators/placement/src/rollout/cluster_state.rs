@@ -10,6 +10,8 @@ pub struct ClusterState {
     pub delivery: Option<Delivery>,
     /// A write went unanswered, and may yet take effect.
     pub in_doubt: bool,
+    /// It needs a change, and a placement in `dependsOn` is not far enough there.
+    pub awaits_dependency: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod answers;
 mod claim;
 mod clearance;
+mod dependents;
 mod gathering;
 mod handover;
 mod intent;
@@ -11,10 +12,11 @@ mod lost_objects;
 mod mass_removal;
 mod removal_guard;
 
-pub use answers::{Answers, Neighbours, OtherPlacement, Question};
+pub use answers::{Answers, Dependent, Neighbours, OtherPlacement, Question};
 use chrono::{DateTime, Utc};
 pub use claim::has_reached;
 pub use clearance::claims;
+pub use dependents::{DependentsHold, dependents_among};
 pub use gathering::Gathering;
 pub use intent::Intent;
 pub use large_loss::{ObjectLoss, record_after};
@@ -78,6 +80,8 @@ pub enum Wait {
     Terminating,
     /// The last write failed.
     Backoff,
+    /// Placements that depend on this one are still on the cluster.
+    Dependents(DependentsHold),
     /// Another placement may list the same objects, and has not reached the cluster.
     Handover {
         successor: Key,
@@ -183,6 +187,12 @@ fn after_handover(
     }
     if !target.may_write(input.now.millis()) {
         return Ok(Decision::Wait(Wait::Backoff));
+    }
+    // Objects that are released stay, and go on serving the dependents.
+    if policy != Removal::None
+        && let Some(hold) = dependents::hold(input.placement, since, answers.dependents(target.name())?)
+    {
+        return Ok(Decision::Wait(Wait::Dependents(hold)));
     }
     Ok(match handover::successor(target, since.timestamp_millis(), input, answers)? {
         // It has never said what it wants, so the objects stay for it.

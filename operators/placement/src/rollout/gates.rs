@@ -16,6 +16,7 @@ const CLUSTER_GATES: &[ClusterGate] = &[
     held_revision,
     suspend,
     preview,
+    dependencies,
     progress_deadline,
     broken_by_unfinished_rollout,
     stages,
@@ -127,6 +128,12 @@ fn suspend(_cluster: &Assessment, rollout: &Rollout) -> Answer {
 /// A preview changes nothing, so it needs no pacing.
 fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
     if rollout.rules.preview { Answer::Admit(Slot::Spared) } else { Answer::Pass }
+}
+
+/// Not even a fix goes ahead of what it depends on. The cluster still counts as waiting for the change, so its stage
+/// does not end without it.
+fn dependencies(cluster: &Assessment, _rollout: &Rollout) -> Answer {
+    if cluster.state.awaits_dependency { Answer::Wait } else { Answer::Pass }
 }
 
 /// A stalled revision goes no further. Corrected values, or a revision that mends only some of the failing clusters,

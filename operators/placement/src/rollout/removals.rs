@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use chrono::{DateTime, Utc};
 
 use super::{
-    deletion::{Decision, Wait},
+    deletion::{Decision, DependentsHold, Wait},
     targets::Targets,
     task::{Action, Task},
 };
@@ -15,12 +15,19 @@ use crate::{clock::Millis, pacing::BATCH, placement::Placement};
 pub struct Removals {
     pub deletions: Vec<Task>,
     pub handovers: Vec<Handover>,
+    pub kept_for_dependents: Vec<KeptForDependents>,
     /// When the grace period of a deleted placement ends, if it is still running.
     pub grace_ends: Option<Millis>,
     /// When the first hand-over to a placement that is at fault ends by itself.
     pub doubt_ends: Option<Millis>,
     /// A deleted placement leaves its Works as they are.
     releases: bool,
+}
+
+/// A cluster whose Works wait for the placements that depend on this one to leave it.
+pub struct KeptForDependents {
+    pub cluster: String,
+    pub hold: DependentsHold,
 }
 
 /// A cluster whose Works wait for another placement.
@@ -62,6 +69,9 @@ impl Removals {
                     successor: successor.to_string(),
                     is_doubtful: until.is_some(),
                 });
+            }
+            Decision::Wait(Wait::Dependents(hold)) => {
+                self.kept_for_dependents.push(KeptForDependents { cluster: cluster.into(), hold });
             }
             Decision::Wait(Wait::GracePeriod { ends }) => self.grace_ends = Some(ends),
             Decision::Wait(_) => {}

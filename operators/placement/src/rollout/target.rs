@@ -6,6 +6,7 @@ use pennant_runtime::{Digest, Outcome, fleet::Member};
 
 use super::{
     cluster_state::{ClusterState, Delivery, Need},
+    dependencies::Awaited,
     input::PassInput,
     write_failure::WriteFailure,
 };
@@ -24,6 +25,8 @@ pub struct TargetCluster {
     pub write_failure: Option<Box<WriteFailure>>,
     /// Its Works wait for another placement to agree about shared objects, which does not hold the rollout up.
     pub awaits_agreement: bool,
+    /// What keeps a change from it, as far as `dependsOn` goes.
+    awaited: Option<Awaited>,
     /// Worked out from the fields above by [`Self::assess`], as are those below.
     pub state: ClusterState,
     /// It has applied what it should have.
@@ -40,6 +43,7 @@ impl TargetCluster {
             works: ClusterWorks::default(),
             write_failure: None,
             awaits_agreement: false,
+            awaited: None,
             state: ClusterState::default(),
             applied: false,
             streak: Digest::default(),
@@ -73,6 +77,19 @@ impl TargetCluster {
         self.write_failure.as_ref()?.outcome.as_ref()
     }
 
+    pub fn set_awaited(&mut self, awaited: Option<Awaited>) {
+        self.state.awaits_dependency = awaited.is_some();
+        self.awaited = awaited;
+    }
+
+    /// The dependency that it waits for, and what that lacks.
+    pub fn missing_dependency(&self) -> Option<&Outcome> {
+        match self.awaited.as_ref()? {
+            Awaited::Dependency(outcome) => Some(outcome),
+            Awaited::Settling => None,
+        }
+    }
+
     /// When it must be assessed again although nothing has happened.
     pub fn wake(&self, now: Millis) -> Option<Millis> {
         self.write_failure.as_ref()?.wake(now)
@@ -102,6 +119,7 @@ impl TargetCluster {
             need,
             delivery,
             in_doubt: !is_updated && self.write_failure.as_ref().is_some_and(|failure| failure.doubt.is_some()),
+            awaits_dependency: self.awaited.is_some(),
         };
         self.streak = streak;
         self.applied = is_updated && self.works.iter().all(|work| work.applied);

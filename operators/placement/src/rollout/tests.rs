@@ -1,6 +1,8 @@
 //! The rollout's decisions, scenario by scenario.
 
 mod cluster_deletion;
+mod dependencies;
+mod dependents;
 mod gates;
 mod histories;
 mod lost_objects;

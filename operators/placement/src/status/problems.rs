@@ -3,7 +3,7 @@
 use pennant_api::{Reason, placement::Problem};
 use pennant_runtime::{Outcome, text};
 
-use super::{counts::omitted, input::StatusInput};
+use super::{counts::omitted, input::StatusInput, order};
 use crate::{
     rollout::{Handover, Need, TargetCluster},
     work::MemberProblem,
@@ -37,7 +37,7 @@ pub enum Cause<'a> {
     Silent,
     /// The placement has left preview, and the cluster has not.
     Previewing,
-    /// Its objects cannot be rendered, or its Works cannot be written.
+    /// Its objects cannot be rendered, its Works cannot be written, or it waits for a dependency.
     OnHub(&'a Outcome),
     OnMember(&'a MemberProblem),
 }
@@ -53,14 +53,18 @@ pub fn of(input: &StatusInput) -> Problems {
     let held = input.guard.hold.as_ref().map_or(&[][..], |hold| &hold.clusters);
     let troubled = troubled_clusters(input);
     let handovers = &input.removals.handovers;
-    let count = held.len() + troubled.len() + handovers.len();
+    let kept = &input.removals.kept_for_dependents;
+    let count = held.len() + kept.len() + troubled.len() + handovers.len();
 
     let held = held.iter().map(|cluster| held_removal(cluster));
+    let kept = kept
+        .iter()
+        .map(|kept| problem(&kept.cluster, Reason::RemovalHeld.as_str(), &order::kept_for_dependents(input, kept)));
     let troubled = troubled.iter().map(|troubled| {
         let description = troubled.cause.describe(troubled.target.name());
         problem(troubled.target.name(), description.reason(), description.message())
     });
-    let all = held.chain(troubled).chain(handovers.iter().map(handover));
+    let all = held.chain(kept).chain(troubled).chain(handovers.iter().map(handover));
     Problems { listed: all.take(MAX_PROBLEMS).collect(), omitted: omitted(count, MAX_PROBLEMS) }
 }
 
@@ -70,7 +74,7 @@ struct Troubled<'a> {
     cause: Cause<'a>,
 }
 
-/// Those that hold a slot come first. Offline clusters that hold nothing up come last, since they may be many.
+/// Those that hold a slot come first. Those that wait for a dependency or are offline come last, since they may be many.
 fn troubled_clusters<'a>(input: &StatusInput<'a>) -> Vec<Troubled<'a>> {
     let admissions = &input.plan.admissions;
     let mut troubled = Vec::new();
@@ -87,7 +91,9 @@ fn troubled_clusters<'a>(input: &StatusInput<'a>) -> Vec<Troubled<'a>> {
             troubled.push(Troubled { target, slot, cause });
         }
     }
-    troubled.sort_by_key(|troubled| (troubled.slot == Slot::None, !troubled.target.state.connected));
+    troubled.sort_by_key(|Troubled { target, slot, .. }| {
+        (*slot == Slot::None, !target.state.connected, target.missing_dependency().is_some())
+    });
     troubled
 }
 
@@ -127,7 +133,7 @@ impl<'a> Cause<'a> {
         if slot == Slot::Overdue && target.state.is_unreported() {
             return Some(Self::Silent);
         }
-        if let Some(outcome) = target.write_problem() {
+        if let Some(outcome) = target.write_problem().or(target.missing_dependency()) {
             return Some(Self::OnHub(outcome));
         }
         let reported = target.works.iter().find_map(|work| work.problem.as_deref())?;

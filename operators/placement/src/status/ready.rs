@@ -9,6 +9,7 @@ use pennant_runtime::{Outcome, Verdict, text};
 use super::{
     counts::Counts,
     input::StatusInput,
+    order,
     problems::{Cause, Description, Slot},
 };
 use crate::{
@@ -36,6 +37,8 @@ pub fn of(input: &StatusInput, spec: &Spec, counts: &Counts) -> Readiness {
     let admissions = &input.plan.admissions;
     let outcome = if let Some(hold) = &input.guard.hold {
         removal_held(input, hold)
+    } else if let Some(held) = order::removal_held(input).filter(|held| held.verdict == Verdict::Stalled) {
+        held
     } else if let Some(hold) = &input.revision.hold {
         Outcome { message: format!("holding the last revision: {}", hold.message), ..*hold }
     } else if input.selected.is_empty() {
@@ -119,6 +122,9 @@ fn deadline_exceeded(input: &StatusInput, spec: &Spec, counts: &Counts) -> Outco
 fn rolling_out(input: &StatusInput, spec: &Spec, wait: StageWait, progress: &str) -> Readiness {
     if spec.fields.suspend {
         return Outcome::waiting(Reason::Suspended, format!("{progress}; unset spec.suspend to go on")).into();
+    }
+    if let Some(outcome) = order::awaiting_dependency(input, wait, progress) {
+        return outcome.into();
     }
     let stages = &spec.fields.rollout.stages;
     let name =

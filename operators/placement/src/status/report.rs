@@ -10,7 +10,7 @@ use pennant_runtime::{Conditions, Error, Outcome, text};
 use super::{
     counts::{Counts, omitted},
     input::StatusInput,
-    problems,
+    order, problems,
     ready::{self, Readiness},
 };
 use crate::{
@@ -89,7 +89,8 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
 }
 
 fn of_deleted(input: &StatusInput) -> Report {
-    let outcome = Outcome::reconciling(Reason::Deleting, deletion_message(input));
+    let outcome =
+        order::removal_held(input).unwrap_or_else(|| Outcome::reconciling(Reason::Deleting, deletion_message(input)));
     let problems = problems::of(input);
     let status = PlacementStatus {
         problems: problems.listed,

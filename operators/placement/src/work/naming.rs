@@ -23,6 +23,11 @@ pub fn placement(labels: &Labels) -> Option<Key> {
     labels.get(PLACEMENT_LABEL).map(|name| Key::new("", name))
 }
 
+/// The placement that a Work of this name would belong to.
+pub fn placement_by_name(work: &str) -> Key {
+    Key::new("", work.rsplit_once(PART_SEPARATOR).map_or(work, |(placement, _)| placement))
+}
+
 /// The first Work has the placement's name, and further ones end in `.part-2` and so on.
 fn name(placement: &Key, number: u32) -> String {
     match number {

@@ -1,5 +1,7 @@
 //! What the cache keeps of a placement's Work: a few hundred bytes, whatever its manifests.
 
+use std::collections::BTreeSet;
+
 use pennant_api::{
     Condition, Reason,
     condition::{self, READY},
@@ -14,12 +16,14 @@ use serde_json::value::RawValue;
 
 use super::{
     naming,
-    stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
+    stamp::{DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
 };
 use crate::clock::Millis;
 
 const MESSAGE_BYTES: usize = 600;
 const MOST_CONFLICTS: usize = 100;
+const MOST_DEPENDENCIES: usize = 32;
+const LONGEST_NAME: usize = 253;
 
 #[derive(Clone, Debug)]
 pub struct WorkSummary {
@@ -46,6 +50,10 @@ pub struct WorkSummary {
     pub problem: Option<Box<MemberProblem>>,
     /// The objects that another Work has a different manifest for, if all others are applied and available.
     pub only_conflicts: Box<[Identity]>,
+    /// The placements whose Works have those objects.
+    pub rivals: Box<[Key]>,
+    /// The dependencies that its placement had when it deleted this Work.
+    pub depended_on: Box<[Key]>,
 }
 
 /// Ordered so that the greatest of several Works' is the cluster's.
@@ -101,6 +109,8 @@ impl WorkSummary {
         let available_since = condition::find(&conditions, AVAILABLE).map(|available| available.last_transition_time);
         let annotation = |key: &str| metadata.annotations.get(key).map_or("", String::as_str);
         let generation_left_at = annotation(GENERATION_ANNOTATION).parse::<i64>().ok();
+        let Conflicts { objects, rivals } = only_conflicts(&conditions, status).unwrap_or_default();
+        let depended_on = annotation(DEPENDED_ON_ANNOTATION).split_terminator(',').take(MOST_DEPENDENCIES);
         Some(Self {
             placement,
             number,
@@ -119,7 +129,9 @@ impl WorkSummary {
             health: health(&conditions, reported_at(&metadata.managed_fields, now)),
             streak: Digest::of_json(&(&item.uid, metadata.generation, available_since)),
             problem: problem(&conditions).map(Box::new),
-            only_conflicts: only_conflicts(&conditions, status).unwrap_or_default(),
+            only_conflicts: objects.into(),
+            rivals: rivals.into_iter().collect(),
+            depended_on: depended_on.map(|name| Key::new("", name)).collect(),
         })
     }
 }
@@ -168,22 +180,36 @@ fn problem(conditions: &[Condition]) -> Option<MemberProblem> {
     Some(MemberProblem { reason, message: text::bounded(&held.unwrap_or(unmet).message, MESSAGE_BYTES) })
 }
 
-fn only_conflicts(conditions: &[Condition], status: Option<&RawValue>) -> Option<Box<[Identity]>> {
+#[derive(Default)]
+struct Conflicts {
+    objects: Vec<Identity>,
+    rivals: BTreeSet<Key>,
+}
+
+/// The other Work is in no field of the status. Every agent names it in these words.
+fn rival(conditions: &[Condition]) -> Option<Key> {
+    let (_, rest) = condition::find(conditions, APPLIED)?.message.split_once("it belongs to Work ")?;
+    let (work, _) = rest.split_once(',').filter(|(work, _)| work.len() <= LONGEST_NAME)?;
+    Some(naming::placement_by_name(work))
+}
+
+fn only_conflicts(conditions: &[Condition], status: Option<&RawValue>) -> Option<Conflicts> {
     let has_conflict =
         |conditions| condition::find(conditions, APPLIED).is_some_and(|applied| applied.has_reason(Reason::Conflict));
     if !has_conflict(conditions) {
         return None;
     }
     let status: WorkStatus = serde_json::from_str(status?.get()).ok()?;
-    let mut conflicts = Vec::new();
+    let mut conflicts = Conflicts::default();
     for manifest in &status.manifest_conditions {
-        if has_conflict(&manifest.conditions) && conflicts.len() < MOST_CONFLICTS {
-            conflicts.push(Identity::from(&manifest.identifier));
+        if has_conflict(&manifest.conditions) && conflicts.objects.len() < MOST_CONFLICTS {
+            conflicts.objects.push(Identity::from(&manifest.identifier));
+            conflicts.rivals.extend(rival(&manifest.conditions));
         } else if !manifest.conditions.iter().all(Condition::is_true) {
             return None;
         }
     }
-    Some(conflicts.into())
+    Some(conflicts)
 }
 
 #[cfg(test)]

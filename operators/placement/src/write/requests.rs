@@ -13,10 +13,11 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     clock::Millis,
+    placement::Placement,
     revision::Content,
     rollout::{DeliveryPlan, Part, WorkDeletion},
     spec::Spec,
-    work::{self, ClusterWorks, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
+    work::{self, ClusterWorks, DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
 };
 
 pub struct Request<'a> {
@@ -107,6 +108,18 @@ pub fn set_policy(works: &ClusterWorks, spec: &Spec) -> Vec<Request<'static>> {
         requests.push(patch(work, changes));
     }
     requests
+}
+
+/// Adds to each patch of a deletion what the placement depends on, which stays on the cluster until the Work is gone.
+pub fn note_dependencies(requests: &mut [Request], placement: &Placement) {
+    let names: Vec<_> = placement.depends_on.iter().map(|dependency| dependency.name.as_str()).collect();
+    for request in requests {
+        if let Verb::Patch(operations) = &mut request.verb
+            && !names.is_empty()
+        {
+            operations.push(annotate(DEPENDED_ON_ANNOTATION, names.join(",")));
+        }
+    }
 }
 
 /// Gives each Work the policy that it is to go under, and the mark without which its deletion would pass for an

@@ -37,7 +37,9 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
             },
             Action::Delete { policy, unwanted_since } => {
                 let deletions: Vec<_> = works.iter().map(|work| WorkDeletion { work, policy }).collect();
-                self.send_all(requests::delete(&deletions, unwanted_since)).await
+                let mut requests = requests::delete(&deletions, unwanted_since);
+                requests::note_dependencies(&mut requests, self.input.placement);
+                self.send_all(requests).await
             }
         }
     }

@@ -22,6 +22,10 @@ pub enum Question {
     Neighbours {
         cluster: String,
     },
+    /// Which placements that depend on this one are still on this cluster?
+    Dependents {
+        cluster: String,
+    },
     Catalog,
     /// What does this Work list? Works with the same digest list the same.
     Listing {
@@ -51,6 +55,14 @@ pub struct OtherPlacement {
     pub intent: Option<Arc<Intent>>,
 }
 
+/// A placement that depends on this one, and has Works on the cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dependent {
+    pub name: String,
+    /// It is deleted, or no longer selects the cluster.
+    pub is_leaving: bool,
+}
+
 impl Neighbours {
     pub fn works_of(&self, placement: &Key) -> ClusterWorks {
         ClusterWorks::new(self.works.iter().filter(|work| work.placement == *placement).cloned().collect())
@@ -75,6 +87,8 @@ impl OtherPlacement {
 #[derive(Default)]
 pub struct Answers {
     neighbours: Option<Neighbours>,
+    /// With the cluster that they are on.
+    dependents: Option<(String, Vec<Dependent>)>,
     catalog: Option<Catalog>,
     /// By digest, since most clusters have the same.
     listings: HashMap<Digest, Vec<Identity>>,
@@ -101,6 +115,17 @@ impl Answers {
 
     pub fn set_neighbours(&mut self, neighbours: Neighbours) {
         self.neighbours = Some(neighbours);
+    }
+
+    pub fn dependents(&self, cluster: &str) -> Result<&[Dependent], Question> {
+        match &self.dependents {
+            Some((answered, dependents)) if answered == cluster => Ok(dependents),
+            _ => Err(Question::Dependents { cluster: cluster.into() }),
+        }
+    }
+
+    pub fn set_dependents(&mut self, cluster: String, dependents: Vec<Dependent>) {
+        self.dependents = Some((cluster, dependents));
     }
 
     pub fn catalog(&self) -> Result<&Catalog, Question> {

@@ -12,8 +12,8 @@ use crate::{
     revision::{Content, Revision},
     rollout::{
         deletion::{
-            Answers, Candidate, Decision, Gathering, Intent, Neighbours, OtherPlacement, Question, RemovalGuard,
-            Unwanted, Wait, decide,
+            Answers, Candidate, Decision, Dependent, Gathering, Intent, Neighbours, OtherPlacement, Question,
+            RemovalGuard, Unwanted, Wait, decide,
         },
         scene::Scene,
     },
@@ -33,13 +33,22 @@ struct Hub {
     /// The placement `next`, if there is one, with what it has announced.
     next: Option<Option<Arc<Intent>>>,
     works_of_next: Vec<Arc<WorkSummary>>,
+    dependents: Vec<Dependent>,
 }
 
 impl Hub {
     fn new(mut scene: Scene, clusters: &[&str]) -> Self {
         clusters.iter().for_each(|name| scene.add(name, [scene.current_work()]));
         let crd = Presence::Present { created: 0 };
-        Self { scene, gathering: Gathering::default(), is_orphaning: false, crd, next: None, works_of_next: Vec::new() }
+        Self {
+            scene,
+            gathering: Gathering::default(),
+            is_orphaning: false,
+            crd,
+            next: None,
+            works_of_next: Vec::new(),
+            dependents: Vec::new(),
+        }
     }
 
     fn unselected(mut spec: Value, clusters: &[&str]) -> Self {
@@ -92,6 +101,7 @@ impl Hub {
                 let placements = self.next.clone().map(other).into_iter().collect();
                 answers.set_neighbours(Neighbours { cluster, placements, works: self.works_of_next.clone() });
             }
+            Question::Dependents { cluster } => answers.set_dependents(cluster, self.dependents.clone()),
             Question::Catalog => answers.set_catalog(catalog()),
             Question::Listing { digest, .. } => {
                 let objects = vec![Identity::of(&config_map("a")).unwrap()];
@@ -212,4 +222,29 @@ fn an_old_placement_with_unknown_content_is_not_waited_for() {
     let mut hub = Hub::deleted().with_next(None);
     hub.scene.placement.metadata.deletion_timestamp = Some(at(2000).utc);
     assert_eq!(hub.pass_at(1011), DELETE);
+}
+
+fn with_dependent(hub: Hub) -> Hub {
+    Hub { dependents: vec![Dependent { name: "app".into(), is_leaving: false }], ..hub }
+}
+
+#[test]
+fn dependents_hold_a_removal_until_that_very_removal_is_confirmed() {
+    let mut hub = with_dependent(Hub::deleted());
+    let Decision::Wait(Wait::Dependents(hold)) = hub.pass_at(9999) else { panic!("it is not held") };
+    hub.scene.placement.confirmation = Some(hold.token.clone());
+    assert_eq!(hub.pass_at(9999), DELETE);
+
+    let mut later = with_dependent(Hub::unselected(json!({}), &["eu"]));
+    later.scene.placement.confirmation = Some(hold.token);
+    let decisions = [0, 2, 2].map(|seconds| later.pass_at(seconds));
+    assert!(matches!(decisions[2], Decision::Wait(Wait::Dependents(_))), "{decisions:?}");
+}
+
+#[test]
+fn dependents_do_not_hold_a_placement_whose_objects_stay() {
+    let mut orphaning = Hub { is_orphaning: true, ..with_dependent(Hub::deleted()) };
+    assert_eq!(orphaning.pass_at(10), Decision::Release);
+    let mut releasing = with_dependent(Hub::new(Scene::deleted(json!({"policy": {"deletion": "None"}})), &["eu"]));
+    assert_eq!(releasing.pass_at(10), Decision::Delete(Removal::None));
 }

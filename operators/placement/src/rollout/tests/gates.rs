@@ -141,7 +141,7 @@ fn a_preview_goes_to_all_connected_clusters_at_once_and_takes_no_slot() {
 
 #[test]
 fn an_unanswered_write_keeps_its_slot() {
-    let waiting = ClusterState { stage: 0, connected: true, need: Need::Delivery, delivery: None, in_doubt: false };
+    let waiting = ClusterState { connected: true, need: Need::Delivery, ..ClusterState::default() };
     let rules = World::new(&[], 1).rules;
     let grants = admit(&[waiting, ClusterState { in_doubt: true, ..waiting }], &rules, Marks::default(), 1).grants;
     assert_eq!(grants, [Grant { cluster: 1, takes_slot: true, is_fix: false }]);
@@ -151,8 +151,47 @@ fn an_unanswered_write_keeps_its_slot() {
 fn a_revision_that_mends_one_of_two_broken_clusters_reaches_it() {
     let delivery = Delivery { at: 1, took_slot: true, of_this_revision: false, health: Health::Failing { since: 1 } };
     let unchanged =
-        ClusterState { stage: 0, connected: true, need: Need::Nothing, delivery: Some(delivery), in_doubt: false };
+        ClusterState { connected: true, need: Need::Nothing, delivery: Some(delivery), ..ClusterState::default() };
     let clusters = [unchanged, ClusterState { need: Need::Delivery, ..unchanged }];
     let plan = admit(&clusters, &World::new(&[], 2).rules, Marks::default(), 2 * DEADLINE);
     assert_eq!(plan.grants, [Grant { cluster: 1, takes_slot: true, is_fix: true }]);
+}
+
+#[test]
+fn a_cluster_that_awaits_a_dependency_takes_no_slot_and_runs_no_deadline() {
+    let mut world = running(&[0; 3], 1);
+    world.members[0].lacks_dependency = true;
+    assert_eq!(world.release(2), [1, 2]);
+    world.now += 9 * DEADLINE;
+    assert_eq!((world.plan().stalled, world.plan().wake), (false, None));
+    world.members[0].lacks_dependency = false;
+    assert_eq!(world.run(), [0]);
+}
+
+#[test]
+fn a_stage_does_not_end_without_a_cluster_that_awaits_a_dependency() {
+    let mut world = running(&[0, 0, 1], 9);
+    world.members[0].lacks_dependency = true;
+    assert_eq!(world.release(2), [1]);
+    world.members[0].lacks_dependency = false;
+    assert_eq!(world.run(), [0, 2]);
+}
+
+#[test]
+fn a_soak_is_not_cut_short_because_all_later_clusters_awaited_a_dependency() {
+    let mut world = running(&[0, 1], 9);
+    (world.rules.soaks[0], world.members[1].lacks_dependency) = (100, true);
+    assert_eq!(world.release(2), [0]);
+    world.members[1].lacks_dependency = false;
+    assert_eq!(world.run(), NOBODY);
+    world.now += 100;
+    assert_eq!(world.run(), [1]);
+}
+
+#[test]
+fn not_even_a_fix_goes_ahead_of_a_dependency() {
+    let mut world = running(&[0; 2], 1);
+    assert_eq!(world.release(1), [0]);
+    world.members[0].lacks_dependency = true;
+    assert_eq!(world.release(2), NOBODY, "the broken cluster keeps its slot");
 }

@@ -20,6 +20,7 @@ enum Event {
     },
     Connect(Index, bool),
     Sicken(Index, bool),
+    LackDependency(Index, bool),
     Join(usize),
     Pass(Millis),
     /// The hub stopped before it had written the marks.
@@ -33,6 +34,7 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
         2 => any::<bool>().prop_map(|bad| Event::Release { bad }),
         3 => (any::<Index>(), prop::bool::weighted(0.7)).prop_map(|(who, up)| Event::Connect(who, up)),
         2 => (any::<Index>(), prop::bool::weighted(0.3)).prop_map(|(who, sick)| Event::Sicken(who, sick)),
+        2 => (any::<Index>(), prop::bool::weighted(0.4)).prop_map(|(who, lacks)| Event::LackDependency(who, lacks)),
         1 => (0..3usize).prop_map(Event::Join),
         3 => (0..400i64).prop_map(Event::Pass),
         1 => Just(Event::ForgetMarks),
@@ -79,7 +81,7 @@ impl Referee {
         let mut took_a_risk = false;
         for grant in &plan.grants {
             let member = &before.members[grant.cluster];
-            prop_assert!(member.connected && !plan.stalled);
+            prop_assert!(member.connected && !member.lacks_dependency && !plan.stalled);
             if is_failing(member) {
                 continue;
             }
@@ -113,6 +115,7 @@ impl Referee {
             }
             Event::Connect(who, up) => world.members[who.index(size)].connected = up,
             Event::Sicken(who, sick) => world.members[who.index(size)].sick = sick,
+            Event::LackDependency(who, lacks) => world.members[who.index(size)].lacks_dependency = lacks,
             Event::Join(stage) => world.join(stage),
             Event::Pass(time) => world.now += time,
             Event::ForgetMarks => world.marks = Marks::default(),
@@ -133,6 +136,7 @@ proptest! {
             referee.play(&mut world, &Event::Release { bad: false })?;
         }
         world.members.iter_mut().for_each(|member| (member.connected, member.sick) = (true, false));
+        world.members.iter_mut().for_each(|member| member.lacks_dependency = false);
         for _ in 0..8 * world.members.len() {
             (0..world.members.len()).for_each(|index| world.report(index));
             referee.step(&mut world)?;

@@ -16,6 +16,7 @@ pub struct Member {
     pub connected: bool,
     /// Failing for a reason of its own, whatever it runs.
     pub sick: bool,
+    pub lacks_dependency: bool,
     pub work: Option<(u32, Delivery)>,
 }
 
@@ -41,7 +42,7 @@ impl World {
     }
 
     pub fn join(&mut self, stage: usize) {
-        self.members.push(Member { stage, connected: true, sick: false, work: None });
+        self.members.push(Member { stage, connected: true, sick: false, lacks_dependency: false, work: None });
     }
 
     pub fn plan(&self) -> Admissions {
@@ -51,6 +52,7 @@ impl World {
             need: if self.is_updated(member) { Need::Nothing } else { Need::Delivery },
             delivery: member.work.map(|(_, had)| Delivery { of_this_revision: self.is_updated(member), ..had }),
             in_doubt: false,
+            awaits_dependency: member.lacks_dependency && !self.is_updated(member),
         };
         admit(&self.members.iter().map(view).collect::<Vec<_>>(), &self.rules, self.marks, self.now)
     }

@@ -1,0 +1,169 @@
+//! Says whether the placements in `dependsOn` are far enough on a cluster for this one to change it.
+
+use std::sync::Arc;
+
+use pennant_api::{LabelSelector, Reason, placement::Dependency, work::Policy};
+use pennant_runtime::{Key, Outcome, Verdict, fleet::Member, text};
+use serde::Deserialize;
+
+use super::{
+    deletion::{Intent, has_reached},
+    input::PassInput,
+};
+use crate::{
+    placement::Placement,
+    work::{ClusterWorks, Health, WorkSummary},
+};
+
+/// A placement's dependencies, as one pass finds them. While two passes find the same, only Works make a difference.
+#[derive(Default, PartialEq)]
+pub struct Dependencies {
+    pub listed: Vec<(Dependency, Option<Found>)>,
+    /// The placement has just changed, and a change that belongs with that may be about to reach a dependency.
+    pub is_settling: bool,
+}
+
+/// A dependency that exists.
+pub struct Found {
+    uid: String,
+    generation: i64,
+    is_deleted: bool,
+    fields: Arc<Fields>,
+    /// Absent until it has had a pass at its present spec.
+    intent: Option<Arc<Intent>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Fields {
+    cluster_selector: LabelSelector,
+    suspend: bool,
+    policy: Policy,
+}
+
+/// Why a cluster does not get a change yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// A matter of seconds, which is not worth telling.
+    Settling,
+    Dependency(Box<Outcome>),
+}
+
+/// What a dependency lacks on one cluster.
+enum Lack<'a> {
+    Existence,
+    Deleted,
+    Selection,
+    Preview,
+    /// Its spec is invalid, or a source holds it at its last revision.
+    Revision,
+    Suspended,
+    Delivery,
+    Availability(&'a WorkSummary),
+}
+
+impl Found {
+    /// `earlier` saves parsing a spec again, which may be large.
+    pub fn new(placement: &Placement, intent: Option<Arc<Intent>>, earlier: Option<&Self>) -> Self {
+        let uid = placement.metadata.uid.clone();
+        let generation = placement.metadata.generation;
+        let fields = match earlier {
+            Some(earlier) if earlier.uid == uid && earlier.generation == generation => earlier.fields.clone(),
+            _ => Arc::new(serde_json::from_str(placement.spec.get()).unwrap_or_default()),
+        };
+        let intent = intent.filter(|intent| intent.is_of(placement));
+        Self { uid, generation, is_deleted: placement.is_deleted(), fields, intent }
+    }
+
+    /// A selector that is invalid may be meant for any cluster.
+    fn selects(&self, member: &Member) -> bool {
+        let selector = &self.fields.cluster_selector;
+        selector.matches(&member.labels) || selector.validate().is_err()
+    }
+
+    fn lack<'a>(&self, member: &Member, works: &'a ClusterWorks, input: &PassInput) -> Option<Lack<'a>> {
+        if self.is_deleted {
+            return Some(Lack::Deleted);
+        }
+        if !self.selects(member) {
+            return Some(Lack::Selection);
+        }
+        if self.fields.policy.preview {
+            return Some(Lack::Preview);
+        }
+        let Some(intent) = &self.intent else { return Some(Lack::Delivery) };
+        // Its last revision will not do: the edit that went wrong may be the one that the dependent needs.
+        if intent.content.is_none() {
+            return Some(Lack::Revision);
+        }
+        if works.in_preview() || !has_reached(intent, member, works, input.hub_id) {
+            return Some(if self.fields.suspend { Lack::Suspended } else { Lack::Delivery });
+        }
+        // When both change an object that they share, or one passes it to the other, the dependent is what it waits for.
+        let waits_for_dependent = works.iter().any(|work| work.rivals.contains(&input.placement.key));
+        let is_excused = |work: &WorkSummary| waits_for_dependent && !work.only_conflicts.is_empty();
+        works
+            .iter()
+            .find(|work| !matches!(work.health, Health::Available { .. }) && !is_excused(work))
+            .map(Lack::Availability)
+    }
+}
+
+impl PartialEq for Found {
+    fn eq(&self, other: &Self) -> bool {
+        self.uid == other.uid
+            && self.generation == other.generation
+            && self.is_deleted == other.is_deleted
+            && self.intent.as_ref().map(Arc::as_ptr) == other.intent.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl Dependencies {
+    pub fn found(&self, name: &str) -> Option<&Found> {
+        self.listed.iter().find(|(dependency, _)| dependency.name == name)?.1.as_ref()
+    }
+
+    /// `works` are the cluster's, of all placements. The first dependency that lacks something is described.
+    pub fn awaited(&self, member: &Member, works: &[Arc<WorkSummary>], input: &PassInput) -> Option<Awaited> {
+        let mut first = None;
+        let mut others = Vec::new();
+        for (Dependency { name, optional }, found) in &self.listed {
+            let key = Key::new("", name);
+            let works = ClusterWorks::new(works.iter().filter(|work| work.placement == key).cloned().collect());
+            match found.as_ref().map_or(Some(Lack::Existence), |found| found.lack(member, &works, input)) {
+                None => {}
+                Some(Lack::Existence | Lack::Deleted | Lack::Selection) if *optional => {}
+                Some(lack) if first.is_none() => first = Some(lack.describe(name)),
+                Some(_) => others.push(name),
+            }
+        }
+        let Some(mut outcome) = first else { return self.is_settling.then_some(Awaited::Settling) };
+        if !others.is_empty() {
+            outcome.message += &format!("; also waits for {}", text::list(others, 3));
+        }
+        Some(Awaited::Dependency(Box::new(outcome)))
+    }
+}
+
+impl Lack<'_> {
+    fn describe(&self, name: &str) -> Outcome {
+        let lack = match self {
+            Self::Existence => "does not exist; create it, or correct spec.dependsOn".into(),
+            Self::Deleted => "is being deleted; take it out of spec.dependsOn".into(),
+            Self::Selection => "does not select this cluster; have it do so, or make the dependency optional".into(),
+            Self::Preview => "is in preview; unset its policy.preview".into(),
+            Self::Revision => format!("is invalid or held at its last revision; see `kubectl describe crp {name}`"),
+            Self::Suspended => {
+                "is suspended before its revision has reached this cluster; unset its spec.suspend".into()
+            }
+            Self::Delivery => "has not brought its present revision to this cluster".into(),
+            Self::Availability(work) => match &work.problem {
+                Some(problem) => format!("is not available on this cluster: {}", text::bounded(&problem.message, 300)),
+                None => "is not available on this cluster yet".into(),
+            },
+        };
+        let is_on_its_way = matches!(self, Self::Delivery | Self::Availability(_));
+        let verdict = if is_on_its_way { Verdict::Reconciling } else { Verdict::Waiting };
+        Outcome::new(verdict, Reason::AwaitingDependency, format!("waits for placement {name}, which {lack}"))
+    }
+}
