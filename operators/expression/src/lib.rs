@@ -7,6 +7,7 @@ mod arguments;
 mod check;
 mod cost;
 mod expression;
+pub mod health;
 mod library;
 mod patterns;
 mod quantity;

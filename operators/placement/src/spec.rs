@@ -79,9 +79,10 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
             ));
         }
     }
+    pennant_expression::health::compile(&spec.policy.health).map_err(|cause| format!("spec.{cause}"))?;
     if stored_size(&json!(spec.policy)) > POLICY_BYTES {
         return Err(format!(
-            "spec.policy takes more than {POLICY_BYTES} bytes; shorten ignore, where \"*\" matches all"
+            "spec.policy takes more than {POLICY_BYTES} bytes; shorten health, or ignore, where \"*\" matches all"
         ));
     }
     Ok(())

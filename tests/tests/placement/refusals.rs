@@ -55,6 +55,12 @@ fn a_spec_that_is_wrong_otherwise_stalls_and_leaves_the_works_alone() {
             "InvalidSpec",
             "spec.overrides[0].patch[0]: $(cluster.nmae) is unknown",
         ),
+        (
+            "policy",
+            json!({"health": [{"kind": "A", "healthy": "a +"}]}),
+            "InvalidSpec",
+            "spec.policy.health[0].healthy",
+        ),
         ("overrides", patch(json!(null)), "InvalidSpec", "give a value"),
         ("resourceSelectors", namespace_selector("pennant-system"), "InvalidSpec", "never copied"),
         ("resourceSelectors", json!([{"kind": "Deployment"}]), "SourceMissing", "it has group \"apps\", version v1"),

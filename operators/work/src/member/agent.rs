@@ -8,18 +8,19 @@ use std::{
 
 use parking_lot::Mutex;
 use pennant_runtime::{
-    Cache, Cluster, Discovery, Key, KeyedState, Kind, Queue, SharedByKey, Watch,
+    Cache, Cluster, Discovery, Key, KeyedState, Queue, SharedByKey, Watch,
     kinds::{APPLIED_WORK, WORK},
 };
 
 use super::{
     model::{
         applied_work::AppliedWork,
+        desired::DesiredObject,
         observed::Peer,
         work::{Spec, Work},
     },
     requests::Requests,
-    watches::KindWatch,
+    watches::{KindWatch, WatchKey},
 };
 
 /// A Work or an AppliedWork can be over a megabyte.
@@ -43,7 +44,7 @@ pub struct Agent {
     pub applied_works: Cache<AppliedWork>,
     /// The names of the Works that are due for a pass.
     pub queue: Queue<String>,
-    kind_watches: SharedByKey<Kind, KindWatch>,
+    kind_watches: SharedByKey<WatchKey, KindWatch>,
     in_conflict: InConflict,
 }
 
@@ -89,8 +90,9 @@ impl Agent {
     }
 
     /// The watch ends with the last Work that holds it.
-    pub fn watch_kind(&self, kind: &Kind) -> Arc<KindWatch> {
-        self.kind_watches.get_or_start(kind, || KindWatch::start(&self.as_work, kind, self.queue.clone()))
+    pub fn watch_kind(&self, desired: &DesiredObject) -> Arc<KindWatch> {
+        self.kind_watches
+            .get_or_start(&WatchKey::of(desired), || KindWatch::start(&self.as_work, desired, self.queue.clone()))
     }
 
     pub fn set_in_conflict(&self, name: &str, is_in_conflict: bool) {

@@ -4,6 +4,7 @@ mod applied_work;
 mod notices;
 mod objects;
 mod prepare;
+mod recreate;
 
 pub use notices::{announce, register_metrics};
 

@@ -1,15 +1,21 @@
 //! Judges whether a Work's object is available. Every health rule is applied here.
 //!
-//! The built-in rules are in [`pennant_manifest::health`]. A rule that needs only the object goes through
-//! [`of_object`], whose answer the watches keep in place of the object. One that needs another object, as a claim needs
-//! its StorageClass, is finished in [`availability`].
+//! The built-in rules are in [`pennant_manifest::health`], and a rule of `policy.health` takes their place for its kind.
+//! A rule that needs only the object goes through [`of_object`], whose answer the watches keep in place of the object.
+//! One that needs another object, as a claim needs its StorageClass, is finished in [`availability`].
 
 use std::collections::BTreeSet;
 
 use pennant_api::Reason;
-use pennant_manifest::health::{Health, health, is_suspended_job};
-use pennant_runtime::Outcome;
+use pennant_expression::health::{Finding, Rule};
+use pennant_manifest::{
+    health::{Health, health, is_suspended_job},
+    identity::group_and_kind,
+};
+use pennant_runtime::{Outcome, text};
 use serde_json::Value;
+
+const LONGEST_QUOTE: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ObjectHealth {
@@ -18,8 +24,47 @@ pub enum ObjectHealth {
     SuspendedJob,
 }
 
-pub fn of_object(object: &Value) -> ObjectHealth {
-    if is_suspended_job(object) { ObjectHealth::SuspendedJob } else { ObjectHealth::Is(health(object)) }
+pub fn of_object(object: &Value, rule: Option<&Rule>) -> ObjectHealth {
+    match rule {
+        Some(rule) => ObjectHealth::Is(by_rule(object, rule)),
+        None if is_suspended_job(object) => ObjectHealth::SuspendedJob,
+        None => ObjectHealth::Is(health(object)),
+    }
+}
+
+fn by_rule(object: &Value, rule: &Rule) -> Health {
+    let kind = group_and_kind(object);
+    // A Job's time to live deletes it, and its ending still counts.
+    if !object["metadata"]["deletionTimestamp"].is_null() && kind != ("batch", "Job") {
+        return Health::Progressing("it is being deleted".into());
+    }
+    if is_unobserved(object) {
+        return Health::Progressing("its controller has not seen this generation".into());
+    }
+    let quoted = |words: &str| text::bounded(words, LONGEST_QUOTE);
+    let waiting = || format!("policy.health waits for {}", quoted(&rule.source.healthy));
+    match rule.judge(object) {
+        Finding::Healthy => Health::Healthy,
+        Finding::Failed => {
+            let failed = quoted(rule.source.failed.as_deref().unwrap_or_default());
+            Health::Failed(format!("it has failed by policy.health, as {failed}"))
+        }
+        // An error may quote a value.
+        Finding::NotYet(Some(error)) if kind != ("", "Secret") => {
+            Health::Progressing(format!("{} ({})", waiting(), quoted(&error)))
+        }
+        Finding::NotYet(_) => Health::Progressing(waiting()),
+        Finding::Broken(field, cause) => {
+            Health::Failed(format!("policy.health cannot judge it; correct the expression in {field}: {cause}"))
+        }
+    }
+}
+
+/// Some controllers, such as Argo Rollouts, write the generation as text.
+fn is_unobserved(object: &Value) -> bool {
+    let observed = &object["status"]["observedGeneration"];
+    let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok());
+    observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(observed, generation)| observed < generation)
 }
 
 /// The StorageClass that [`availability`] must know about.

@@ -9,12 +9,14 @@ pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
 pub mod handover;
+pub mod hidden;
 mod ignore;
 pub mod inventory;
 pub mod manifest;
 pub mod manifest_status;
 pub mod observed;
 pub mod owners;
+pub mod recreation;
 pub mod replacement;
 mod secrets;
 pub mod summary;

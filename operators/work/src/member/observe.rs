@@ -48,7 +48,7 @@ impl Observer {
                 then.with(giving_way(autoscalers.workloads(&namespaces), ()).await)
             }
             Look::Watches { objects, wait_for_lists, then } => {
-                *watches = WorkWatches::new(&objects, |kind| agent.watch_kind(kind));
+                *watches = WorkWatches::new(&objects, |desired| agent.watch_kind(desired));
                 if wait_for_lists {
                     watches.wait_for_lists().await;
                 }

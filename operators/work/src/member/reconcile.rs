@@ -75,7 +75,10 @@ impl Reconciler {
         };
 
         agent.set_in_conflict(&name, result.has_conflict());
-        let failure = if result.has_failed_calls() { Some(result.applied.message.clone()) } else { None };
+        let mut failure = if result.has_failed_calls() { Some(result.applied.message.clone()) } else { None };
+        if let Some(message) = &mut failure {
+            work.spec.hidden.mask(message);
+        }
         let report = Report::new(&work, result);
         let headline = Some(report.headline());
         self.publisher.send(&name, report, headline != earlier);

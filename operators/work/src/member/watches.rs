@@ -1,4 +1,6 @@
 //! One label-selected watch for each kind that Works list, which keeps a summary of each managed object.
+//!
+//! A summary has the object's health, so Works share a watch only if they judge its kind by the same rule.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -6,6 +8,7 @@ use std::{
 };
 
 use pennant_api::names::MANAGED_LABEL;
+use pennant_expression::health::Rule;
 use pennant_runtime::{Cache, Cluster, Item, Key, KeyedState, Kind, Queue, Watch, cache::State};
 use tokio::sync::watch;
 
@@ -18,6 +21,20 @@ const PAGE_SIZE: u32 = 50;
 const FILL_TIME: Duration = Duration::from_secs(5);
 const GONE_JOBS_KEPT: Duration = Duration::from_secs(600);
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct WatchKey {
+    kind: Kind,
+    /// The expressions `healthy` and `failed`.
+    health_rule: Option<(String, Option<String>)>,
+}
+
+impl WatchKey {
+    pub fn of(desired: &DesiredObject) -> Self {
+        let expressions = |rule: &Rule| (rule.source.healthy.clone(), rule.source.failed.clone());
+        Self { kind: Kind::clone(&desired.kind), health_rule: desired.health_rule.as_deref().map(expressions) }
+    }
+}
+
 /// The managed objects of one kind.
 pub struct KindWatch {
     kind: Kind,
@@ -26,12 +43,14 @@ pub struct KindWatch {
 }
 
 impl KindWatch {
-    /// A change to an object puts the Works that own it on the `queue`.
-    pub fn start(member: &Cluster, kind: &Kind, queue: Queue<String>) -> Self {
+    /// Watches the kind of `desired`. A change to an object puts the Works that own it on the `queue`.
+    pub fn start(member: &Cluster, desired: &DesiredObject, queue: Queue<String>) -> Self {
+        let kind = &*desired.kind;
         let watch = Watch::new(member, kind.all().labelled(format!("{MANAGED_LABEL}=true"))).page_size(PAGE_SIZE);
         let summarize = {
             let kind = kind.clone();
-            move |item: &Item| Some(Summary::of(&item.typed(&kind).ok()?))
+            let health_rule = desired.health_rule.clone();
+            move |item: &Item| Some(Summary::of(&item.typed(&kind).ok()?, health_rule.as_deref()))
         };
         let is_jobs = kind.group == "batch" && kind.kind == "Job";
         let gone_jobs = Arc::<GoneJobs>::default();
@@ -85,11 +104,11 @@ impl GoneJobs {
 pub struct WorkWatches(Vec<Arc<KindWatch>>);
 
 impl WorkWatches {
-    pub fn new(objects: &[Arc<DesiredObject>], watch_kind: impl Fn(&Kind) -> Arc<KindWatch>) -> Self {
+    pub fn new(objects: &[Arc<DesiredObject>], watch_kind: impl Fn(&DesiredObject) -> Arc<KindWatch>) -> Self {
         let mut watches = Self::default();
         for desired in objects {
             if watches.of(desired).is_none() {
-                watches.0.push(watch_kind(&desired.kind));
+                watches.0.push(watch_kind(desired));
             }
         }
         watches

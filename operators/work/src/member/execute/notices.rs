@@ -23,7 +23,8 @@ pub fn register_metrics() {
 pub fn announce(agent: &Agent, work: &Work, notices: Vec<Notice>) {
     for notice in notices {
         match notice {
-            Notice::Event { reason, message } => {
+            Notice::Event { reason, mut message } => {
+                work.spec.hidden.mask(&mut message);
                 let subject = Subject { kind: &WORK, key: &agent.work_key(&work.name), uid: &work.uid };
                 subject.normal(&agent.hub, reason, &message);
             }

@@ -6,13 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, Precondition
 use pennant_runtime::{Cluster, Item, Path, Result};
 use serde_json::{Value, json};
 
-use super::prepare;
+use super::{prepare, recreate};
 use crate::member::{
     agent::Agent,
     model::{
         owners::Owner,
         summary::Summary,
-        writes::{Apply, ApplyRequest, ApplyResponse, Remove, RemoveRequest, Written},
+        writes::{Apply, ApplyRequest, ApplyResponse, Precondition, Remove, RemoveRequest, Written},
     },
     observe::recorded_objects,
     plan::{Decision, PendingRemoval},
@@ -22,31 +22,33 @@ use crate::member::{
 pub async fn apply(agent: &Agent, watches: &WorkWatches, owner: &Owner, applies: &[Apply]) -> Vec<ApplyResponse> {
     let requests = applies.iter().map(|apply| apply_while_owned(agent, watches, owner, apply)).collect();
     let results = agent.requests.in_parallel(requests).await;
-    let respond = |(apply, result): (&Apply, _)| ApplyResponse { result, watched: watches.show(&apply.desired) };
+    let respond = |(apply, response): (&Apply, _)| ApplyResponse { watched: watches.show(&apply.desired), ..response };
     applies.iter().zip(results).map(respond).collect()
 }
 
-async fn apply_while_owned(
-    agent: &Agent,
-    watches: &WorkWatches,
-    owner: &Owner,
-    apply: &Apply,
-) -> Option<Result<Written>> {
-    if !agent.applied_work(&owner.name)?.stands_behind(owner) {
-        return None;
+async fn apply_while_owned(agent: &Agent, watches: &WorkWatches, owner: &Owner, apply: &Apply) -> ApplyResponse {
+    let mut response = ApplyResponse::default();
+    if !agent.applied_work(&owner.name).is_some_and(|stored| stored.stands_behind(owner)) {
+        return response;
     }
+    if let Precondition::Deleted { live } = &apply.precondition {
+        if let Err(error) = recreate::delete(&agent.as_work, &apply.desired, live).await {
+            return ApplyResponse { result: Some(Err(error)), ..response };
+        }
+        response.has_deleted = true;
+    }
+    ApplyResponse { result: Some(apply_one(agent, watches, apply).await), ..response }
+}
+
+async fn apply_one(agent: &Agent, watches: &WorkWatches, apply: &Apply) -> Result<Written> {
     let desired = &apply.desired;
-    let result = match prepare::request(&agent.as_work, apply).await {
-        Ok(request) => send(&agent.as_work, &desired.path(), request).await,
-        Err(error) => Err(error),
+    let request = prepare::request(&agent.as_work, apply).await?;
+    let item = send(&agent.as_work, &desired.path(), request).await?;
+    let summary = match watches.remember(desired, &item) {
+        Some(summary) => summary,
+        None => Arc::new(Summary::of(&item.typed(&desired.kind)?, desired.health_rule.as_deref())),
     };
-    Some(result.and_then(|item| {
-        let summary = match watches.remember(desired, &item) {
-            Some(summary) => summary,
-            None => Arc::new(Summary::of(&item.typed(&desired.kind)?)),
-        };
-        Ok(Written { item, summary })
-    }))
+    Ok(Written { item, summary })
 }
 
 async fn send(member: &Cluster, path: &Path, ApplyRequest { migration, mut object }: ApplyRequest) -> Result<Item> {

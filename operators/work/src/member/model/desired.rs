@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use pennant_api::{
+    Reason,
     names::MANAGED_LABEL,
-    work::{AppliedResource, Identifier},
+    work::{AppliedResource, Identifier, RECREATE_ANNOTATION},
 };
+use pennant_expression::health::Rule;
 use pennant_manifest::{
     Identity, diff,
     displaced::displaced,
@@ -22,7 +24,7 @@ use serde_json::{Value, json};
 use super::{
     apply_result::ApplyResult,
     field_managers::{self, FieldOwners},
-    manifest::Manifest,
+    manifest::{Manifest, holds_data},
     secrets,
 };
 
@@ -34,6 +36,8 @@ pub struct DesiredObject {
     pub kind: Arc<Kind>,
     /// The fields that keep their live value: those of `policy.ignore`, and the replicas under an autoscaler.
     pub ignored: Vec<Pointer>,
+    /// The rule of `policy.health` that takes the place of the built-in one.
+    pub health_rule: Option<Arc<Rule>>,
 }
 
 impl DesiredObject {
@@ -120,6 +124,9 @@ impl DesiredObject {
         };
         let mut result = ApplyResult::of_failure(error.code(), &words);
         result.needs_polling |= self.is_custom();
+        if result.outcome.reason == Reason::Immutable && !self.manifest.recreates && !holds_data(&self.identity) {
+            result.outcome.message += &format!(", as the annotation {RECREATE_ANNOTATION}: \"true\" does");
+        }
         result
     }
 }

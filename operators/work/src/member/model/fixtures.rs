@@ -19,7 +19,14 @@ pub fn work(name: &str, manifests: &[Value], policy: Value) -> Arc<Work> {
 pub fn desired(kind: &Kind, mut body: Value) -> Arc<DesiredObject> {
     let manifest = Arc::new(Manifest::new(&mut body, "default"));
     let identity = manifest.identity.clone();
-    Arc::new(DesiredObject { ordinal: 0, manifest, identity, kind: Arc::new(kind.clone()), ignored: Vec::new() })
+    Arc::new(DesiredObject {
+        ordinal: 0,
+        manifest,
+        identity,
+        kind: Arc::new(kind.clone()),
+        ignored: Vec::new(),
+        health_rule: None,
+    })
 }
 
 pub fn owner(name: &str) -> Owner {

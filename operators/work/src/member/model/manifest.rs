@@ -1,5 +1,6 @@
 //! One manifest of a Work: checked once, cleaned, and held as compact text.
 
+use pennant_api::work::RECREATE_ANNOTATION;
 use pennant_manifest::{
     Identity, digest::digest, identity::group_and_version, normalize::has_empty_values, strip::strip,
 };
@@ -19,6 +20,8 @@ pub struct Manifest {
     pub digest: String,
     /// It is a Job that its time to live removes.
     pub expires: bool,
+    /// It asks for its object to be created anew when an immutable field changes.
+    pub recreates: bool,
     /// The ConfigMaps and Secrets that its pods use.
     pub uses: Box<[String]>,
     /// It states a value such as `false`, of which the API server stores nothing, so that no digest shows it.
@@ -54,6 +57,7 @@ impl Manifest {
             flaw,
             digest: digest(body),
             expires,
+            recreates: body["metadata"]["annotations"][RECREATE_ANNOTATION] == "true",
             uses: configuration::used_by(body),
             has_empty_values,
             text: body.to_string().into(),
@@ -77,6 +81,11 @@ pub fn is_job(object: &Identity) -> bool {
 
 pub fn is_crd(object: &Identity) -> bool {
     object.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+/// Whether other objects, or data, would be deleted with it.
+pub fn holds_data(object: &Identity) -> bool {
+    is_crd(object) || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| object.is("", kind))
 }
 
 /// The workload that a HorizontalPodAutoscaler scales.

@@ -120,17 +120,24 @@ pub struct DryRunResult {
     /// What an update would change.
     pub diff: Vec<Difference>,
     pub error: Option<Error>,
+    /// Whether a new object would be taken. It is asked only if the `error` is about an immutable field, and the
+    /// manifest allows recreation.
+    pub recreation: Option<Result<()>>,
 }
 
 impl DryRunResult {
+    pub fn of_error(error: Option<Error>) -> Self {
+        Self { error, ..Self::default() }
+    }
+
     /// From the answer to a dry run with the [`merged`] object. A refusal comes with the changes as written.
     pub fn of_update(live: &Value, merged: &Value, answer: Result<Value>) -> Self {
         match answer {
-            Ok(result) => Self { diff: diff::between(live, &result), error: None },
+            Ok(result) => Self { diff: diff::between(live, &result), ..Self::default() },
             Err(error) => {
                 let mut diff = diff::between(live, merged);
                 diff.retain(|difference| difference.wanted.is_some());
-                Self { diff, error: Some(error) }
+                Self { diff, ..Self::of_error(Some(error)) }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The few digests that the agent keeps of a managed object, in place of the object.
 
 use pennant_api::names::MANAGED_LABEL;
+use pennant_expression::health::Rule;
 use pennant_manifest::{diff, digest::digest, fields, pointer::Pointer, tracking};
 use pennant_runtime::{Digest, Key};
 use serde_json::{Map, Value};
@@ -28,7 +29,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn of(object: &Value) -> Self {
+    pub fn of(object: &Value, health_rule: Option<&Rule>) -> Self {
         let metadata = &object["metadata"];
         let content = diff::content(object);
         let beyond_content = ["uid", "ownerReferences", "labels", "deletionTimestamp"].map(|field| &metadata[field]);
@@ -38,7 +39,7 @@ impl Summary {
             content: Digest::of_json(&(&content, beyond_content)),
             applied: digest_of_content(object, content, &[]),
             has_other_writers: field_managers::has_other_writers(object),
-            health: health::of_object(object),
+            health: health::of_object(object, health_rule),
             has_outdated_pods: pennant_manifest::health::has_outdated_pods(object),
             helm_release: tracking::helm_release(object).map(|(namespace, name)| Box::new(Key::new(namespace, name))),
         }

@@ -10,6 +10,7 @@ use pennant_api::{
     Reason,
     work::{MAX_WEIGHT, Policy, Removal, WorkSpec, stored_size, weight},
 };
+use pennant_expression::health;
 use pennant_manifest::{Identity, pointer::Pointer};
 use pennant_runtime::{Digest, Item, Metadata, Outcome};
 use serde::Deserialize;
@@ -17,6 +18,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     delivery::Delivery,
+    hidden::Hidden,
     ignore::{self, IgnoreRule},
     manifest::{self, Manifest},
 };
@@ -42,6 +44,8 @@ pub struct Spec {
     pub flaw: Option<Outcome>,
     /// The workloads that the Work's own autoscalers scale.
     pub autoscaled: HashSet<Identity>,
+    pub health_rules: Vec<Arc<health::Rule>>,
+    pub hidden: Arc<Hidden>,
     ignore_rules: Vec<IgnoreRule>,
     ordinals_by_name: HashMap<String, Vec<usize>>,
 }
@@ -126,6 +130,11 @@ impl Spec {
                 Vec::new()
             }
         };
+        let health_rules = health::compile(&policy.health).unwrap_or_else(|error| {
+            flaw.get_or_insert(Outcome::stalled(Reason::InvalidSpec, error));
+            Vec::new()
+        });
+        let hidden = Arc::new(Hidden::new(&spec.workload.hidden));
         let default_namespace = spec.workload.default_namespace.as_deref().unwrap_or("default");
         let mut manifests = Vec::with_capacity(spec.workload.manifests.len());
         let mut autoscaled = HashSet::new();
@@ -138,7 +147,18 @@ impl Spec {
             ordinals_by_name.entry(manifest.identity.name.clone()).or_default().push(ordinal);
             manifests.push(Arc::new(manifest));
         }
-        Self { digest, first_seen: now, policy, manifests, flaw, autoscaled, ignore_rules, ordinals_by_name }
+        Self {
+            digest,
+            first_seen: now,
+            policy,
+            manifests,
+            flaw,
+            autoscaled,
+            health_rules,
+            hidden,
+            ignore_rules,
+            ordinals_by_name,
+        }
     }
 
     pub fn manifest_of(&self, object: &Identity) -> Option<&Manifest> {

@@ -12,6 +12,7 @@ use super::{
     field_managers::{self, Reach},
     observed::Watched,
     owners::Owner,
+    recreation,
     summary::Summary,
 };
 
@@ -32,6 +33,8 @@ pub enum Precondition {
     Absent,
     /// The object is exactly the version that was read, so that nothing removed since can come back.
     Unchanged { live: Arc<Value>, reach: Reach },
+    /// That version of the object is deleted first.
+    Deleted { live: Arc<Value> },
     /// This would also overwrite an object that has appeared since it was found absent.
     None,
 }
@@ -53,15 +56,17 @@ pub struct Migration {
 impl Apply {
     /// Built only when its turn comes, since a JSON value takes many times the size of its text.
     pub fn request(&self) -> ApplyRequest {
-        let live = match &self.precondition {
-            Precondition::Unchanged { live, .. } => Some(&**live),
-            Precondition::Absent | Precondition::None => None,
+        let mut object = match &self.precondition {
+            Precondition::Unchanged { live, .. } => self.desired.body(Some(live)),
+            Precondition::Deleted { live } => recreation::successor(&self.desired, live),
+            Precondition::Absent | Precondition::None => self.desired.body(None),
         };
-        let mut object = self.desired.body(live);
         object["metadata"]["ownerReferences"] = self.owners.iter().map(|owner| json!(owner.reference())).collect();
         let mut migration = None;
         match &self.precondition {
-            Precondition::Absent => object["metadata"]["resourceVersion"] = json!(NO_VERSION),
+            Precondition::Absent | Precondition::Deleted { .. } => {
+                object["metadata"]["resourceVersion"] = json!(NO_VERSION)
+            }
             Precondition::Unchanged { live, reach } => {
                 migration = Migration::of(&self.desired, live, &object, *reach);
                 object["metadata"]["uid"] = live["metadata"]["uid"].clone();
@@ -89,9 +94,12 @@ impl Migration {
     }
 }
 
+#[derive(Default)]
 pub struct ApplyResponse {
     /// `None` if nothing was sent, because the AppliedWork had begun to go.
     pub result: Option<Result<Written>>,
+    /// The object was deleted to be created anew, whatever came of the creation.
+    pub has_deleted: bool,
     pub watched: Watched,
 }
 

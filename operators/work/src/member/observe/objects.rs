@@ -1,6 +1,7 @@
 //! Reads the objects behind manifests, and tries writes to them as dry runs.
 
-use pennant_runtime::Result;
+use pennant_api::Reason;
+use pennant_runtime::{Error, Result};
 use serde_json::Value;
 
 use crate::member::{
@@ -9,6 +10,7 @@ use crate::member::{
         apply_result::breaks_schema,
         desired::DesiredObject,
         observed::{DryRun, DryRunResult, Found, JobTraces, LiveObject, ObjectQuery, ObjectRead, OwningWork, merged},
+        recreation,
         summary::is_managed,
     },
     watches::WorkWatches,
@@ -60,19 +62,32 @@ async fn dry_run_one(agent: &Agent, dry_run: &DryRun) -> DryRunResult {
     match dry_run {
         DryRun::Create { desired } => {
             let answer = agent.as_work.apply(&desired.path().dry_run(), &desired.body(None)).await;
-            DryRunResult { diff: Vec::new(), error: answer.err() }
+            DryRunResult::of_error(answer.err())
         }
         DryRun::Update { desired, live, reach } => {
             // An update takes some things that an apply does not, such as two ports with one number.
             if let Err(error) = agent.as_work.apply(&desired.path().dry_run(), &desired.body(Some(live))).await
                 && breaks_schema(error.code(), &error.cause.to_string())
             {
-                return DryRunResult { diff: Vec::new(), error: Some(error) };
+                return DryRunResult::of_error(Some(error));
             }
             let merged = merged(desired, live, *reach);
             let path = desired.path().param("fieldValidation", "Strict").dry_run();
             let answer = agent.as_work.replace(&path, &merged).await.and_then(|item| item.typed(&desired.kind));
-            DryRunResult::of_update(live, &merged, answer)
+            let mut result = DryRunResult::of_update(live, &merged, answer);
+            let is_immutable = |error: &Error| desired.failure(error).outcome.reason == Reason::Immutable;
+            if desired.manifest.recreates && result.error.as_ref().is_some_and(is_immutable) {
+                result.recreation = Some(try_successor(agent, desired, live).await);
+            }
+            result
         }
+    }
+}
+
+async fn try_successor(agent: &Agent, desired: &DesiredObject, live: &Value) -> Result<()> {
+    let collection = desired.kind.within(&desired.identity.namespace).param("fieldValidation", "Strict").dry_run();
+    match agent.as_work.create(&collection, &recreation::trial(desired, live)).await {
+        Err(error) if !recreation::is_only_in_the_way(&error) => Err(error),
+        _ => Ok(()),
     }
 }

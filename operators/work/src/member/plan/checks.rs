@@ -82,7 +82,7 @@ pub fn accept(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) -> b
         None => pass.inventory.remove(&object.desired.identity),
     }
     if let Change::None(result) = &decision.change {
-        store(pass, object, result.clone(), summarize(decision.live.as_deref()), None);
+        store(pass, object, result.clone(), summarize(object, decision.live.as_deref()), None);
     }
     is_write
 }
@@ -90,7 +90,7 @@ pub fn accept(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) -> b
 /// A write is not made if it would fail as the last one did, or while repairs back off.
 fn is_held_back(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) -> bool {
     let Some(earlier) = pass.memory.check_mut(&object.desired) else { return false };
-    let summary = || summarize(decision.live.as_deref());
+    let summary = || summarize(object, decision.live.as_deref());
     let content = |summary: &Option<Arc<Summary>>| summary.as_ref().map(|summary| summary.content);
     // A custom resource gets here only once a dry run has passed.
     let would_fail = earlier.result.needs_polling && earlier.result.is_incurable() && !object.desired.is_custom();
@@ -157,11 +157,11 @@ pub fn failed(pass: &mut Pass, object: &Tracked, error: &Error, live: Option<&Va
     }
     // An object that could not be taken over is not watched, so nothing would tell when it is gone.
     result.needs_polling |= live.is_some() && watched.summary.is_none();
-    store(pass, object, result, summarize(live).or_else(|| watched.summary.clone()), None);
+    store(pass, object, result, summarize(object, live).or_else(|| watched.summary.clone()), None);
 }
 
-fn summarize(live: Option<&Value>) -> Option<Arc<Summary>> {
-    live.map(|live| Arc::new(Summary::of(live)))
+fn summarize(object: &Tracked, live: Option<&Value>) -> Option<Arc<Summary>> {
+    live.map(|live| Arc::new(Summary::of(live, object.desired.health_rule.as_deref())))
 }
 
 fn store(

@@ -1,13 +1,17 @@
 //! Decides whether an object on a member may go. Everything that deletes or releases one asks [`decide`].
+//!
+//! An object that is only to be created anew stays wanted, and is put to [`objection`] instead.
 
 mod candidate;
 mod facts;
 mod hold;
 mod marks;
+mod recreation;
 
 pub use candidate::{Cause, PruneCandidate};
 pub use facts::{Facts, Spared, Surroundings};
 pub use hold::{Hold, Holds, Part, refusal_digest};
+pub use recreation::objection;
 
 /// What stands before the removal of one object, apart from the object itself.
 #[derive(Clone, Debug, Default)]

@@ -3,5 +3,6 @@
 pub mod absent;
 pub mod decision;
 pub mod present;
+mod recreate;
 #[cfg(test)]
 mod tests;

@@ -132,7 +132,8 @@ fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<
         if has_autoscaler || spec.autoscaled.contains(&identity) {
             ignored.push(Pointer::of(&["spec", "replicas"]));
         }
-        Ok(Arc::new(DesiredObject { ordinal, manifest, identity, kind, ignored }))
+        let health_rule = spec.health_rules.iter().find(|rule| rule.is_for(&identity.group, &identity.kind)).cloned();
+        Ok(Arc::new(DesiredObject { ordinal, manifest, identity, kind, ignored, health_rule }))
     };
     kinds.into_iter().enumerate().map(resolve_one).collect()
 }

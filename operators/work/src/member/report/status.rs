@@ -1,6 +1,6 @@
 //! Sums up the result of a pass as a status that always fits beside the Work's spec.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use pennant_api::{
@@ -15,6 +15,7 @@ use serde_json::json;
 
 use crate::member::model::{
     applied_work::identity,
+    hidden::Hidden,
     manifest_status::{ManifestStatus, PassResult, worst},
     work::Work,
 };
@@ -22,6 +23,7 @@ use crate::member::model::{
 pub struct Report {
     uid: String,
     generation: i64,
+    hidden: Arc<Hidden>,
     applied: Outcome,
     /// Unknown while the manifests are not looked at.
     available: Option<Outcome>,
@@ -50,6 +52,7 @@ impl Report {
         Self {
             uid: work.uid.clone(),
             generation: work.generation,
+            hidden: work.spec.hidden.clone(),
             applied,
             available,
             manifests,
@@ -71,12 +74,13 @@ impl Report {
 
     /// The status to store, unless `before` says it all.
     pub fn changed_status(&self, before: &WorkStatus, now: DateTime<Utc>) -> Option<WorkStatus> {
-        let after = WorkStatus {
+        let mut after = WorkStatus {
             observed_generation: self.generation,
             conditions: self.conditions(before, now),
             manifest_conditions: self.manifest_conditions(before, now),
             deletion_request: self.deletion_request.clone(),
         };
+        self.hidden.mask_status(&mut after);
         // Another project's CRD drops observedGeneration, so the conditions' own must tell.
         let is_stored = after.conditions == before.conditions
             && after.manifest_conditions == before.manifest_conditions
@@ -159,7 +163,16 @@ mod tests {
 
     fn report(applied: Outcome, manifests: Vec<ManifestStatus>) -> Report {
         let uid = String::new();
-        Report { uid, generation: 99_999, applied, available: None, manifests, held: None, deletion_request: None }
+        Report {
+            uid,
+            generation: 99_999,
+            hidden: Arc::default(),
+            applied,
+            available: None,
+            manifests,
+            held: None,
+            deletion_request: None,
+        }
     }
 
     #[test]

@@ -99,7 +99,10 @@ impl Caches {
 
     pub fn watched(&self, member: &Store, desired: &DesiredObject) -> Watched {
         let object = member.get(&desired.kind.kind, &desired.key()).filter(|object| is_managed(object));
-        let summary = object.and_then(|object| self.summaries.get(object, |object| Some(Summary::of(object))));
+        let summary = object.and_then(|object| match desired.health_rule.as_deref() {
+            None => self.summaries.get(object, |object| Some(Summary::of(object, None))),
+            rule => Some(Arc::new(Summary::of(object, rule))),
+        });
         Watched { summary, is_refused: false }
     }
 

@@ -32,15 +32,15 @@ pub fn execute(caches: &Caches, name: &str, member: &mut Store, action: Action) 
 fn apply(caches: &Caches, member: &mut Store, owner: &Owner, apply: &Apply) -> ApplyResponse {
     let desired = &apply.desired;
     if !caches.applied_work(member, &owner.name).is_some_and(|stored| stored.stands_behind(owner)) {
-        return ApplyResponse { result: None, watched: caches.watched(member, desired) };
+        return ApplyResponse { result: None, has_deleted: false, watched: caches.watched(member, desired) };
     }
     let result = api_server::apply(member, &desired.kind, apply.request().object);
     let watched = caches.watched(member, desired);
     let written = |object: Value| Written {
         item: item(&object),
-        summary: watched.summary.clone().unwrap_or_else(|| Summary::of(&object).into()),
+        summary: watched.summary.clone().unwrap_or_else(|| Summary::of(&object, desired.health_rule.as_deref()).into()),
     };
-    ApplyResponse { result: Some(result.map(written)), watched }
+    ApplyResponse { result: Some(result.map(written)), has_deleted: false, watched }
 }
 
 fn remove(caches: &Caches, member: &mut Store, removal: &PendingRemoval) -> Result<Option<Decision>> {

@@ -50,9 +50,7 @@ fn read(caches: &Caches, member: &Store, ObjectQuery { desired, .. }: &ObjectQue
 
 fn dry_run(dry_run: &DryRun) -> DryRunResult {
     match dry_run {
-        DryRun::Create { desired } => {
-            DryRunResult { diff: Vec::new(), error: api_server::validate(&desired.body(None)).err() }
-        }
+        DryRun::Create { desired } => DryRunResult::of_error(api_server::validate(&desired.body(None)).err()),
         DryRun::Update { desired, live, reach } => {
             let merged = merged(desired, live, *reach);
             DryRunResult::of_update(live, &merged, api_server::validate(&merged).map(|()| merged.clone()))

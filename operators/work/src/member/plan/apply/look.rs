@@ -102,7 +102,7 @@ fn decide_one(pass: &Pass, read: &Read) -> Result<ObjectDecision, Undecided> {
 fn once_dry_run_passes(input: &ObjectInput, decision: ObjectDecision) -> Result<ObjectDecision, Undecided> {
     let desired = input.desired.clone();
     let dry_run = match (&decision.change, &decision.live) {
-        (Change::None(_), _) => return Ok(decision),
+        (Change::None(_) | Change::Recreate { .. }, _) => return Ok(decision),
         (Change::Update { reach, .. }, Some(live)) => DryRun::Update { desired, live: live.clone(), reach: *reach },
         _ => DryRun::Create { desired },
     };

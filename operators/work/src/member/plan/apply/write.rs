@@ -1,16 +1,20 @@
 //! Writes what was decided for a batch: the intent first, then the objects, between two checks of their owner.
 
+use pennant_api::Reason;
 use pennant_runtime::{Error, Outcome};
 
 use super::look::Decided;
 use crate::member::{
     model::{
         owners::{self, Owner},
-        writes::{Apply, ApplyResponse, Precondition},
+        writes::{Apply, ApplyResponse, Notice, Precondition},
     },
     plan::{
         checks::{self, Tracked},
-        object::decision::{Change, ObjectDecision},
+        object::{
+            absent,
+            decision::{Change, ObjectDecision},
+        },
         order::ATTEMPTS,
         pass::Pass,
         record,
@@ -140,8 +144,11 @@ impl Writing {
 
     fn take_responses(self, pass: &mut Pass, responses: Vec<ApplyResponse>) -> Plan {
         let Self { attempt, writes, mut to_repeat, done } = self;
-        for (Write { mut object, decision }, response) in writes.into_iter().zip(responses) {
+        for (Write { mut object, mut decision }, response) in writes.into_iter().zip(responses) {
             object.watched = response.watched;
+            if response.has_deleted {
+                note_recreation(pass, &object, &mut decision);
+            }
             match response.result {
                 None => return done.plan(pass, Err(record::being_deleted())),
                 Some(Ok(written)) => checks::succeeded(pass, &object, decision, written),
@@ -157,15 +164,27 @@ impl Writing {
     }
 }
 
+/// From here on the write is a creation, which keeps the origin of the object before it.
+fn note_recreation(pass: &mut Pass, object: &Tracked, decision: &mut ObjectDecision) {
+    let entry = absent::intent(&object.desired, decision.entry.as_ref());
+    pass.inventory.insert(entry.clone());
+    decision.entry = Some(entry);
+    decision.live = None;
+    let message =
+        format!("{} was deleted to be created anew, since an immutable field changed", object.desired.identity);
+    pass.notices.push(Notice::Event { reason: Reason::Recreated, message });
+}
+
 impl Write {
     fn to_apply(&self, owner: &Owner, attempt: Attempt) -> Apply {
         let mut owners = vec![owner.clone()];
+        if let Change::Update { co_owners, .. } | Change::Recreate { co_owners } = &self.decision.change {
+            owners.extend(co_owners.iter().cloned());
+            owners.sort_by(|a, b| a.name.cmp(&b.name));
+        }
         let precondition = match (&self.decision.change, &self.decision.live) {
-            (Change::Update { co_owners, reach }, Some(live)) => {
-                owners.extend(co_owners.iter().cloned());
-                owners.sort_by(|a, b| a.name.cmp(&b.name));
-                Precondition::Unchanged { live: live.clone(), reach: *reach }
-            }
+            (Change::Update { reach, .. }, Some(live)) => Precondition::Unchanged { live: live.clone(), reach: *reach },
+            (Change::Recreate { .. }, Some(live)) => Precondition::Deleted { live: live.clone() },
             // A server that keeps refusing the precondition for an object that is not there does not know it.
             _ if attempt.is_last() => Precondition::None,
             _ => Precondition::Absent,

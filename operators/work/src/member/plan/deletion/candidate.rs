@@ -6,6 +6,7 @@ use pennant_manifest::Identity;
 use crate::{
     member::model::{
         inventory::{Inventory, origin_of_owned},
+        manifest::holds_data,
         work::Work,
     },
     work_deletion::WorkDeletion,
@@ -64,10 +65,5 @@ pub fn rule(policy: &Policy, cause: Cause) -> Removal {
 }
 
 pub fn deletes(rule: Removal, object: &Identity, origin: Origin) -> bool {
-    let holds_data = matches!(
-        (object.group.as_str(), object.kind.as_str()),
-        ("", "Namespace" | "PersistentVolume" | "PersistentVolumeClaim")
-            | ("apiextensions.k8s.io", "CustomResourceDefinition")
-    );
-    rule == Removal::All || (rule == Removal::Created && origin == Origin::Created && !holds_data)
+    rule == Removal::All || (rule == Removal::Created && origin == Origin::Created && !holds_data(object))
 }

@@ -45,6 +45,10 @@ pub enum Change {
         co_owners: Vec<Owner>,
         reach: Reach,
     },
+    /// The object is deleted, and created anew.
+    Recreate {
+        co_owners: Vec<Owner>,
+    },
 }
 
 pub enum Undecided {

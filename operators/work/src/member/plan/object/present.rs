@@ -6,13 +6,16 @@ use pennant_api::{
 };
 use pennant_runtime::Outcome;
 
-use super::decision::{Change, ObjectDecision, ObjectInput, Undecided, drifted, previewed};
+use super::{
+    decision::{Change, ObjectDecision, ObjectInput, Undecided, drifted, previewed},
+    recreate::{self, Recreation},
+};
 use crate::member::{
     model::{
         apply_result::ApplyResult,
         field_managers::{self, Reach},
         inventory::origin_of_owned,
-        observed::{DryRun, LiveObject},
+        observed::{DryRun, DryRunResult, LiveObject},
         owners,
         summary::{applied_digest, is_managed},
     },
@@ -37,7 +40,15 @@ pub fn decide(input: &ObjectInput, live: &LiveObject) -> Result<ObjectDecision, 
     if let Some(result) = existing.stopped_by_dry_run(ownership)? {
         return Ok(existing.leave(result));
     }
-    Ok(existing.update(ownership))
+    let co_owners = existing.co_owners.iter().map(|co_owner| co_owner.owner.clone()).collect();
+    Ok(match existing.recreation(ownership)? {
+        Recreation::Needless => existing.write(Change::Update { co_owners, reach: reach(ownership) }, ownership),
+        Recreation::Due => existing.write(Change::Recreate { co_owners }, ownership),
+        Recreation::Refused(mut result) => {
+            result.needs_polling |= !existing.is_watched();
+            existing.leave(result)
+        }
+    })
 }
 
 /// A live object, beside what the inventory says of it.
@@ -81,17 +92,13 @@ impl<'a> Existing<'a> {
 
     /// Under a policy that goes by what a write would change: why the object is not written, if it is not.
     fn stopped_by_dry_run(&self, ownership: Ownership) -> Result<Option<ApplyResult>, Undecided> {
-        let ObjectInput { desired, policy, dry_run, .. } = *self.input;
+        let ObjectInput { desired, policy, .. } = *self.input;
         let is_takeover = ownership == Ownership::Adoptable;
         let must_match = is_takeover && policy.takeover == Takeover::IfNoDiff;
         if !policy.preview && !must_match && !self.only_reports {
             return Ok(None);
         }
-        let Some(dry_run) = dry_run else {
-            let live = self.live.object.clone();
-            let dry_run = DryRun::Update { desired: desired.clone(), live, reach: reach(ownership) };
-            return Err(Undecided::NeedsDryRun(dry_run));
-        };
+        let dry_run = self.dry_run(ownership)?;
         let differs = !dry_run.diff.is_empty();
         let refusal = match &dry_run.error {
             None => None,
@@ -105,16 +112,45 @@ impl<'a> Existing<'a> {
         } else if differs && self.only_reports {
             drifted("changed")
         } else if policy.preview {
-            refusal.unwrap_or_else(|| preview(is_takeover, differs))
+            match recreate::decide(self.input, self.live, dry_run) {
+                Recreation::Needless => refusal.unwrap_or_else(|| preview(is_takeover, differs)),
+                Recreation::Due => previewed("it would be recreated, since diff has a field that cannot change"),
+                Recreation::Refused(result) if result.needs_polling => {
+                    return Ok(Some(result.with_diff(&dry_run.diff)));
+                }
+                Recreation::Refused(result) => result.outcome,
+            }
         } else {
             return Ok(None);
         };
-        // A change wakes only the Works that own the object.
-        let is_watched = self.has_our_reference && is_managed(&self.live.object);
         let awaits_schema = dry_run.error.is_some() && desired.is_custom();
         let result =
-            if is_watched && !awaits_schema { ApplyResult::new(outcome) } else { ApplyResult::polled(outcome) };
+            if self.is_watched() && !awaits_schema { ApplyResult::new(outcome) } else { ApplyResult::polled(outcome) };
         Ok(Some(result.with_diff(&dry_run.diff)))
+    }
+
+    fn dry_run(&self, ownership: Ownership) -> Result<&DryRunResult, Undecided> {
+        self.input.dry_run.ok_or_else(|| {
+            let desired = self.input.desired.clone();
+            Undecided::NeedsDryRun(DryRun::Update { desired, live: self.live.object.clone(), reach: reach(ownership) })
+        })
+    }
+
+    /// A change wakes only the Works that own the object.
+    fn is_watched(&self) -> bool {
+        self.has_our_reference && is_managed(&self.live.object)
+    }
+
+    fn recreation(&self, ownership: Ownership) -> Result<Recreation, Undecided> {
+        if !recreate::is_allowed(self.input) {
+            return Ok(Recreation::Needless);
+        }
+        let dry_run = self.dry_run(ownership)?;
+        match &dry_run.error {
+            // It has not been validated, so an update might meet the immutable field after all.
+            Some(error) if error.code() != Some(422) => Err(Undecided::Failed(error.clone())),
+            _ => Ok(recreate::decide(self.input, self.live, dry_run)),
+        }
     }
 
     fn leave(&self, result: ApplyResult) -> ObjectDecision {
@@ -123,7 +159,7 @@ impl<'a> Existing<'a> {
         self.decision(Change::None(result), entry.cloned())
     }
 
-    fn update(&self, ownership: Ownership) -> ObjectDecision {
+    fn write(&self, change: Change, ownership: Ownership) -> ObjectDecision {
         // The entry that tells where the object came from.
         let source = match ownership {
             Ownership::Ours => self.input.entry,
@@ -145,8 +181,7 @@ impl<'a> Existing<'a> {
         if ownership == Ownership::HandedOver {
             entry.origin = Some(Origin::Created);
         }
-        let co_owners = self.co_owners.iter().map(|co_owner| co_owner.owner.clone()).collect();
-        self.decision(Change::Update { co_owners, reach: reach(ownership) }, Some(entry))
+        self.decision(change, Some(entry))
     }
 
     fn decision(&self, change: Change, entry: Option<AppliedResource>) -> ObjectDecision {

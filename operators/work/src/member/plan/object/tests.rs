@@ -92,7 +92,7 @@ fn ours(value: &str) -> Value {
 
 fn differs() -> Option<DryRunResult> {
     let difference = Difference { path: "/data/a".into(), live: Some("2".into()), wanted: Some("1".into()) };
-    Some(DryRunResult { diff: vec![difference], error: None })
+    Some(DryRunResult { diff: vec![difference], ..DryRunResult::default() })
 }
 
 /// The reason of a decision that writes nothing.
@@ -121,7 +121,7 @@ fn a_deleted_object_is_only_reported_under_drift_report() {
 fn a_preview_does_not_mind_a_missing_namespace() {
     let mut case = Case::config_map();
     case.policy.preview = true;
-    case.dry_run = Some(DryRunResult { diff: Vec::new(), error: Some(refusal(404, "namespaces \"a\" not found")) });
+    case.dry_run = Some(DryRunResult::of_error(Some(refusal(404, "namespaces \"a\" not found"))));
     assert_eq!(left(&case.absent(None)), Some(Reason::Preview));
 }
 
@@ -145,7 +145,7 @@ fn a_job_that_was_deleted_while_it_ran_is_run_again() {
 #[test]
 fn a_job_that_the_watch_still_shows_is_waited_for() {
     let mut case = Case::expiring_job();
-    case.watched.summary = Some(Arc::new(Summary::of(&ours("1"))));
+    case.watched.summary = Some(Arc::new(Summary::of(&ours("1"), None)));
     assert_eq!(left(&case.absent(None)), Some(Reason::Progressing));
 }
 
