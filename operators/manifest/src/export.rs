@@ -1,6 +1,8 @@
 //! Which live objects can be copied to another cluster, and what they must leave behind.
 
-use pennant_api::names::{AGENT_NAMESPACE, FLEET_NAMESPACE, GROUP, HUB_NAMESPACE, WORK_GROUP, member_of};
+use pennant_api::names::{
+    AGENT_NAMESPACE, CONTENT_NAMESPACE, FLEET_NAMESPACE, GROUP, HUB_NAMESPACE, STATE_NAMESPACE, WORK_GROUP, member_of,
+};
 use serde_json::Value;
 
 use crate::{
@@ -52,9 +54,10 @@ pub fn kind_travels(group: &str, kind: &str) -> bool {
     )
 }
 
-/// False for the namespaces in which Pennant keeps credentials.
+/// False for the namespaces in which Pennant keeps credentials, charts and their renders.
 pub fn namespace_travels(name: &str) -> bool {
-    ![HUB_NAMESPACE, AGENT_NAMESPACE, FLEET_NAMESPACE].contains(&name) && member_of(name).is_none()
+    ![HUB_NAMESPACE, AGENT_NAMESPACE, FLEET_NAMESPACE, CONTENT_NAMESPACE, STATE_NAMESPACE].contains(&name)
+        && member_of(name).is_none()
 }
 
 pub fn has_controller(object: &Value) -> bool {
@@ -249,6 +252,7 @@ mod tests {
             core("Endpoints", json!({"managedFields": [{"manager": "kube-controller-manager"}]})),
             core("ConfigMap", json!({"name": "kube-root-ca.crt"})),
             core("Secret", json!({"name": "join", "namespace": "pennant-member-a"})),
+            core("Secret", json!({"name": "render", "namespace": "pennant-agent-state"})),
             core("ConfigMap", json!({"name": "istio-ca-root-cert"})),
             core("ConfigMap", json!({"managedFields": [{"manager": "kube-apiserver"}]})),
             core("Service", json!({"name": "kubernetes", "namespace": "default"})),

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::Namespace;
 use pennant_api::{
-    names::AGENT_NAMESPACE,
+    names::{AGENT_NAMESPACE, STATE_NAMESPACE},
     registration::{
         AgentSpec,
         names::{HUB_JOIN_SECRET, KUBECONFIG_KEY},
@@ -23,7 +23,10 @@ use crate::{
 
 /// What is the same for every member, rendered once: it is most of the text.
 static SHARED: LazyLock<String> = LazyLock::new(|| {
-    yaml::documents([namespace()].iter().chain(&definitions()).chain(&rights::accounts()).chain(&rights::of_agent()))
+    let home = [namespace(AGENT_NAMESPACE)];
+    yaml::documents(
+        home.iter().chain(&definitions()).chain(&rights::accounts()).chain(&rights::of_agent()).chain(&agent_state()),
+    )
 });
 
 /// The text of agent.yaml, in the two parts between which the Secret goes.
@@ -58,8 +61,14 @@ pub fn fixed_rights() -> Vec<Value> {
     rights::accounts().into_iter().chain(rights::of_agent()).chain(of_queries).collect()
 }
 
-pub(crate) fn namespace() -> Value {
-    to_json(&Namespace { metadata: object::cluster_scoped(AGENT_NAMESPACE), ..Namespace::default() })
+/// The namespace in which the agent keeps renders, and its rights there. The settings Work leaves them out, so that no
+/// Work ever owns what would take every generated password with it.
+pub fn agent_state() -> Vec<Value> {
+    [namespace(STATE_NAMESPACE)].into_iter().chain(rights::over_state()).collect()
+}
+
+pub(crate) fn namespace(name: &str) -> Value {
+    to_json(&Namespace { metadata: object::cluster_scoped(name), ..Namespace::default() })
 }
 
 /// The AppliedWork CRD and the admission policy that guards it.

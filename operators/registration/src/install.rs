@@ -1,7 +1,7 @@
 //! Puts the agent on a member and takes it off again, for `spec.bootstrap`, `pennant join` and `pennant leave`.
 
 use pennant_api::{
-    names::AGENT_NAMESPACE,
+    names::{AGENT_NAMESPACE, STATE_NAMESPACE},
     registration::{
         AgentSpec,
         names::{AGENT, HUB_CREDENTIAL_SECRET, HUB_JOIN_SECRET, KUBECONFIG_KEY},
@@ -117,7 +117,8 @@ pub async fn removal_stages(member: &Cluster) -> Result<[Vec<Path>; 3]> {
     for binding in member.list(&bindings, Rendering::Objects).await? {
         objects.extend(rights::granting(binding.decode::<Value>()?["roleRef"]["name"].as_str().unwrap_or_default()));
     }
-    objects.push(bundle::namespace());
+    // The agent's own goes last, since it is what tells a second try that there is something left to remove.
+    objects.extend([STATE_NAMESPACE, AGENT_NAMESPACE].map(bundle::namespace));
     let is_early = |object: &&Value| object["kind"] == *kinds::CRD.kind || object["aggregationRule"].is_object();
     let (early, rest): (Vec<_>, Vec<_>) = objects.iter().partition(is_early);
     let paths = |objects: Vec<&Value>| objects.into_iter().map(path_of).collect::<Result<Vec<_>>>();

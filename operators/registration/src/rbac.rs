@@ -71,8 +71,12 @@ pub fn part(name: &str, label: &str, rules: Vec<PolicyRule>) -> ClusterRole {
 
 /// Binds a Role in the account's namespace. The binding has the Role's name.
 pub fn role_binding(role: &str, account: Account) -> RoleBinding {
+    role_binding_in(account.namespace, role, account)
+}
+
+pub fn role_binding_in(namespace: &str, role: &str, account: Account) -> RoleBinding {
     RoleBinding {
-        metadata: namespaced(account.namespace, role),
+        metadata: namespaced(namespace, role),
         role_ref: role_ref("Role", role),
         subjects: Some(vec![subject(account)]),
     }

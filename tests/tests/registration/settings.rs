@@ -78,6 +78,23 @@ fn queries_cannot_write_or_read_secrets() {
 }
 
 #[test]
+fn the_agent_keeps_secrets_in_its_state_namespace_and_nothing_else_there() {
+    const STATE: &str = "pennant-agent-state";
+    let member = &*MEMBER.take();
+    let agent = member.as_account("pennant-agent", "pennant-agent");
+    let object = |kind: &str, namespace: &str| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "render", "namespace": namespace}});
+    agent.apply(&object("Secret", STATE));
+    assert_eq!(agent.list("secrets", STATE)[0]["metadata"], agent.get("secret", STATE, "render")["metadata"]);
+    let query = member.as_account("pennant-agent", "pennant-query");
+    assert_eq!(query.try_get("secret", STATE, "render").unwrap_err().code, 403);
+    agent.delete("secret", STATE, "render");
+    for refused in [object("Secret", "default"), object("Secret", "pennant-agent"), object("ServiceAccount", STATE)] {
+        assert_eq!(agent.try_create(&refused).unwrap_err().code, 403, "{refused}");
+    }
+    assert_eq!(agent.try_delete("namespace", "", STATE).unwrap_err().code, 403);
+}
+
+#[test]
 fn settings_travel_in_a_work_that_leaves_no_trace() {
     let member = &*MEMBER.take();
     let uid = deployment(member)["metadata"]["uid"].take();

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use pennant_api::{
-    names::{AGENT_NAMESPACE, QUERY_ACCOUNT, WORK_ACCOUNT, WORK_GROUP},
+    names::{AGENT_NAMESPACE, QUERY_ACCOUNT, STATE_NAMESPACE, WORK_ACCOUNT, WORK_GROUP},
     registration::{
         Access, AgentSpec,
         names::{AGENT, AGGREGATE_TO_QUERY_LABEL, HUB_CREDENTIAL_SECRET, HUB_JOIN_SECRET},
@@ -54,6 +54,14 @@ pub fn of_agent() -> Vec<Value> {
         to_json(&rbac::role_binding(AGENT, AGENT_IDENTITY)),
         to_json(&rbac::aggregate(REVOKER, REVOKER_LABEL)),
         to_json(&rbac::cluster_role_binding(REVOKER, REVOKER, AGENT_IDENTITY)),
+    ]
+}
+
+pub fn over_state() -> [Value; 2] {
+    let secrets = vec![rule("", &["secrets"], &["get", "list", "create", "patch", "delete"])];
+    [
+        to_json(&rbac::role(STATE_NAMESPACE, AGENT, secrets)),
+        to_json(&rbac::role_binding_in(STATE_NAMESPACE, AGENT, AGENT_IDENTITY)),
     ]
 }
 
