@@ -12,7 +12,8 @@ export ROOT PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$TOOLS/bin:$PATH
 KUBERNETES_VERSION=1.34.3
 ETCD_VERSION=3.6.5
 COREDNS_VERSION=1.12.1
-HELM_VERSION=4.0.0
+# The checksums in helm.sh go with it.
+HELM_VERSION=4.2.0
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -73,7 +74,7 @@ conda_package() {
     kubectl) echo "kubernetes-client=${KUBERNETES_VERSION%.*}" ;;
     kubelet | kube-proxy) echo "kubernetes-node=${KUBERNETES_VERSION%.*}" ;;
     kube-*) echo "kubernetes-server=${KUBERNETES_VERSION%.*}" ;;
-    helm) echo "kubernetes-helm>=${HELM_VERSION%%.*}" ;;
+    helm) echo "kubernetes-helm>=${HELM_VERSION%.*}" ;;
     cnitool) echo cni-plugins ;;
     # The version that Argo CD has.
     lua) echo lua=5.1 ;;

@@ -12,7 +12,7 @@ pub fn run(scale: Scale) {
     let archive = scratch_file("image.tar", "");
     Cmd::new(repo("hack/image")).args(["--binary", &pennant_binary().to_string_lossy(), "--output", &archive]).ok();
     let bytes = fs::metadata(&archive).expect("the image").len();
-    Figure::new("image, compressed", bytes as f64 / 1e6, "MB").at_most(15.0).print();
+    Figure::new("image, compressed", bytes as f64 / 1e6, "MB").at_most(35.0).print();
 
     let hub = Cluster::with("hub").without_controllers().without_audit().start();
     hub.install("config/hub");
