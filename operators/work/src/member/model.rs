@@ -8,6 +8,7 @@ pub mod desired;
 pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
+pub mod gates;
 pub mod handover;
 pub mod hidden;
 mod ignore;

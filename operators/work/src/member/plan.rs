@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `start` | whether the Work can be acted on; one that is being deleted goes straight to `prune` |
 //! | `resolve` | which object each manifest means |
-//! | `apply` | batch by batch, what to read, record and write; `object` has the rules for one object |
+//! | `apply` | batch by batch, what to read, record and write; `object` has the rules for one object, and `waves` for when its turn comes |
 //! | `assess` | how each manifest stands |
 //! | `prune` | step by step, what to remove; `deletion` has the rules for one object, and `clearance` asks the hub |
 //! | `finish` | what the AppliedWork keeps |
@@ -31,6 +31,7 @@ mod rewind;
 mod start;
 mod step;
 mod takeover;
+mod waves;
 
 pub use deletion::Decision;
 pub use memory::Memory;

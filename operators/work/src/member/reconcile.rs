@@ -11,7 +11,7 @@ use pennant_runtime::{KeyedState, Next, backoff};
 use super::{
     agent::Agent,
     execute::{announce, execute},
-    model::{manifest_status::PassResult, work::Work},
+    model::{gates::Gates, manifest_status::PassResult, work::Work},
     observe::Observer,
     plan::{self, Memory, Now, Pass, PassInput, Plan, Requeue, Resume},
     report::{Headline, Publisher, Report},
@@ -57,6 +57,7 @@ impl Reconciler {
             hub_namespace: agent.hub_namespace.clone(),
             applied_work: agent.applied_work(&name),
             memory,
+            gates: Gates::default(),
             now: now(),
             backoff: backoff::after,
         });

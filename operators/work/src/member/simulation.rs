@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use self::caches::Caches;
 use super::{
+    model::gates::Gates,
     plan::{self, Memory, Now, Pass, PassInput, Plan},
     report::Report,
 };
@@ -75,6 +76,7 @@ impl Agent {
             hub_namespace: self.hub_namespace.clone(),
             applied_work: self.caches.applied_work(member, name),
             memory: self.memories.remove(name).unwrap_or_default(),
+            gates: Gates::default(),
             now,
             backoff: backoff_without_jitter,
         });

@@ -2,7 +2,7 @@
 
 use pennant_api::{
     names::PLACEMENT_LABEL,
-    placement::{CONFIRM_REMOVAL_ANNOTATION, REVISION_ANNOTATION},
+    placement::{CONFIRM_REMOVAL_ANNOTATION, RETRY_ANNOTATION, REVISION_ANNOTATION},
     work::{CLEARANCE_ANNOTATION, Clearance, DELIVERY_ANNOTATION},
 };
 use pennant_runtime::{Digest, Metadata};
@@ -13,16 +13,22 @@ pub struct Delivery {
     pub placement: Option<String>,
     /// Rises from one delivery to the next, and is the same in all parts of one.
     pub number: i64,
+    /// How many Works the delivery has.
+    pub parts: usize,
     /// The value that confirms a held removal. A placement's is the same on all clusters, for one revision.
     pub token: String,
     /// The value that someone has put on the Work.
     confirmation: Option<String>,
     pub clearance: Option<Clearance>,
+    /// The value of `pennant.dev/retry` on the Work.
+    pub retry: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Stamp {
     at: i64,
+    #[serde(default)]
+    parts: usize,
 }
 
 impl Delivery {
@@ -36,9 +42,11 @@ impl Delivery {
         };
         Self {
             placement,
+            parts: stamp.as_ref().map_or(1, |stamp| stamp.parts),
             number: stamp.map_or(work.generation, |stamp| stamp.at),
             token: token.short(),
             confirmation: annotation(CONFIRM_REMOVAL_ANNOTATION).map(str::to_owned),
+            retry: annotation(RETRY_ANNOTATION).map(str::to_owned),
             clearance: annotation(CLEARANCE_ANNOTATION).and_then(|json| serde_json::from_str(json).ok()),
         }
     }

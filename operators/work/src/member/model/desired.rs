@@ -32,6 +32,8 @@ pub struct DesiredObject {
     /// The manifest's position in the Work.
     pub ordinal: usize,
     pub manifest: Arc<Manifest>,
+    /// It is one of a chart's.
+    pub is_rendered: bool,
     pub identity: Identity,
     pub kind: Arc<Kind>,
     /// The fields that keep their live value: those of `policy.ignore`, and the replicas under an autoscaler.

@@ -22,6 +22,7 @@ pub fn desired(kind: &Kind, mut body: Value) -> Arc<DesiredObject> {
     Arc::new(DesiredObject {
         ordinal: 0,
         manifest,
+        is_rendered: false,
         identity,
         kind: Arc::new(kind.clone()),
         ignored: Vec::new(),

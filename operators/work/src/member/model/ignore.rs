@@ -7,6 +7,7 @@ use pennant_manifest::{
 };
 
 /// An entry of `policy.ignore`, with its paths parsed.
+#[derive(Clone)]
 pub struct IgnoreRule {
     selector: Ignore,
     paths: Vec<Pointer>,

@@ -1,6 +1,6 @@
 //! One manifest of a Work: checked once, cleaned, and held as compact text.
 
-use pennant_api::work::RECREATE_ANNOTATION;
+use pennant_api::work::{RECREATE_ANNOTATION, WAVE_ANNOTATION};
 use pennant_manifest::{
     Identity, digest::digest, identity::group_and_version, normalize::has_empty_values, strip::strip,
 };
@@ -26,6 +26,9 @@ pub struct Manifest {
     pub uses: Box<[String]>,
     /// It states a value such as `false`, of which the API server stores nothing, so that no digest shows it.
     pub has_empty_values: bool,
+    pub wave: i32,
+    /// It is a Namespace or CRD without a wave of its own, which the objects of any wave may need.
+    pub precedes_waves: bool,
     text: Box<str>,
 }
 
@@ -43,6 +46,9 @@ impl Manifest {
                 (Identity { kind, name, ..Identity::default() }, Some(flaw.to_string()))
             }
         };
+        let stated_wave = wave(body);
+        let flaw = flaw.or_else(|| stated_wave.clone().err());
+        let stated_wave = stated_wave.unwrap_or_default();
         let api_version = bounded(&body["apiVersion"]);
         strip(body);
         // The identity has it, and a manifest is the same however it came by its namespace.
@@ -52,6 +58,8 @@ impl Manifest {
         let expires = is_job(&identity) && !body["spec"]["ttlSecondsAfterFinished"].is_null();
         let has_empty_values = has_empty_values(body);
         Self {
+            wave: stated_wave.unwrap_or(0),
+            precedes_waves: stated_wave.is_none() && (identity.is("", "Namespace") || is_crd(&identity)),
             identity,
             api_version,
             flaw,
@@ -69,10 +77,25 @@ impl Manifest {
     }
 }
 
+fn wave(body: &Value) -> Result<Option<i32>, String> {
+    let stated = &body["metadata"]["annotations"][WAVE_ANNOTATION];
+    if stated.is_null() {
+        return Ok(None);
+    }
+    match stated.as_str().and_then(|text| text.trim().parse::<i16>().ok()) {
+        Some(wave) => Ok(Some(wave.into())),
+        None => Err(format!("{WAVE_ANNOTATION} must be a whole number from -32768 to 32767 in quotes, such as \"1\"")),
+    }
+}
+
 fn metadata_flaw(body: &Value) -> Option<String> {
     let is_no_map = |field: &&str| !body["metadata"][field].is_object() && !body["metadata"][field].is_null();
     let field = ["labels", "annotations"].into_iter().find(is_no_map)?;
     Some(format!("metadata.{field} must be a map"))
+}
+
+pub fn is_hook(body: &Value) -> bool {
+    body["metadata"]["annotations"]["helm.sh/hook"].is_string()
 }
 
 pub fn is_job(object: &Identity) -> bool {

@@ -7,8 +7,8 @@ use std::{
 };
 
 use pennant_api::{
-    Reason,
-    work::{MAX_WEIGHT, Policy, Removal, WorkSpec, stored_size, weight},
+    Reason, condition,
+    work::{APPLIED, MAX_WEIGHT, Policy, Removal, WorkChart, WorkSpec, WorkStatus, stored_size, weight},
 };
 use pennant_expression::health;
 use pennant_manifest::{Identity, pointer::Pointer};
@@ -24,6 +24,7 @@ use super::{
 };
 use crate::work_deletion::WorkDeletion;
 
+#[derive(Clone)]
 pub struct Work {
     pub name: String,
     pub uid: String,
@@ -31,15 +32,27 @@ pub struct Work {
     pub deletion: Option<WorkDeletion>,
     pub delivery: Delivery,
     pub spec: Arc<Spec>,
-    pub status: Option<Box<RawValue>>,
+    pub status: Option<Arc<RawValue>>,
+    /// It has charts whose objects will be known in a moment.
+    pub awaits_render: bool,
 }
 
+#[derive(Clone)]
 pub struct Spec {
     digest: Digest,
     /// When the agent first saw this generation.
     pub first_seen: Instant,
     pub policy: Policy,
+    /// Those that the Work lists, and then any that its charts have rendered.
     pub manifests: Vec<Arc<Manifest>>,
+    /// How many of them it lists.
+    pub listed: usize,
+    /// The bytes that the spec, and the status of what it lists, take on the hub.
+    pub weight: usize,
+    pub charts: Arc<[WorkChart]>,
+    /// The hooks among what it lists, which are not in `manifests`. `None` unless it asks for them to be run.
+    pub hooks: Option<Vec<Arc<Manifest>>>,
+    pub retry: Option<String>,
     /// Why nothing may be applied.
     pub flaw: Option<Outcome>,
     /// The workloads that the Work's own autoscalers scale.
@@ -58,7 +71,7 @@ impl Work {
             metadata: Metadata,
             #[serde(borrow)]
             spec: Option<&'a RawValue>,
-            status: Option<Box<RawValue>>,
+            status: Option<Arc<RawValue>>,
         }
         let Stored { metadata, spec, status } = item.decode().ok()?;
         let digest = Digest::of_json(&(&metadata.uid, metadata.generation, spec));
@@ -69,7 +82,8 @@ impl Work {
         let deletion = WorkDeletion::of(&metadata);
         let delivery = Delivery::of(&metadata);
         let Metadata { uid, generation, .. } = metadata;
-        Some(Self { name: item.key.name.clone(), uid, generation, deletion, delivery, spec, status })
+        let awaits_render = !spec.charts.is_empty();
+        Some(Self { name: item.key.name.clone(), uid, generation, deletion, delivery, spec, status, awaits_render })
     }
 
     /// The manifest of an object, unless the Work is on its way out.
@@ -89,6 +103,33 @@ impl Work {
     /// Whether it is another Work of the same placement.
     pub fn is_other_part_of(&self, other: &Self) -> bool {
         self.name != other.name && self.delivery.has_same_placement(&other.delivery)
+    }
+
+    /// Whether these other parts are all that its delivery has, and have that delivery too.
+    pub fn has_all_parts(&self, others: &[&Self]) -> bool {
+        let arrived = others.iter().filter(|other| other.stays() && other.delivery.number == self.delivery.number);
+        arrived.count() + 1 >= self.delivery.parts
+    }
+
+    /// Whether it may be about to want any object.
+    pub fn is_rendering(&self) -> bool {
+        self.awaits_render && self.deletion.is_none() && self.spec.flaw.is_none()
+    }
+
+    /// What the agent has reported about this generation.
+    pub fn current_status(&self) -> Option<WorkStatus> {
+        let status: WorkStatus = serde_json::from_str(self.status.as_ref()?.get()).ok()?;
+        Some(status).filter(|status| status.observed_generation == self.generation)
+    }
+
+    /// By what the agent has reported.
+    pub fn has_unfinished_charts(&self) -> bool {
+        if self.spec.charts.is_empty() {
+            return false;
+        }
+        let conditions = self.current_status().unwrap_or_default().conditions;
+        let reasons = [Reason::Rendering, Reason::RenderFailed, Reason::HookRunning, Reason::HookFailed];
+        condition::find(&conditions, APPLIED).is_none_or(|applied| reasons.into_iter().any(|it| applied.has_reason(it)))
     }
 
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
@@ -119,7 +160,8 @@ impl Spec {
     }
 
     fn new(spec: WorkSpec, flaw: Option<Outcome>, digest: Digest, now: Instant) -> Self {
-        let mut flaw = flaw.or_else(|| flaw_of(&spec));
+        let weight = weight_of(&spec);
+        let mut flaw = flaw.or_else(|| flaw_of(&spec, weight));
         // Without a policy to go by, nothing is ever deleted.
         let careful = || Policy { prune: Removal::None, deletion: Removal::None, ..Policy::default() };
         let policy = spec.policy.unwrap_or_else(careful);
@@ -136,29 +178,49 @@ impl Spec {
         });
         let hidden = Arc::new(Hidden::new(&spec.workload.hidden));
         let default_namespace = spec.workload.default_namespace.as_deref().unwrap_or("default");
-        let mut manifests = Vec::with_capacity(spec.workload.manifests.len());
-        let mut autoscaled = HashSet::new();
-        let mut ordinals_by_name = HashMap::<_, Vec<_>>::new();
-        for (ordinal, mut body) in spec.workload.manifests.into_iter().enumerate() {
-            let manifest = Manifest::new(&mut body, default_namespace);
-            if manifest.identity.is("autoscaling", "HorizontalPodAutoscaler") {
-                autoscaled.insert(manifest::scale_target(&manifest.identity.namespace, &body));
-            }
-            ordinals_by_name.entry(manifest.identity.name.clone()).or_default().push(ordinal);
-            manifests.push(Arc::new(manifest));
-        }
-        Self {
+        let mut read = Self {
             digest,
             first_seen: now,
             policy,
-            manifests,
+            manifests: Vec::with_capacity(spec.workload.manifests.len()),
+            listed: 0,
+            weight,
+            charts: spec.workload.charts.into(),
+            hooks: spec.workload.hooks.then(Vec::new),
+            retry: spec.workload.retry,
             flaw,
-            autoscaled,
+            autoscaled: HashSet::new(),
             health_rules,
             hidden,
             ignore_rules,
-            ordinals_by_name,
+            ordinals_by_name: HashMap::new(),
+        };
+        for mut body in spec.workload.manifests {
+            let manifest = Arc::new(Manifest::new(&mut body, default_namespace));
+            match &mut read.hooks {
+                Some(hooks) if manifest.flaw.is_none() && manifest::is_hook(&body) => hooks.push(manifest),
+                _ => read.add(manifest),
+            }
         }
+        read.listed = read.manifests.len();
+        read
+    }
+
+    pub fn add(&mut self, manifest: Arc<Manifest>) {
+        if manifest.identity.is("autoscaling", "HorizontalPodAutoscaler") {
+            self.autoscaled.insert(manifest::scale_target(&manifest.identity.namespace, &manifest.body()));
+        }
+        self.ordinals_by_name.entry(manifest.identity.name.clone()).or_default().push(self.manifests.len());
+        self.manifests.push(manifest);
+    }
+
+    pub fn has_waves(&self) -> bool {
+        self.manifests.iter().any(|manifest| manifest.wave != 0)
+    }
+
+    /// Whether it has charts, or asks for hooks to be run.
+    pub fn has_releases(&self) -> bool {
+        !self.charts.is_empty() || self.hooks.is_some()
     }
 
     pub fn manifest_of(&self, object: &Identity) -> Option<&Manifest> {
@@ -186,12 +248,21 @@ fn too_old(cause: &str) -> Outcome {
     Outcome::stalled(Reason::AgentTooOld, format!("{cause}; upgrade the member's agent"))
 }
 
-fn flaw_of(spec: &WorkSpec) -> Option<Outcome> {
+fn weight_of(WorkSpec { workload, policy }: &WorkSpec) -> usize {
+    let charts = workload.charts.iter().map(stored_size);
+    workload.manifests.iter().map(weight).chain(charts).sum::<usize>() + stored_size(&json!(policy))
+}
+
+fn flaw_of(spec: &WorkSpec, size: usize) -> Option<Outcome> {
     if spec.policy.is_none() {
         let message = "the hub's Work CRD is another project's, and drops spec.policy; install Pennant's CRDs over it";
         return Some(Outcome::stalled(Reason::InvalidSpec, message));
     }
-    let size = spec.workload.manifests.iter().map(weight).sum::<usize>() + stored_size(&json!(spec.policy));
+    let mut releases = HashSet::new();
+    if let Some(chart) = spec.workload.charts.iter().find(|chart| !releases.insert((&chart.namespace, &chart.name))) {
+        let message = format!("release {}/{} is in charts twice; remove one", chart.namespace, chart.name);
+        return Some(Outcome::stalled(Reason::InvalidSpec, message));
+    }
     if size > MAX_WEIGHT {
         let message = format!(
             "the manifests and their status take {size} bytes, and a Work holds {MAX_WEIGHT}; split them over several \

@@ -16,7 +16,6 @@ use super::{
     deletion::refusal_digest,
     memory::Check,
     pass::Pass,
-    prune,
     step::{Look, Plan, Then},
 };
 use crate::member::{
@@ -33,17 +32,19 @@ use crate::member::{
 /// The object that a manifest means, or why it means none.
 pub type Resolution = Result<Arc<DesiredObject>, ApplyResult>;
 
-pub fn start(pass: &mut Pass, resolutions: Vec<Resolution>) -> Plan {
+type Assessed = Then<Vec<ManifestStatus>>;
+
+pub fn start(pass: &mut Pass, resolutions: Vec<Resolution>, assessed: Assessed) -> Plan {
     let classes: BTreeSet<_> =
         resolutions.iter().flatten().filter_map(|desired| storage_class(pass, desired)).collect();
     if classes.is_empty() {
-        return check_rights(pass, resolutions, classes);
+        return check_rights(pass, resolutions, classes, assessed);
     }
     let asked = classes.len();
     let then = Then::new(move |pass, late_binding: BTreeSet<String>| {
         // A class may yet appear.
         pass.requeue.with_backoff |= late_binding.len() < asked;
-        check_rights(pass, resolutions, late_binding)
+        check_rights(pass, resolutions, late_binding, assessed)
     });
     Plan::Observe(Look::LateBindingClasses(classes, then))
 }
@@ -55,13 +56,19 @@ fn storage_class(pass: &Pass, desired: &DesiredObject) -> Option<String> {
     if desired.is_applied_in(entry) { Some(class.clone()) } else { None }
 }
 
-fn check_rights(pass: &mut Pass, resolutions: Vec<Resolution>, late_binding: BTreeSet<String>) -> Plan {
+fn check_rights(
+    pass: &mut Pass,
+    resolutions: Vec<Resolution>,
+    late_binding: BTreeSet<String>,
+    assessed: Assessed,
+) -> Plan {
     let is_applied =
         |desired: &&Arc<DesiredObject>| pass.memory.check(desired).is_some_and(|check| check.result.is_ready());
     let applied = resolutions.iter().flatten().filter(is_applied).cloned().collect();
     let then = Then::new(move |pass, unwritable: HashSet<usize>| {
         pass.requeue.with_backoff |= !unwritable.is_empty();
-        assess(pass, &resolutions, &late_binding, &unwritable)
+        let manifests = assess(pass, &resolutions, &late_binding, &unwritable);
+        assessed.plan(pass, manifests)
     });
     Plan::Observe(Look::Unwritable(applied, then))
 }
@@ -71,7 +78,7 @@ fn assess(
     resolutions: &[Resolution],
     late_binding: &BTreeSet<String>,
     unwritable: &HashSet<usize>,
-) -> Plan {
+) -> Vec<ManifestStatus> {
     let mut manifests = Vec::with_capacity(resolutions.len());
     for (ordinal, resolution) in resolutions.iter().enumerate() {
         match resolution {
@@ -102,7 +109,7 @@ fn assess(
     if !pass.policy().preview {
         note_refusals(pass, resolutions);
     }
-    prune::after_delivery(pass, manifests)
+    manifests
 }
 
 /// Until a workload has rolled out, its old pods may use what its earlier manifests named.
@@ -126,7 +133,10 @@ fn note_refusals(pass: &mut Pass, resolutions: &[Resolution]) {
     };
     let mut refusals = Vec::new();
     for (manifest, resolution) in pass.work.spec.manifests.iter().zip(resolutions) {
-        if !resolution.as_ref().is_ok_and(is_applied) {
+        // One that waits for its turn has not been refused, and must hold pruning up in later deliveries too.
+        let is_waiting =
+            |desired: &Arc<DesiredObject>| pass.memory.check(desired).is_some_and(|check| check.is_waiting);
+        if !resolution.as_ref().is_ok_and(|desired| is_applied(desired) || is_waiting(desired)) {
             let manifest = refusal_digest(manifest);
             let since = earlier.get(&manifest).copied().unwrap_or(pass.work.delivery.number);
             refusals.push(Refusal { manifest, since });
@@ -160,7 +170,9 @@ fn status(
         (Some(_), None) => Outcome::reconciling(Reason::NotFound, "it is not on the member"),
     };
     let helm_release = check.summary.as_ref().and_then(|summary| summary.helm_release.as_deref());
+    // Every object of a chart has Helm's marks, so there the Work says once whether Helm still has a record.
     if applied.is_ready()
+        && !desired.is_rendered
         && let Some(Key { namespace, name }) = helm_release
     {
         applied.outcome.message = format!(

@@ -38,6 +38,7 @@ pub struct Tracked {
 /// Whether the object has to be read. If not, its check is brought up to date from the watch.
 pub fn is_due(pass: &mut Pass, object: &Tracked) -> bool {
     let Tracked { desired, watched } = object;
+    let wait = pass.wait_of(desired);
     let Some(check) = pass.memory.check_mut(desired) else {
         if !is_as_recorded(pass, object) {
             return true;
@@ -45,6 +46,11 @@ pub fn is_due(pass: &mut Pass, object: &Tracked) -> bool {
         store(pass, object, ApplyResult::applied(), watched.summary.clone(), None);
         return false;
     };
+    match wait {
+        Some(wait) if check.is_waiting => check.result.outcome = wait,
+        None if check.is_waiting => return true,
+        _ => {}
+    }
     // A conflict can end with a change to another Work alone.
     let has_expired = check.result.outcome.reason == Reason::Conflict
         || check.retry_at.map_or(watched.is_refused, |retry_at| retry_at <= pass.now.instant);
@@ -74,6 +80,11 @@ fn is_as_recorded(pass: &Pass, Tracked { desired, watched }: &Tracked) -> bool {
 /// Takes a decision into the inventory. Returns whether it is one to write now; if not, the object's check is stored.
 pub fn accept(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) -> bool {
     let is_write = !matches!(decision.change, Change::None(_));
+    if is_write && let Some(wait) = pass.wait_of(&object.desired) {
+        store(pass, object, ApplyResult::new(wait), summarize(decision.live.as_deref()), None);
+        pass.memory.check_mut(&object.desired).iter_mut().for_each(|check| check.is_waiting = true);
+        return false;
+    }
     if is_write && is_held_back(pass, object, decision) {
         return false;
     }
@@ -187,6 +198,7 @@ fn store(
         watched_content,
         ignored_fields: desired.ignored.len(),
         polls,
+        is_waiting: false,
         drift_backoff: earlier.and_then(|earlier| earlier.drift_backoff),
     });
 }

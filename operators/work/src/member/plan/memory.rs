@@ -34,6 +34,8 @@ pub(super) struct Check {
     /// How many times in a row it had to be polled.
     pub polls: u32,
     pub drift_backoff: Option<DriftBackoff>,
+    /// A write is due, and waits for a wave, a render or a hook.
+    pub is_waiting: bool,
 }
 
 impl Memory {

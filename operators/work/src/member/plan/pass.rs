@@ -6,11 +6,21 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use pennant_api::work::{AppliedWorkSpec, AppliedWorkStatus, Policy};
+use pennant_api::{
+    Reason,
+    work::{AppliedWorkSpec, AppliedWorkStatus, Policy},
+};
+use pennant_runtime::{Key, Outcome};
 
 use super::memory::Memory;
 use crate::member::model::{
-    applied_work::AppliedWork, inventory::Inventory, owners::Owner, work::Work, writes::Notice,
+    applied_work::AppliedWork,
+    desired::DesiredObject,
+    gates::{Farewell, Gates},
+    inventory::Inventory,
+    owners::Owner,
+    work::Work,
+    writes::Notice,
 };
 
 /// One moment, on both clocks.
@@ -29,6 +39,7 @@ pub struct PassInput {
     pub hub_namespace: Arc<str>,
     pub applied_work: Option<Arc<AppliedWork>>,
     pub memory: Memory,
+    pub gates: Gates,
     pub now: Now,
     pub backoff: Backoff,
 }
@@ -51,6 +62,11 @@ pub struct Pass {
     pub(super) inventory: Inventory,
     /// The member has no trace of this Work.
     pub(super) is_new: bool,
+    pub(super) gates: Arc<Gates>,
+    /// The last wave that may go ahead: all before it are available. `None` if the Work has no waves.
+    pub open_wave: Option<i32>,
+    /// What has been decided for the releases in `gates.uninstalls`.
+    pub farewells: Vec<(Key, Farewell)>,
     /// For the caller to drain, each time that it has planned.
     pub notices: Vec<Notice>,
     pub requeue: Requeue,
@@ -58,7 +74,7 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub fn new(PassInput { work, hub_namespace, applied_work, memory, now, backoff }: PassInput) -> Self {
+    pub fn new(PassInput { work, hub_namespace, applied_work, memory, gates, now, backoff }: PassInput) -> Self {
         let lost = memory.applied_work.as_ref().filter(|lost| lost.status.work_uid.as_ref() == Some(&work.uid));
         let known = applied_work.as_ref().or(lost);
         let status = match known {
@@ -68,6 +84,9 @@ impl Pass {
         Self {
             is_new: known.is_none(),
             inventory: Inventory::new(status),
+            gates: Arc::new(gates),
+            open_wave: None,
+            farewells: Vec::new(),
             notices: Vec::new(),
             requeue: Requeue::default(),
             work,
@@ -94,6 +113,19 @@ impl Pass {
 
     pub(super) fn applied_work_spec(&self) -> AppliedWorkSpec {
         AppliedWorkSpec { work_name: self.work.name.clone(), work_namespace: self.hub_namespace.to_string() }
+    }
+
+    /// Why the manifest may not create or change its object yet. One that is in force waits for nothing.
+    pub(super) fn wait_of(&self, desired: &DesiredObject) -> Option<Outcome> {
+        let manifest = &desired.manifest;
+        let awaits_wave = !manifest.precedes_waves && self.open_wave.is_some_and(|open| manifest.wave > open);
+        let wait = match self.gates.waits.get(&desired.ordinal) {
+            Some(cause) => Outcome::clone(cause),
+            None if awaits_wave => Outcome::reconciling(Reason::AwaitingWave, ""),
+            None => return None,
+        };
+        let is_in_force = self.inventory.get(&desired.identity).is_some_and(|entry| desired.is_applied_in(entry));
+        if is_in_force { None } else { Some(wait) }
     }
 
     /// Of several times, the earliest counts.

@@ -3,8 +3,9 @@
 mod held;
 mod steps;
 mod tally;
+mod uninstall;
 
-use pennant_api::Reason;
+use pennant_api::{Reason, work::Removal};
 use pennant_runtime::{Outcome, text};
 
 use self::held::Held;
@@ -38,7 +39,9 @@ pub fn withdraw(pass: &mut Pass) -> Plan {
 pub fn after_delivery(pass: &mut Pass, manifests: Vec<ManifestStatus>) -> Plan {
     let worst = manifest_status::worst(&manifests, |manifest| &manifest.applied.outcome);
     if pass.policy().preview {
-        let applied = preview(worst, &PruneCandidate::all(&pass.work, &pass.inventory));
+        // Without a render, it is not known what a chart would keep.
+        let candidates = if pass.gates.no_pruning.is_none() { candidates(pass) } else { Vec::new() };
+        let applied = preview(worst, &candidates);
         return finish::delivered(pass, PassResult::new(applied, Some(manifests)));
     }
     let then = Then::new(|pass, Unfinished { held, underway }| {
@@ -55,9 +58,12 @@ pub fn after_delivery(pass: &mut Pass, manifests: Vec<ManifestStatus>) -> Plan {
 }
 
 fn remove(pass: &mut Pass, done: Then<Unfinished>) -> Plan {
-    let candidates = PruneCandidate::all(&pass.work, &pass.inventory);
+    let candidates = candidates(pass);
     if candidates.is_empty() {
         return end(pass, Unfinished::default(), done);
+    }
+    if let Some(cause) = pass.gates.no_pruning.clone() {
+        return end(pass, Unfinished { held: None, underway: Some(cause) }, done);
     }
     pass.inventory.header.pruning_since.get_or_insert(pass.work.delivery.number);
     Plan::Observe(Look::OtherWorks(Then::new(|pass, others: Vec<Peer>| {
@@ -65,8 +71,16 @@ fn remove(pass: &mut Pass, done: Then<Unfinished>) -> Plan {
             others.into_iter().partition(|other| other.work.is_other_part_of(&pass.work));
         let (free, held) = held::partition(pass, candidates, &parts, &strangers);
         let then = Then::new(|pass, underway| end(pass, Unfinished { held, underway }, done));
-        steps::start(pass, free, &parts, then)
+        steps::start(pass, free, parts.into_iter().chain(strangers).collect(), then)
     })))
+}
+
+fn candidates(pass: &Pass) -> Vec<PruneCandidate> {
+    let mut candidates = PruneCandidate::all(&pass.work, &pass.inventory);
+    for candidate in candidates.iter_mut().filter(|candidate| pass.gates.never_deleted.contains(&candidate.identity)) {
+        candidate.rule = Removal::None;
+    }
+    candidates
 }
 
 fn end(pass: &mut Pass, unfinished: Unfinished, done: Then<Unfinished>) -> Plan {

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Instant};
 
 use pennant_api::{
     names::{FIELD_MANAGER, MANAGED_LABEL},
-    work::{AppliedResource, KEEP_LABEL},
+    work::{AppliedResource, KEEP_LABEL, PreviousManager},
 };
+use pennant_manifest::tracking::helm_release;
 use pennant_runtime::Key;
 use serde_json::{Value, json};
 
@@ -101,8 +102,10 @@ fn release_patch(release: &Release, object: &Value, entry: &AppliedResource, own
             if has_pennants_keep_label(object) {
                 metadata["labels"][KEEP_LABEL] = Value::Null;
             }
-            if let Some(previous) = &entry.previous_manager
-                && let Some(managed_fields) = field_managers::handed_back(object, previous)
+            // Helm applies on the server, and would conflict over every field that it changes.
+            let helm = || PreviousManager { name: "helm".into(), operation: "Apply".into() };
+            if let Some(previous) = entry.previous_manager.clone().or_else(|| helm_release(object).map(|_| helm()))
+                && let Some(managed_fields) = field_managers::handed_back(object, &previous)
             {
                 metadata["managedFields"] = managed_fields.into();
             }

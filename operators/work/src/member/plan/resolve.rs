@@ -133,7 +133,8 @@ fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<
             ignored.push(Pointer::of(&["spec", "replicas"]));
         }
         let health_rule = spec.health_rules.iter().find(|rule| rule.is_for(&identity.group, &identity.kind)).cloned();
-        Ok(Arc::new(DesiredObject { ordinal, manifest, identity, kind, ignored, health_rule }))
+        let is_rendered = ordinal >= spec.listed;
+        Ok(Arc::new(DesiredObject { ordinal, manifest, is_rendered, identity, kind, ignored, health_rule }))
     };
     kinds.into_iter().enumerate().map(resolve_one).collect()
 }

@@ -23,6 +23,8 @@ pub enum Hold {
     RollingOut(Identity),
     /// The object seems to have been renamed everywhere but in this workload.
     StillNamed(Identity),
+    /// A chart renders far fewer objects than before, as this says.
+    LargeLoss(String),
 }
 
 /// What ends the hold.
@@ -37,6 +39,7 @@ impl fmt::Display for Hold {
             Self::PartBehind(work) => write!(f, "Work {work} has this delivery"),
             Self::RollingOut(workload) => write!(f, "{workload} has rolled out"),
             Self::StillNamed(workload) => write!(f, "{workload} no longer uses it"),
+            Self::LargeLoss(loss) => write!(f, "this is confirmed: {loss}"),
         }
     }
 }
@@ -72,6 +75,10 @@ impl Holds {
             (None, None) => None,
         };
         Self { all, in_use: in_use::holds(parts, strangers, candidates) }
+    }
+
+    pub fn on_all(hold: Hold) -> Self {
+        Self { all: Some(hold), ..Self::default() }
     }
 
     pub fn on(&self, candidate: &PruneCandidate) -> Option<Hold> {

@@ -52,6 +52,9 @@ fn holds(pass: &Pass, candidates: &[PruneCandidate], others: &[Peer], strangers:
     if pass.work.delivery.is_confirmed() {
         return Holds::default();
     }
+    if let Some(loss) = &pass.gates.large_loss {
+        return Holds::on_all(Hold::LargeLoss(loss.clone()));
+    }
     let staying = || others.iter().filter(|other| other.work.deletion.is_none());
     let record = |other: &Peer| other.applied_work.as_ref().map(|stored| stored.status.clone()).unwrap_or_default();
     let inventories: Vec<_> = staying().map(|other| Inventory::new(record(other))).collect();
@@ -92,7 +95,8 @@ impl Held {
             text::bounded(&objects, OBJECTS_BYTES),
             confirm_command(pass),
         );
-        let is_stalled = cause.is_some_and(|cause| cause.verdict == Verdict::Stalled);
+        let is_stalled =
+            matches!(self.hold, Hold::LargeLoss(_)) || cause.is_some_and(|cause| cause.verdict == Verdict::Stalled);
         Outcome::new(if is_stalled { Verdict::Stalled } else { Verdict::Reconciling }, Reason::RemovalHeld, message)
     }
 

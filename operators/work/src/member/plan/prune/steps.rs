@@ -6,7 +6,10 @@ use std::collections::{HashMap, VecDeque};
 use pennant_manifest::Identity;
 use pennant_runtime::{Outcome, Result};
 
-use super::tally::{self, Tally};
+use super::{
+    tally::{self, Tally},
+    uninstall::{self, Evidence},
+};
 use crate::member::{
     model::{
         applied_work::identity,
@@ -26,7 +29,7 @@ use crate::member::{
 /// Plans on with the reason why some objects are left, if any are.
 type Done = Then<Option<Outcome>>;
 
-pub fn start(pass: &mut Pass, candidates: Vec<PruneCandidate>, other_parts: &[Peer], done: Done) -> Plan {
+pub fn start(pass: &mut Pass, candidates: Vec<PruneCandidate>, others: Vec<Peer>, done: Done) -> Plan {
     // Without an AppliedWork, the Work owns nothing.
     let Some(owner) = pass.owner().cloned() else { return done.plan(pass, None) };
     let may_delete = candidates.iter().any(PruneCandidate::may_be_deleted);
@@ -38,18 +41,22 @@ pub fn start(pass: &mut Pass, candidates: Vec<PruneCandidate>, other_parts: &[Pe
         owner,
         answers: clearance::answers(pass),
         is_in_sync_with_hub: false,
-        in_other_parts: other_parts.iter().flat_map(leaving).collect(),
-        waiting: order::for_removing(candidates, |candidate| &candidate.identity),
+        in_other_parts: others
+            .iter()
+            .filter(|other| other.work.is_other_part_of(&pass.work))
+            .flat_map(leaving)
+            .collect(),
+        waiting: order::for_removing(candidates, |candidate| RemovalStep::of(&candidate.identity, &pass.work.spec)),
         blocked_after: None,
         tally: Tally::default(),
         done,
     };
     if !may_delete || steps.answers.is_empty() {
-        return steps.next_batch(pass);
+        return steps.begin(pass, &others);
     }
     Plan::Observe(Look::HubSync(Then::new(move |pass, HubSync { knows_all_works, work }| {
         let is_in_sync_with_hub = knows_all_works && work.is_some_and(|work| work.asks_the_same_as(&pass.work));
-        Steps { is_in_sync_with_hub, ..steps }.next_batch(pass)
+        Steps { is_in_sync_with_hub, ..steps }.begin(pass, &others)
     })))
 }
 
@@ -57,7 +64,7 @@ pub fn start(pass: &mut Pass, candidates: Vec<PruneCandidate>, other_parts: &[Pe
 fn leaving(Peer { work, applied_work }: &Peer) -> impl Iterator<Item = (RemovalStep, Identity)> {
     let records = applied_work.iter().filter(|stored| !stored.terminating && work.spec.flaw.is_none());
     let objects = records.flat_map(|stored| &stored.status.applied_resources).map(|entry| identity(&entry.identifier));
-    objects.filter(|object| work.wants(object).is_none()).map(|object| (RemovalStep::of(&object), object))
+    objects.filter(|object| work.wants(object).is_none()).map(|object| (RemovalStep::of(&object, &work.spec), object))
 }
 
 struct Steps {
@@ -73,9 +80,19 @@ struct Steps {
 }
 
 impl Steps {
+    fn begin(self, pass: &mut Pass, others: &[Peer]) -> Plan {
+        let candidates = self.waiting.iter().flatten().collect();
+        let evidence =
+            Evidence { candidates, answers: &self.answers, is_in_sync_with_hub: self.is_in_sync_with_hub, others };
+        match uninstall::check(pass, &evidence) {
+            Some(cause) => self.done.plan(pass, Some(cause)),
+            None => self.next_batch(pass),
+        }
+    }
+
     fn next_batch(mut self, pass: &mut Pass) -> Plan {
         let Some(batch) = self.waiting.pop_front() else { return self.finish(pass) };
-        let Some(step) = step_of(&batch) else { return self.next_batch(pass) };
+        let Some(step) = step_of(pass, &batch) else { return self.next_batch(pass) };
         let elsewhere = self.in_other_parts.iter().find(|(other, _)| *other < step);
         let elsewhere = elsewhere.filter(|_| batch.iter().any(PruneCandidate::may_be_deleted));
         if self.blocked_after.is_some_and(|blocked| blocked < step) || elsewhere.is_some() {
@@ -105,7 +122,7 @@ impl Steps {
         attempt: u32,
         results: Vec<Result<Option<Decision>>>,
     ) -> Plan {
-        let has_later_steps = self.has_steps_after(step);
+        let has_later_steps = self.has_steps_after(pass, step);
         let mut to_repeat = Vec::new();
         for (candidate, result) in batch.into_iter().zip(results) {
             let result = match result {
@@ -130,8 +147,8 @@ impl Steps {
         if to_repeat.is_empty() { self.next_batch(pass) } else { self.remove(pass, to_repeat, step, attempt + 1) }
     }
 
-    fn has_steps_after(&self, step: RemovalStep) -> bool {
-        let own = self.waiting.back().and_then(|batch| step_of(batch));
+    fn has_steps_after(&self, pass: &Pass, step: RemovalStep) -> bool {
+        let own = self.waiting.back().and_then(|batch| step_of(pass, batch));
         own.into_iter().chain(self.in_other_parts.iter().map(|(other, _)| *other)).any(|other| other > step)
     }
 
@@ -142,6 +159,6 @@ impl Steps {
     }
 }
 
-fn step_of(batch: &[PruneCandidate]) -> Option<RemovalStep> {
-    batch.first().map(|candidate| RemovalStep::of(&candidate.identity))
+fn step_of(pass: &Pass, batch: &[PruneCandidate]) -> Option<RemovalStep> {
+    batch.first().map(|candidate| RemovalStep::of(&candidate.identity, &pass.work.spec))
 }
