@@ -174,12 +174,13 @@ impl Fleet {
             json!({"type": type_, "status": status, "reason": type_, "message": "", "lastTransitionTime": self.hub.clock.utc})
         };
         let conditions = [condition("Joined", true), condition("Connected", member.is_connected)];
+        let reported = json!({"id": name, "features": pennant_api::work::FEATURES});
         let registration = json!({
             "apiVersion": "pennant.dev/v1alpha1",
             "kind": REGISTRATION,
             "metadata": {"name": name, "labels": {"env": member.env}},
             "spec": {},
-            "status": {"namespace": member_namespace(name), "member": {"id": name}, "conditions": conditions},
+            "status": {"namespace": member_namespace(name), "member": reported, "conditions": conditions},
         });
         apply(&mut self.hub, registration);
     }

@@ -6,7 +6,7 @@ use chrono::{SecondsFormat, Utc};
 use pennant_api::{
     names::member_namespace,
     registration::{
-        lease::{CLAIM_PREFIX, ORDERS, REPORT, Report},
+        lease::{CLAIM_PREFIX, FullReport, ORDERS, REPORT, Report},
         names::{HEARTBEAT_LEASE, JOIN_LEASE},
     },
 };
@@ -38,7 +38,7 @@ pub async fn join(hub: &Cluster, name: &str, registration: &Value) {
         agent_version: Some(env!("CARGO_PKG_VERSION").into()),
         ..Report::default()
     };
-    let report = json!({"metadata": {"annotations": {REPORT: json!(report).to_string()}}});
+    let report = json!({"metadata": {"annotations": {REPORT: json!(FullReport::new(report)).to_string()}}});
     until(name, async || hub.merge_patch(&lease(name, HEARTBEAT_LEASE), &report).await.ok()).await;
 }
 

@@ -8,13 +8,15 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use crate::work::FEATURES;
+
 /// On the join Lease, followed by a cluster's id: that cluster asks to join. With a key each, none hides another.
 pub const CLAIM_PREFIX: &str = "claim.pennant.dev/";
 /// On the join Lease, followed by a cluster's id: [`ACCEPTED`], or why that cluster is refused.
 pub const VERDICT_PREFIX: &str = "verdict.pennant.dev/";
 pub const ACCEPTED: &str = "accepted";
 
-/// On the heartbeat Lease: a [`Report`] as JSON.
+/// On the heartbeat Lease: a [`FullReport`] as JSON.
 pub const REPORT: &str = "pennant.dev/report";
 /// On the heartbeat Lease: [`Orders`] as JSON.
 pub const ORDERS: &str = "pennant.dev/orders";
@@ -37,6 +39,24 @@ pub struct Report {
     pub offer_failed: Option<String>,
     /// Absent when the member has no agent Deployment.
     pub install: Option<Install>,
+}
+
+/// A [`Report`], whose fields are fixed by its release, and what agents have learnt to say since.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct FullReport {
+    #[serde(flatten)]
+    pub report: Report,
+    /// The agent's [`FEATURES`].
+    pub features: Vec<String>,
+}
+
+impl FullReport {
+    /// As an agent of this version gives it.
+    pub fn new(report: Report) -> Self {
+        Self { report, features: FEATURES.iter().map(|&feature| feature.into()).collect() }
+    }
 }
 
 /// How the agent is installed on its member.

@@ -77,4 +77,7 @@ pub struct MemberStatus {
     /// The version of the agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_version: Option<String>,
+    /// The newer fields and annotations of a Work that the agent knows. A placement gives it no others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
 }

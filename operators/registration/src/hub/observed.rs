@@ -28,6 +28,8 @@ pub struct Observed {
     /// The ids of the clusters that ask to join.
     pub join_requests: Vec<String>,
     pub report: Option<Report>,
+    /// What the agent says that it knows, along with `report`.
+    pub features: Vec<String>,
     pub orders: Option<Orders>,
     /// The id of another cluster that has found itself with this member's credential.
     pub copied_to: Option<String>,
@@ -63,7 +65,10 @@ impl Observed {
         if let Some(lease) = owned(&kinds::LEASE, HEARTBEAT_LEASE)
             && let OwnedObject { content: Content::Heartbeat { report, orders, copied_to }, renew_time, .. } = &*lease
         {
-            observed.report = report.as_deref().filter(|report| record.id.as_ref() == Some(&report.id)).cloned();
+            if let Some(full) = report.as_deref().filter(|full| record.id.as_ref() == Some(&full.report.id)) {
+observed.report = Some(full.report.clone());
+observed.features = full.features.clone();
+}
             observed.orders = orders.as_deref().cloned();
             observed.copied_to = copied_to.clone();
             observed.renew_time = renew_time.clone();

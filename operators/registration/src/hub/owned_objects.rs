@@ -6,7 +6,7 @@ use futures::future::join_all;
 use pennant_api::{
     names::member_of,
     registration::{
-        lease::{self, Orders, Report},
+        lease::{self, FullReport, Orders},
         names::{AGENT_CONFIG_MAP, CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE, JOIN_SECRET},
     },
 };
@@ -44,7 +44,7 @@ pub enum Content {
     /// The ids of the clusters that ask to join.
     JoinRequests(Vec<String>),
     Heartbeat {
-        report: Option<Box<Report>>,
+        report: Option<Box<FullReport>>,
         orders: Option<Box<Orders>>,
         /// The id of another cluster that has found itself with this member's credential.
         copied_to: Option<String>,

@@ -9,6 +9,7 @@ use pennant_api::{
         AGENT_CURRENT, CONNECTED, ClusterRegistrationStatus, ISSUED, JOINED, JoinStatus, MemberStatus,
         names::JOIN_SECRET,
     },
+    work::FEATURES,
 };
 use pennant_runtime::{Conditions, Outcome, text};
 
@@ -105,6 +106,8 @@ fn member(StatusInput { registration, observed, .. }: &StatusInput) -> Option<Me
             id,
             kubernetes_version: version(&report.kubernetes_version),
             agent_version: version(&report.agent_version),
+            // Only those that the hub knows too, which bounds the list.
+            features: FEATURES.iter().map(ToString::to_string).filter(|known| observed.features.contains(known)).collect(),
         },
         None => previous.filter(|previous| previous.id == id).unwrap_or(MemberStatus { id, ..MemberStatus::default() }),
     })

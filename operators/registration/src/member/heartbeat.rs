@@ -11,7 +11,7 @@ use std::{
 use chrono::{SecondsFormat, Utc};
 use pennant_api::{
     Reason,
-    registration::lease::{self, Orders, Report},
+    registration::lease::{self, FullReport, Orders, Report},
 };
 use pennant_runtime::{Link, Membership, Outcome, backoff};
 use serde_json::json;
@@ -193,7 +193,7 @@ impl<'a> Heartbeat<'a> {
             install: description.install,
         };
         let spec = json!({"renewTime": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true)});
-        let lease = connection.patch_lease(lease::REPORT, &json!(report).to_string(), spec).await?;
+        let lease = connection.patch_lease(lease::REPORT, &json!(FullReport::new(report)).to_string(), spec).await?;
         let orders = connection::orders(&lease)?;
         readiness::passed();
         self.failures = 0;

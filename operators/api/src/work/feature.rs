@@ -1,0 +1,15 @@
+//! The parts of a Work that not every agent knows.
+
+use super::{RECREATE_ANNOTATION, WAVE_ANNOTATION};
+
+/// Each is a field of a Work's `spec.workload` or `spec.policy`, or an annotation on a manifest. An agent reports this
+/// list, and a placement gives it no Work that uses an entry which it has not reported. Add every new one here.
+pub const FEATURES: &[&str] = &[
+    "workload.charts",
+    "workload.hooks",
+    "workload.retry",
+    "workload.hidden",
+    "policy.health",
+    WAVE_ANNOTATION,
+    RECREATE_ANNOTATION,
+];
