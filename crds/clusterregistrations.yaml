@@ -418,6 +418,13 @@ spec:
                   agentVersion:
                     description: The version of the agent.
                     type: string
+                  features:
+                    description: >-
+                      The newer fields and annotations of a Work that the agent knows. A placement
+                      gives it no others.
+                    items:
+                      type: string
+                    type: array
                   id:
                     description: The UID of the member's kube-system namespace.
                     type: string

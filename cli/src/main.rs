@@ -12,6 +12,7 @@ mod leave;
 mod membership;
 mod pack;
 mod process;
+mod retry;
 mod status;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     Leave(leave::Args),
     /// Show clusters, placements and what is wrong with them
     Status(status::Args),
+    /// Render a placement's charts again, and run its failed hooks again
+    Retry(retry::Args),
     /// Run the hub's operators: registration, Work clean-up, queries and placements
     Hub(hub::Args),
     /// Run a member's agent: join the hub, apply Works and answer queries
@@ -62,6 +65,7 @@ async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Join(args) => join::run(&connection, args).await,
         Command::Leave(args) => leave::run(&connection, args).await,
         Command::Status(args) => status::run(&connection, args).await,
+        Command::Retry(args) => retry::run(&connection, args).await,
         Command::Hub(args) => hub::run(&connection, args).await,
         Command::Agent(args) => agent::run(&connection, args).await,
         Command::Dns(args) => dns::run(&connection, args).await,

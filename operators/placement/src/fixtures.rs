@@ -3,12 +3,18 @@
 use std::{sync::Arc, time::Instant};
 
 use chrono::{DateTime, TimeDelta};
-use pennant_api::work::{Policy, Removal};
-use pennant_runtime::{Catalog, Digest, Item, Key, Kind, catalog::Resource, fleet::Member, kinds};
+use pennant_api::{
+    placement::Chart,
+    work::{Archive, Policy, Removal},
+};
+use pennant_runtime::{Catalog, Digest, Item, Key, Kind, catalog::Resource, fleet, kinds};
 use serde_json::{Value, json};
 
 use crate::{
+    chart::FetchedChart,
     clock::Now,
+    features::Features,
+    member::Member,
     object::Object,
     placement::Placement,
     spec::Spec,
@@ -37,14 +43,24 @@ pub fn spec(spec: Value) -> Spec {
 /// A connected member, with its name as the label `name`.
 pub fn member(name: &str) -> Arc<Member> {
     let labels = [("name".into(), name.into())].into();
-    Arc::new(Member {
+    let registration = fleet::Member {
         name: name.into(),
         labels,
         has_namespace: true,
         joined: true,
         connected: true,
-        ..Member::default()
-    })
+        ..fleet::Member::default()
+    };
+    Arc::new(Member { registration, features: Features::matching(|_| true) })
+}
+
+/// An entry of `spec.charts`.
+pub fn chart(name: &str) -> Value {
+    json!({"name": name, "source": {"url": "https://charts.example.com/web.tgz"}})
+}
+
+pub fn fetched(entry: &Chart) -> FetchedChart {
+    FetchedChart { entry: entry.clone(), archive: Archive::default(), values_from: json!({}), secret_texts: Vec::new() }
 }
 
 pub fn config_map(name: &str) -> Value {
@@ -80,6 +96,7 @@ pub fn work(placement: &str) -> WorkSummary {
         only_conflicts: Box::default(),
         rivals: Box::default(),
         depended_on: Box::default(),
+        helm: Default::default(),
     }
 }
 

@@ -1,3 +1,3 @@
 //! The parser of `$(cluster.…)` references, for the fuzzer.
 
-pub use crate::overrides::substitute::{Facts, check, substitute};
+pub use crate::overrides::substitute::{Added, Facts, Hidden, check, substitute};

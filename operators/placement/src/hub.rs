@@ -10,12 +10,12 @@ use pennant_api::names::member_namespace;
 use pennant_runtime::{
     Cache, Cluster, Controller, Item, Key, Next, Queue, Result, Watch,
     claims::{Claimant, Claims, ClaimsLink, Inquiry},
-    fleet::{self, Member},
-    kinds,
+    fleet, kinds,
 };
 
 use crate::{
     clock::Now,
+    member::Member,
     pending_changes::PendingChanges,
     placement::Placement,
     reconcile::{self, Environment, Memory},
@@ -101,9 +101,9 @@ fn watch_works(cluster: &Cluster, memory: Arc<Memory>) -> Cache<WorkSummary> {
 }
 
 fn watch_members(cluster: &Cluster, memory: Arc<Memory>) -> Cache<Member> {
-    fleet::watch(cluster, move |old, new| {
-        if let Some(member) = new.or(old) {
-            memory.pending_changes.member_changed(&member.name);
+    Cache::start(fleet::registrations(cluster), Member::of, move |key, old, new| {
+        if old != new {
+            memory.pending_changes.member_changed(&key.name);
         }
     })
 }

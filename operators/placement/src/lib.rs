@@ -12,7 +12,10 @@
 // What the steps work on. These import no step.
 mod chart;
 mod clock;
+mod cluster_values;
+mod features;
 mod graph;
+mod member;
 mod object;
 mod overrides;
 mod pacing;

@@ -1,11 +1,13 @@
 //! One manifest, kept as JSON text with all that is asked of it worked out once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use pennant_api::work;
 use pennant_manifest::Identity;
 use pennant_runtime::Digest;
 use serde_json::{Value, value::RawValue};
+
+use crate::features::Features;
 
 #[derive(Debug)]
 pub struct Object {
@@ -18,6 +20,10 @@ pub struct Object {
     pub from_hub: bool,
     /// Written for Helm to run at a certain moment, such as before an uninstall.
     pub is_hook: bool,
+    /// What an agent must know to apply it.
+    pub features: Features,
+    /// The texts from Secrets that were put into it for one cluster.
+    pub hidden: BTreeSet<String>,
 }
 
 impl Object {
@@ -25,8 +31,23 @@ impl Object {
         let identity = Identity::of(manifest).map_err(|flaw| flaw.to_string())?;
         let json = serde_json::value::to_raw_value(manifest).map_err(|error| error.to_string())?;
         let digest = Digest::of_json(&(&json, from_hub));
-        let is_hook = !from_hub && manifest["metadata"]["annotations"]["helm.sh/hook"].is_string();
-        Ok(Self { identity, digest, json, weight: work::weight(manifest), from_hub, is_hook })
+        let is_hook = manifest["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        let features = Features::of_manifest(manifest);
+        let weight = work::weight(manifest);
+        Ok(Self { identity, digest, json, weight, from_hub, is_hook, features, hidden: BTreeSet::new() })
+    }
+
+    pub fn hiding(self, hidden: BTreeSet<String>) -> Self {
+        if hidden.is_empty() {
+            return self;
+        }
+        let digest = Digest::of_json(&(self.digest, &hidden));
+        Self { digest, weight: self.weight + work::stored_size(&hidden), hidden, ..self }
+    }
+
+    /// Whether substitution could change it.
+    pub fn may_have_references(&self) -> bool {
+        self.json.get().contains("$(")
     }
 
     pub fn value(&self) -> Result<Value, String> {

@@ -4,9 +4,8 @@ pub mod substitute;
 
 use pennant_api::placement::{Override, PatchOperation, PatchVerb};
 use pennant_manifest::{Identity, patch};
-use serde_json::Value;
 
-use self::substitute::Facts;
+use self::substitute::{Facts, Hidden};
 use crate::object::Object;
 
 /// Finds what would fail on every cluster.
@@ -21,19 +20,21 @@ pub fn check(change: &Override) -> Result<(), String> {
     })
 }
 
-/// An error never quotes a value, which may be a Secret's.
-pub fn apply(change: &Override, manifest: &mut Value, facts: Facts) -> Result<(), String> {
-    change.patch.iter().enumerate().try_for_each(|(index, step)| {
-        apply_step(step, manifest, facts).map_err(|cause| format!("patch[{index}] at {}: {cause}", step.path))
-    })
+/// The patch as it holds for one cluster. An error never quotes a value, which may be a Secret's.
+pub fn patch_for(change: &Override, facts: &Facts, hidden: &mut Hidden) -> Result<Vec<PatchOperation>, String> {
+    let steps = change.patch.iter().enumerate().map(|(index, step)| {
+        substituted(step, facts, hidden).map_err(|cause| format!("patch[{index}] at {}: {cause}", step.path))
+    });
+    steps.collect()
 }
 
 /// The object's identity after these overrides, whether or not they all apply. A name or namespace that a failing step
-/// would set is empty.
+/// or reference would set is empty.
 pub fn rename<'a>(
     object: &Object,
     changes: impl Iterator<Item = &'a Override>,
-    facts: Facts,
+    facts: &Facts,
+    is_template: bool,
     fallback: &str,
 ) -> Identity {
     const NAME: &str = "/metadata/name";
@@ -42,26 +43,40 @@ pub fn rename<'a>(
     let renames =
         |step: &&PatchOperation| [NAME, NAMESPACE, "/kind", "/apiVersion"].iter().any(|field| sets(step, field));
     let steps: Vec<_> = changes.flat_map(|change| &change.patch).filter(renames).collect();
-    if steps.is_empty() {
+    let has_references =
+        is_template && [&object.identity.name, &object.identity.namespace].iter().any(|text| text.contains("$("));
+    if steps.is_empty() && !has_references {
         return object.identity.clone().scoped(true, fallback);
     }
     let mut manifest = object.value().unwrap_or_default();
-    let failed: Vec<_> = steps.into_iter().filter(|step| apply_step(step, &mut manifest, facts).is_err()).collect();
+    let mut open = Vec::new();
+    for field in [NAME, NAMESPACE] {
+        if has_references
+            && let Some(text) = manifest.pointer_mut(field)
+            && substitute::substitute(text, facts, &mut Hidden::new()).is_err()
+        {
+            open.push(field);
+        }
+    }
+    for step in steps {
+        if substituted(step, facts, &mut Hidden::new())
+            .and_then(|step| patch::apply_step(&step, &mut manifest))
+            .is_err()
+        {
+            open.extend([NAME, NAMESPACE].into_iter().filter(|field| sets(step, field)));
+        }
+    }
     let mut identity = Identity::of(&manifest).unwrap_or_else(|_| object.identity.clone()).scoped(true, fallback);
     for (field, text) in [(NAME, &mut identity.name), (NAMESPACE, &mut identity.namespace)] {
-        if failed.iter().any(|step| sets(step, field)) {
+        if open.contains(&field) {
             text.clear();
         }
     }
     identity
 }
 
-fn apply_step(step: &PatchOperation, manifest: &mut Value, facts: Facts) -> Result<(), String> {
-    patch::apply_step(&substituted(step, facts)?, manifest)
-}
-
-fn substituted(step: &PatchOperation, facts: Facts) -> Result<PatchOperation, String> {
+fn substituted(step: &PatchOperation, facts: &Facts, hidden: &mut Hidden) -> Result<PatchOperation, String> {
     let mut step = step.clone();
-    step.value.iter_mut().try_for_each(|value| substitute::substitute(value, facts))?;
+    step.value.iter_mut().try_for_each(|value| substitute::substitute(value, facts, hidden))?;
     Ok(step)
 }

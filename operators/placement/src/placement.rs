@@ -1,10 +1,13 @@
 //! A placement of either scope, as the cache keeps it.
 
 use chrono::{DateTime, Utc};
-use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, Dependency, PlacementStatus};
-use pennant_runtime::{Item, Key, Kind, Metadata, Path, cache};
+use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, Dependency, PlacementStatus, RETRY_ANNOTATION};
+use pennant_runtime::{Digest, Item, Key, Kind, Metadata, Path, cache};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+
+/// What a Work has room for.
+const LONGEST_RETRY: usize = 256;
 
 pub struct Placement {
     pub kind: &'static Kind,
@@ -15,6 +18,8 @@ pub struct Placement {
     pub edited_at: DateTime<Utc>,
     /// The value of the annotation that confirms a removal.
     pub confirmation: Option<String>,
+    /// The value of the annotation that asks for a retry.
+    pub retry: Option<String>,
     /// Left as text: it may be large, and most events change only the status.
     pub spec: Box<RawValue>,
     /// From the spec. It holds even if the rest of that is invalid, or the placement is deleted.
@@ -35,6 +40,8 @@ impl Placement {
     pub fn of(kind: &'static Kind, item: &Item) -> Option<Self> {
         let Stored { mut metadata, spec, status } = cache::decoded(item)?;
         let confirmation = metadata.annotations.remove(CONFIRM_REMOVAL_ANNOTATION);
+        let retry = metadata.annotations.remove(RETRY_ANNOTATION).filter(|value| !value.is_empty());
+        let retry = retry.map(|value| if value.len() > LONGEST_RETRY { Digest::of(value).to_string() } else { value });
         metadata.annotations.clear();
         metadata.labels.clear();
         let edited_at = metadata.edited_at();
@@ -47,6 +54,7 @@ impl Placement {
             edited_at,
             confirmation,
             depends_on: depends_on(&spec),
+            retry,
             spec,
             status: serde_json::from_value(status).unwrap_or_default(),
         })

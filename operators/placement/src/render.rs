@@ -1,22 +1,32 @@
-//! Step 4: makes one cluster's objects of the content, and spreads them over Works.
+//! Step 4: makes one cluster's objects and charts of the content, and spreads them over Works.
 
+mod charts;
 mod split;
+mod workload;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
+pub use charts::Charts;
 use pennant_api::{Reason, placement::Override};
-use pennant_manifest::Identity;
-use pennant_runtime::{Digest, Outcome, fleet::Member};
+use pennant_manifest::{Identity, patch};
+use pennant_runtime::{Digest, Outcome};
 pub use split::{Parts, fits_one_work, split};
+pub use workload::Workload;
 
 use crate::{
+    cluster_values,
+    features::Features,
+    member::Member,
     object::Object,
-    overrides::{self, substitute::Facts},
+    overrides::{
+        self,
+        substitute::{self, Facts, Hidden},
+    },
     revision::Content,
     work::ROOM,
 };
 
-/// What is kept of a cluster's render between passes: the digest of its objects, or why there are none.
+/// What is kept of a cluster's render between passes: the digest of its workload, or why there is none.
 pub type Rendered = Result<Digest, Box<Outcome>>;
 
 /// An override, and its position in the spec.
@@ -25,13 +35,17 @@ struct Patch<'a> {
     change: &'a Override,
 }
 
-pub fn digest(content: &Content, member: &Member, hub_id: &str) -> Rendered {
-    let objects = objects(content, member, hub_id)?;
-    Ok(content.digest(&objects))
+/// Fails also if the member's agent does not know something that the workload or the `policy` uses.
+pub fn digest(content: &Content, policy: Features, member: &Member, hub_id: &str) -> Rendered {
+    let workload = workload(content, member, hub_id)?;
+    member.features.check(workload.features() | policy)?;
+    Ok(workload.digest(content))
 }
 
-/// The objects of one cluster. The hub never gets its own objects back: a Work would own what it is made from.
-pub fn objects(content: &Content, member: &Member, hub_id: &str) -> Result<Vec<Arc<Object>>, Outcome> {
+/// The hub never gets its own objects back: a Work would own what it is made from.
+pub fn workload(content: &Content, member: &Member, hub_id: &str) -> Result<Workload, Outcome> {
+    let (facts, is_whole) = cluster_values::facts(&content.cluster_values, member);
+    is_whole?;
     let is_hub = member.id.as_deref() == Some(hub_id);
     let patches = patches_by_object(content, member);
     let mut objects = Vec::new();
@@ -39,14 +53,25 @@ pub fn objects(content: &Content, member: &Member, hub_id: &str) -> Result<Vec<A
         if is_hub && object.from_hub {
             continue;
         }
-        let object = match patches.get(&position) {
-            Some(patches) => Arc::new(patched(object, patches, member)?),
-            None => object.clone(),
-        };
-        check_size(&object)?;
-        objects.push(object);
+        let is_template = content.templates.binary_search(&position).is_ok();
+        let patches = patches.get(&position).map_or(&[][..], Vec::as_slice);
+        let is_changed = is_template || !patches.is_empty();
+        let own = if is_changed { Arc::new(changed(object, is_template, patches, &facts)?) } else { object.clone() };
+        check_size(&object.identity, own.weight)?;
+        objects.push(own);
     }
-    Ok(objects)
+    let workload = Workload { objects, runs_hooks: content.runs_hooks, charts: Charts::new(content, &facts)? };
+    check_size(
+        "what must be in the first Work, which is the charts' values and the hooks,",
+        split::fixed_weight(&workload),
+    )?;
+    Ok(workload)
+}
+
+/// The digest of one cluster's charts. `None` if there are none, or they cannot be made out.
+pub fn charts_digest(content: &Content, member: &Member) -> Option<Digest> {
+    let (facts, is_whole) = cluster_values::facts(&content.cluster_values, member);
+    is_whole.and_then(|()| Charts::new(content, &facts)).ok()?.digest
 }
 
 /// The objects that the content means for a cluster, as far as can be told, with the fallback namespace filled in. A
@@ -54,10 +79,10 @@ pub fn objects(content: &Content, member: &Member, hub_id: &str) -> Result<Vec<A
 pub fn names(content: &Content, member: &Member, hub_id: &str) -> Vec<Identity> {
     let is_hub = member.id.as_deref() == Some(hub_id);
     let patches = patches_by_object(content, member);
-    let facts = Facts { name: &member.name, labels: &member.labels, values: &member.values };
+    let (facts, _) = cluster_values::facts(&content.cluster_values, member);
     let name = |(position, object): (usize, &Arc<Object>)| {
         let changes = patches.get(&position).into_iter().flatten().map(|patch| patch.change);
-        overrides::rename(object, changes, facts, content.fallback_namespace())
+        overrides::rename(object, changes, &facts, content.substitutes, content.fallback_namespace())
     };
     content.objects.iter().enumerate().filter(|(_, object)| !(is_hub && object.from_hub)).map(name).collect()
 }
@@ -74,24 +99,30 @@ fn patches_by_object<'a>(content: &'a Content, member: &Member) -> BTreeMap<usiz
     patches
 }
 
-fn patched(object: &Object, patches: &[Patch], member: &Member) -> Result<Object, Outcome> {
+/// References are replaced first, so that what a patch brings is not searched again.
+fn changed(object: &Object, is_template: bool, patches: &[Patch], facts: &Facts) -> Result<Object, Outcome> {
     let failed = |cause: String| {
         let message = format!("{}: {cause}; the cluster keeps what it has", object.identity);
         Outcome::stalled(Reason::OverrideFailed, message)
     };
-    let facts = Facts { name: &member.name, labels: &member.labels, values: &member.values };
     let mut manifest = object.value().map_err(failed)?;
+    let mut hidden = Hidden::new();
+    if is_template {
+        substitute::substitute(&mut manifest, facts, &mut hidden).map_err(failed)?;
+    }
     for Patch { index, change } in patches {
-        overrides::apply(change, &mut manifest, facts)
+        overrides::patch_for(change, facts, &mut hidden)
+            .and_then(|steps| patch::apply(&steps, &mut manifest))
             .map_err(|cause| failed(format!("overrides[{index}].{cause}")))?;
     }
-    Object::new(&manifest, object.from_hub).map_err(|flaw| failed(format!("after the overrides, {flaw}")))
+    let step = if patches.is_empty() { "substitution" } else { "the overrides" };
+    let changed = Object::new(&manifest, object.from_hub).map_err(|flaw| failed(format!("after {step}, {flaw}")))?;
+    Ok(changed.hiding(hidden))
 }
 
-fn check_size(object: &Object) -> Result<(), Outcome> {
-    let Object { identity, weight, .. } = object;
-    if *weight > ROOM {
-        let message = format!("{identity} takes {weight} bytes and a Work has room for {ROOM}; make it smaller");
+fn check_size(what: impl Display, weight: usize) -> Result<(), Outcome> {
+    if weight > ROOM {
+        let message = format!("{what} takes {weight} bytes and a Work has room for {ROOM}; make it smaller");
         return Err(Outcome::stalled(Reason::TooLarge, message));
     }
     Ok(())
@@ -112,6 +143,10 @@ mod tests {
         Content::new(&spec.fields, &[Source { origin: Origin::Manifests, objects: objects.into() }]).unwrap()
     }
 
+    fn objects(content: &Content, member: &Member, hub_id: &str) -> Result<Vec<Arc<Object>>, Outcome> {
+        workload(content, member, hub_id).map(|workload| workload.objects)
+    }
+
     #[track_caller]
     fn assert_patch_fails(patch: Value, cause: &str) {
         let content = content(json!([{"patch": patch}]), &[object("a", json!({"k": "x".repeat(9999)}), false)]);
@@ -122,8 +157,11 @@ mod tests {
     #[test]
     fn the_hub_gets_only_what_it_did_not_supply() {
         let content = content(json!([]), &[object("a", json!({}), true), object("b", json!({}), false)]);
-        let count =
-            |id: &str| objects(&content, &Member { id: Some(id.into()), ..Member::default() }, "hub").unwrap().len();
+        let count = |id: &str| {
+            let mut member = Member::default();
+            member.registration.id = Some(id.into());
+            objects(&content, &member, "hub").unwrap().len()
+        };
         assert_eq!((count("hub"), count("other")), (1, 2));
     }
 
@@ -149,6 +187,18 @@ mod tests {
     }
 
     #[test]
+    fn a_name_is_known_after_substitution_even_if_other_references_fail() {
+        let name_of = |name: &str| {
+            let objects = [object(name, json!({"k": "$(cluster.values.site)"}), false)].into();
+            let spec = spec(json!({"substitute": true}));
+            let content = Content::new(&spec.fields, &[Source { origin: Origin::Manifests, objects }]).unwrap();
+            names(&content, &member("eu"), "hub")[0].to_string()
+        };
+        let names = ["a-$(cluster.name)", "a-$(cluster.values.site)"].map(name_of);
+        assert_eq!(names, ["ConfigMap default/a-eu", "ConfigMap default/"]);
+    }
+
+    #[test]
     fn a_patch_that_fails_is_named() {
         let patch = json!([{"op": "replace", "path": "/spec/x", "value": 1}]);
         assert_patch_fails(patch, "overrides[0].patch[0] at /spec/x: the object has no");
@@ -169,6 +219,6 @@ mod tests {
     #[test]
     fn an_object_that_fits_no_work_is_refused() {
         let content = content(json!([]), &[object("a", json!({"k": "x".repeat(ROOM)}), false)]);
-        assert_eq!(digest(&content, &member("eu"), "hub").unwrap_err().reason, Reason::TooLarge);
+        assert_eq!(objects(&content, &member("eu"), "hub").unwrap_err().reason, Reason::TooLarge);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use content::Content;
 use pennant_api::placement::SourcesRecord;
-use pennant_runtime::Outcome;
+use pennant_runtime::{Digest, Outcome};
 
 use crate::{clock::Millis, source::Gap};
 
@@ -40,6 +40,11 @@ impl Revision {
     /// The hash of the content, as in `status.revision`.
     pub fn hash(&self) -> Option<&str> {
         self.content.as_ref().map(|content| content.revision.as_str())
+    }
+
+    /// Changes whenever some cluster's Works may have to.
+    pub fn version(&self) -> Option<Digest> {
+        self.content.as_ref().map(|content| content.version)
     }
 
     pub fn accept(&mut self, content: Content, sources: SourcesRecord, gaps: Vec<Gap>, collected_at: Millis) {

@@ -14,6 +14,7 @@ mod input;
 mod plan;
 mod progress;
 mod removals;
+pub mod retry;
 mod rules;
 pub mod shared_objects;
 mod target;

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use pennant_runtime::fleet::Member;
-
-use crate::spec::Spec;
+use crate::{member::Member, spec::Spec};
 
 /// The place of one target in a placement.
 #[derive(Clone)]
@@ -64,7 +62,8 @@ mod tests {
 
     #[test]
     fn a_member_that_leaves_the_fleet_is_no_target() {
-        let leaving = Arc::new(Member { leaving: true, ..Member::clone(&member("eu")) });
+        let mut leaving = member("eu");
+        Arc::make_mut(&mut leaving).registration.leaving = true;
         assert!(assign(leaving, Some(&only_eu()), true).is_none());
     }
 

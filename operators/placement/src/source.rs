@@ -47,7 +47,14 @@ pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Re
         sources.extend(note_fault(manifests_from::read(reader, reads, entry).await, &mut fault)?);
     }
 
-    Ok(Collected { sources, charts: Vec::new(), fault, gaps: selected.gaps, catalog: selected.catalog })
+    Ok(Collected {
+        sources,
+        charts: Vec::new(),
+        cluster_values: Vec::new(),
+        fault,
+        gaps: selected.gaps,
+        catalog: selected.catalog,
+    })
 }
 
 fn note_fault<T: Default>(read: Result<T, Interrupted>, first_fault: &mut Option<Outcome>) -> Result<T> {

@@ -12,13 +12,21 @@ use pennant_runtime::Digest;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
-use crate::{object::Object, overrides, work::POLICY_BYTES};
+use crate::{
+    chart::Release,
+    features::Features,
+    object::Object,
+    overrides::{self, substitute},
+    work::POLICY_BYTES,
+};
 
 pub struct Spec {
     /// Without the manifests, which are in `inline`.
     pub fields: PlacementSpec,
     pub inline: Arc<[Arc<Object>]>,
     pub policy_digest: Digest,
+    /// What an agent must know to be given the policy.
+    pub policy_features: Features,
 }
 
 impl Spec {
@@ -28,11 +36,19 @@ impl Spec {
         for (index, manifest) in std::mem::take(&mut fields.manifests).into_iter().enumerate() {
             let located = |cause| format!("spec.manifests[{index}]: {cause}");
             for manifest in read::flatten(manifest).map_err(located)? {
+                if fields.substitute {
+                    substitute::check(&manifest).map_err(located)?;
+                }
                 inline.push(Arc::new(Object::new(&manifest, false).map_err(located)?));
             }
         }
         check(&fields)?;
-        Ok(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline: inline.into() })
+        Ok(Self::new(fields, inline.into()))
+    }
+
+    fn new(fields: PlacementSpec, inline: Arc<[Arc<Object>]>) -> Self {
+        let policy_features = Features::of_fields("policy", &json!(fields.policy));
+        Self { policy_digest: Digest::of_json(&fields.policy), policy_features, fields, inline }
     }
 
     /// As much as can be made out of a spec that is invalid.
@@ -40,7 +56,7 @@ impl Spec {
         let mut fields: PlacementSpec = serde_json::from_str(json.get()).ok()?;
         let manifests = std::mem::take(&mut fields.manifests).into_iter().flat_map(read::flatten).flatten();
         let inline = manifests.flat_map(|manifest| Object::new(&manifest, false)).map(Arc::new).collect();
-        Some(Self { policy_digest: Digest::of_json(&fields.policy), fields, inline })
+        Some(Self::new(fields, inline))
     }
 
     pub fn removes_clusters(&self) -> bool {
@@ -61,6 +77,14 @@ pub fn deletion_policy(json: &RawValue) -> Removal {
     }
 }
 
+pub fn is_suspended(json: &RawValue) -> bool {
+    #[derive(Deserialize)]
+    struct Fields {
+        suspend: bool,
+    }
+    serde_json::from_str(json.get()).is_ok_and(|Fields { suspend }| suspend)
+}
+
 fn check(spec: &PlacementSpec) -> Result<(), String> {
     check_selector("clusterSelector", Some(&spec.cluster_selector))?;
     for (index, stage) in spec.rollout.stages.iter().enumerate() {
@@ -72,6 +96,10 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
     }
     for (index, selector) in spec.resource_selectors.iter().enumerate() {
         check_selector(&format!("resourceSelectors[{index}].labelSelector"), selector.label_selector.as_ref())?;
+        for (position, exclusion) in selector.exclude.iter().enumerate() {
+            let field = format!("resourceSelectors[{index}].exclude[{position}].labelSelector");
+            check_selector(&field, exclusion.label_selector.as_ref())?;
+        }
         if !may_be_copied(selector) {
             return Err(format!(
                 "spec.resourceSelectors[{index}]: Events, Leases, and Pennant's own kinds and namespaces are never \
@@ -80,10 +108,36 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
         }
     }
     pennant_expression::health::compile(&spec.policy.health).map_err(|cause| format!("spec.{cause}"))?;
+    check_charts(spec)?;
+    for (index, source) in spec.cluster_values_from.iter().enumerate() {
+        substitute::check(&json!(source.name))
+            .map_err(|cause| format!("spec.clusterValuesFrom[{index}].name: {cause}"))?;
+    }
     if stored_size(&json!(spec.policy)) > POLICY_BYTES {
         return Err(format!(
             "spec.policy takes more than {POLICY_BYTES} bytes; shorten health, or ignore, where \"*\" matches all"
         ));
+    }
+    Ok(())
+}
+
+fn check_charts(spec: &PlacementSpec) -> Result<(), String> {
+    let mut releases = Vec::new();
+    for (index, chart) in spec.charts.iter().enumerate() {
+        let release = Release::of(chart, spec.default_namespace.as_deref());
+        if let Some(earlier) = releases.iter().position(|earlier| *earlier == release) {
+            return Err(format!(
+                "spec.charts[{index}]: charts[{earlier}] is the release {release} too; give one another name or namespace"
+            ));
+        }
+        releases.push(release);
+        let values = chart.values.iter().try_for_each(substitute::check);
+        values.map_err(|cause| format!("spec.charts[{index}].values: {cause}"))?;
+        for (position, change) in chart.overrides.iter().enumerate() {
+            let field = format!("charts[{index}].overrides[{position}]");
+            check_selector(&format!("{field}.clusterSelector"), Some(&change.cluster_selector))?;
+            substitute::check(&change.values).map_err(|cause| format!("spec.{field}.values: {cause}"))?;
+        }
     }
     Ok(())
 }
@@ -99,7 +153,7 @@ fn may_be_copied(selector: &ResourceSelector) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::value::to_raw_value;
+    use serde_json::{Value, value::to_raw_value};
 
     use super::*;
 
@@ -107,6 +161,37 @@ mod tests {
     fn a_flawed_manifest_is_named_by_its_position() {
         let spec = to_raw_value(&json!({"clusterSelector": {}, "manifests": [{"kind": "ConfigMap"}]})).unwrap();
         assert!(Spec::read(&spec).err().unwrap().starts_with("spec.manifests[0]: "));
+    }
+
+    #[test]
+    fn what_is_wrong_for_every_cluster_is_named_by_its_field() {
+        let flaw = |mut spec: Value| {
+            spec["clusterSelector"] = json!({});
+            Spec::read(&to_raw_value(&spec).unwrap()).err().unwrap_or_default()
+        };
+        let chart = |field: &str, value| json!({"name": "web", "source": {}, field: value});
+        let slip = json!({"k": "$(cluster.nme)"});
+        let selector = json!({"matchExpressions": [{"key": "a", "operator": "In"}]});
+        let overrides = |selector: &Value, values: &Value| {
+            chart("overrides", json!([{"clusterSelector": selector, "values": values}]))
+        };
+        let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": slip});
+        let twins = [chart("namespace", json!("shop")), chart("wait", json!(true))];
+        let source = json!({"kind": "Secret", "namespace": "a", "name": slip["k"]});
+        let excluding = json!({"kind": "Namespace", "exclude": [{"labelSelector": selector}]});
+        for (spec, start) in [
+            (json!({"defaultNamespace": "shop", "charts": twins}), "spec.charts[1]: charts[0] is the release shop/web"),
+            (json!({"charts": [chart("values", slip.clone())]}), "spec.charts[0].values: $(cluster.nme)"),
+            (json!({"charts": [overrides(&selector, &json!({}))]}), "spec.charts[0].overrides[0].clusterSelector: "),
+            (json!({"charts": [overrides(&json!({}), &slip)]}), "spec.charts[0].overrides[0].values: "),
+            (json!({"substitute": true, "manifests": [manifest]}), "spec.manifests[0]: $(cluster.nme)"),
+            (json!({"clusterValuesFrom": [source]}), "spec.clusterValuesFrom[0].name: "),
+            (json!({"resourceSelectors": [excluding]}), "spec.resourceSelectors[0].exclude[0].labelSelector: "),
+        ] {
+            let flaw = flaw(spec);
+            assert!(flaw.starts_with(start), "{flaw:?} does not start with {start:?}");
+        }
+        assert_eq!(flaw(json!({"charts": twins, "manifests": [manifest]})), "");
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! The Works that placements write: their names, their stamps, and what the cache keeps of them.
 
 mod cluster_works;
+mod helm;
 mod naming;
 mod stamp;
 mod summary;
 
 pub use cluster_works::ClusterWorks;
+pub use helm::{DROPPED_ANNOTATION, Render};
 pub use naming::{key, labels};
 use pennant_api::work::MAX_WEIGHT;
 pub use stamp::{DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};

@@ -60,7 +60,7 @@ pub async fn carry_out(
     if writes.is_empty() {
         return Vec::new();
     }
-    let weight: usize = input.content.iter().flat_map(|content| &content.objects).map(|object| object.weight).sum();
+    let weight = input.content.map_or(0, |content| content.weight());
     let concurrency = (BYTES_IN_FLIGHT / weight.max(1)).clamp(1, CONCURRENCY);
     futures::stream::iter(writes).buffer_unordered(concurrency).collect().await
 }

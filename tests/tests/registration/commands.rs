@@ -136,7 +136,10 @@ fn join_says_what_the_agent_is_stuck_on(cluster: &Cluster) -> Member {
     let registration = hub.get("creg", "", NAME);
     assert_eq!(registration["metadata"]["labels"], json!({"env": "prod", "tier": "1"}));
     let version = cluster.request("GET", "/version", None).unwrap()["gitVersion"].take();
-    let reported = json!({"id": id(cluster), "kubernetesVersion": version, "agentVersion": env!("CARGO_PKG_VERSION")});
+    let reported = json!({
+        "id": id(cluster), "kubernetesVersion": version,
+        "agentVersion": env!("CARGO_PKG_VERSION"), "features": pennant_api::work::FEATURES,
+    });
     assert_eq!(registration["status"]["member"], reported);
     member
 }

@@ -1,16 +1,40 @@
-//! Replaces `$(cluster.…)` references in a patch's values.
+//! Replaces `$(cluster.…)` references in the texts of a value.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use pennant_api::Labels;
+use pennant_runtime::fleet::Member;
 use serde_json::Value;
 
-/// What a patch may know about a cluster.
-#[derive(Clone, Copy)]
+/// What a reference may know about a cluster.
 pub struct Facts<'a> {
     pub name: &'a str,
     pub labels: &'a Labels,
     pub values: &'a Value,
+    /// From `clusterValuesFrom`. The last one that has a key decides, and comes before `values`.
+    pub added: Vec<Added<'a>>,
 }
 
+pub struct Added<'a> {
+    pub texts: &'a BTreeMap<String, String>,
+    pub is_secret: bool,
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(member: &'a Member) -> Self {
+        Self { name: &member.name, labels: &member.labels, values: &member.values, added: Vec::new() }
+    }
+}
+
+/// Texts from Secrets, which no message may show.
+pub type Hidden = BTreeSet<String>;
+
+/// Hiding a shorter text would garble messages, and show where it occurs.
+pub fn is_worth_hiding(text: &str) -> bool {
+    text.chars().nth(3).is_some()
+}
+
+/// A key may end in `:-` and a default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Piece<'a> {
     Text(&'a str),
@@ -19,6 +43,7 @@ enum Piece<'a> {
     Value(&'a str),
 }
 
+const DEFAULT: &str = ":-";
 /// Anything else in `$(…)` is left for Kubernetes or a shell to expand.
 const OPENING: &str = "$(cluster.";
 /// No Work holds more, so replacing stops here.
@@ -66,46 +91,98 @@ pub fn check(value: &Value) -> Result<(), String> {
     }
 }
 
+/// What a text begins and ends with for every cluster. `None` if it has no references.
+pub fn fixed_ends(text: &str) -> Option<(&str, &str)> {
+    let (start, rest) = text.split_once(OPENING)?;
+    Some((start, rest.rsplit_once(')').map_or("", |(_, end)| end)))
+}
+
+/// For a name, which is text whatever it refers to.
+pub fn in_text(text: &str, facts: &Facts) -> Result<String, String> {
+    let mut value = text.into();
+    substitute(&mut value, facts, &mut Hidden::new())?;
+    Ok(as_text(&value))
+}
+
 /// Replaces the references in every text of a value. What they bring is data, and is not searched again.
-pub fn substitute(value: &mut Value, facts: Facts) -> Result<(), String> {
-    replace(value, facts, &mut 0)
+pub fn substitute(value: &mut Value, facts: &Facts, hidden: &mut Hidden) -> Result<(), String> {
+    Substitution { facts, hidden, grown: 0 }.replace(value)
 }
 
-fn replace(value: &mut Value, facts: Facts, grown: &mut usize) -> Result<(), String> {
-    match value {
-        Value::String(text) => {
-            let pieces = parse(text)?;
-            let mut joined = String::new();
-            for &piece in &pieces {
-                let part = resolve(piece, facts)?;
-                let as_text = part.as_str().map_or_else(|| part.to_string(), str::to_owned);
-                *grown += as_text.len();
-                if *grown > MAX_BYTES {
-                    return Err("the value grows larger than a Work; refer to less".into());
-                }
-                if pieces.len() == 1 {
-                    *value = part;
-                    return Ok(());
-                }
-                joined.push_str(&as_text);
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+struct Substitution<'a> {
+    facts: &'a Facts<'a>,
+    hidden: &'a mut Hidden,
+    grown: usize,
+}
+
+impl Substitution<'_> {
+    fn replace(&mut self, value: &mut Value) -> Result<(), String> {
+        match value {
+            Value::String(text) if text.contains("$(") => {
+                *value = self.join(&parse(text)?)?;
+                Ok(())
             }
-            *value = joined.into();
-            Ok(())
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.replace(item)),
+            Value::Object(fields) => fields.values_mut().try_for_each(|field| self.replace(field)),
+            _ => Ok(()),
         }
-        Value::Array(items) => items.iter_mut().try_for_each(|item| replace(item, facts, grown)),
-        Value::Object(fields) => fields.values_mut().try_for_each(|field| replace(field, facts, grown)),
-        _ => Ok(()),
+    }
+
+    fn join(&mut self, pieces: &[Piece]) -> Result<Value, String> {
+        let mut joined = String::new();
+        for &piece in pieces {
+            let part = self.resolve(piece)?;
+            let text = as_text(&part);
+            self.grown += text.len();
+            if self.grown > MAX_BYTES {
+                return Err("the value grows larger than a Work; refer to less".into());
+            }
+            if pieces.len() == 1 {
+                return Ok(part);
+            }
+            joined.push_str(&text);
+        }
+        Ok(joined.into())
+    }
+
+    fn resolve(&mut self, piece: Piece) -> Result<Value, String> {
+        let Facts { name, labels, added, .. } = self.facts;
+        let (found, place) = match piece {
+            Piece::Text(text) => return Ok(text.into()),
+            Piece::Name => return Ok((*name).into()),
+            Piece::Label(key) => (or_default(key, |key| Some(labels.get(key)?.as_str().into())), "labels"),
+            Piece::Value(key) => {
+                let place = if added.is_empty() { "spec.values" } else { "spec.values or clusterValuesFrom" };
+                (or_default(key, |key| self.value(key)), place)
+            }
+        };
+        found.map_err(|key| format!("ClusterRegistration {name} has no {key:?} in its {place}"))
+    }
+
+    fn value(&mut self, key: &str) -> Option<Value> {
+        for Added { texts, is_secret } in self.facts.added.iter().rev() {
+            if let Some(text) = texts.get(key) {
+                if *is_secret && is_worth_hiding(text) {
+                    self.hidden.insert(text.clone());
+                }
+                return Some(text.as_str().into());
+            }
+        }
+        look_up(self.facts.values, key).cloned()
     }
 }
 
-fn resolve(piece: Piece, facts: Facts) -> Result<Value, String> {
-    let missing = |place: &str, key: &str| format!("ClusterRegistration {} has no {key:?} in its {place}", facts.name);
-    match piece {
-        Piece::Text(text) => Ok(text.into()),
-        Piece::Name => Ok(facts.name.into()),
-        Piece::Label(key) => facts.labels.get(key).map(|label| label.as_str().into()).ok_or(missing("labels", key)),
-        Piece::Value(key) => look_up(facts.values, key).cloned().ok_or_else(|| missing("spec.values", key)),
+/// Fails with the key. One that has `:-` in it is found as it is spelled, as it was before there were defaults.
+fn or_default(reference: &str, mut find: impl FnMut(&str) -> Option<Value>) -> Result<Value, &str> {
+    if let Some(found) = find(reference) {
+        return Ok(found);
     }
+    let (key, default) = reference.split_once(DEFAULT).ok_or(reference)?;
+    Ok(find(key).unwrap_or_else(|| default.into()))
 }
 
 /// The key as it is spelled, or else as a path with dots. A null is no value.
@@ -126,7 +203,8 @@ mod tests {
 
     fn with(values: Value, mut value: Value) -> Result<Value, String> {
         let labels = Labels::from([("a.io/zone".into(), "1".into())]);
-        substitute(&mut value, Facts { name: "no", labels: &labels, values: &values }).map(|()| value)
+        let facts = Facts { name: "no", labels: &labels, values: &values, added: Vec::new() };
+        substitute(&mut value, &facts, &mut Hidden::new()).map(|()| value)
     }
 
     #[test]
@@ -157,7 +235,37 @@ mod tests {
         assert!(error(&"$(cluster.values.big)".repeat(3)).contains("larger than a Work"));
     }
 
-    const NOISE: &str = "(\\$|\\(|\\)|\\$\\(|cluster\\.|name|values\\.|labels\\.|v|\\.|é|\"|\n|: ){0,12}";
+    #[test]
+    fn a_default_is_text_and_stands_in_only_for_what_is_missing() {
+        let references =
+            ["values.n:-1", "values.x:-1", "values.empty:-1", "values.x:-", "values.x:-a:-b.c", "values.a:-b"]
+                .into_iter()
+                .chain(["labels.a.io/zone:-2", "labels.x:-2"]);
+        let texts = references.map(|reference| format!("$(cluster.{reference})")).collect();
+        let replaced = with(json!({"n": 3, "empty": "", "a:-b": 7}), texts);
+        assert_eq!(replaced, Ok(json!([3, "1", "", "", "a:-b.c", 7, "1", "2"])));
+    }
+
+    #[test]
+    fn the_last_added_value_wins_and_only_used_texts_of_secrets_are_hidden() {
+        let texts = |pairs: Value| serde_json::from_value::<BTreeMap<String, String>>(pairs).unwrap();
+        let secret = texts(json!({"a": "hunter2", "b": "overridden", "c": "abc", "unused": "letmein"}));
+        let plain = texts(json!({"b": "public"}));
+        let added = vec![Added { texts: &secret, is_secret: true }, Added { texts: &plain, is_secret: false }];
+        let facts = Facts { name: "no", labels: &Labels::new(), values: &json!({"a": 1, "d": 4}), added };
+        let mut value = json!("$(cluster.values.a) $(cluster.values.b) $(cluster.values.c) $(cluster.values.d)");
+        let mut hidden = Hidden::new();
+        substitute(&mut value, &facts, &mut hidden).unwrap();
+        assert_eq!((value, hidden), (json!("hunter2 public abc 4"), Hidden::from(["hunter2".into()])));
+    }
+
+    #[test]
+    fn a_name_has_fixed_ends_around_all_its_references() {
+        assert_eq!(fixed_ends("db-$(cluster.name)-$(cluster.labels.env:-x).v1"), Some(("db-", ".v1")));
+        assert_eq!(fixed_ends("db"), None);
+    }
+
+    const NOISE: &str = "(\\$|\\(|\\)|\\$\\(|cluster\\.|name|values\\.|labels\\.|v|:-|\\.|é|\"|\n|: ){0,12}";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), cases: 4000, ..Default::default() })]

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use pennant_runtime::{Key, fleet::Member};
+use pennant_runtime::Key;
 
 use super::memory::Memory;
-use crate::{clock::Now, placement::Placement, source::Reader, status::Publisher, work::WorkSummary, write::Writer};
+use crate::{
+    clock::Now, member::Member, placement::Placement, source::Reader, status::Publisher, work::WorkSummary,
+    write::Writer,
+};
 
 /// The hub operator is one, and the simulation another.
 pub trait Environment: Sync {

@@ -52,6 +52,10 @@ impl<'a, E: Environment> Pass<'a, E> {
         let changes = self.hub.memory().pending_changes.take(&self.placement.key, rest);
         self.state.refresh.outdate(changes.sources);
         self.state.changed_clusters.extend(changes.clusters);
+        if self.state.retry != self.placement.retry {
+            self.state.retry.clone_from(&self.placement.retry);
+            self.state.targets_generation = None;
+        }
     }
 
     /// Schedules and renders the clusters that changed since the last pass, or all of them for a new spec or revision.
@@ -68,7 +72,8 @@ impl<'a, E: Environment> Pass<'a, E> {
         let content = self.content();
         let input = self.input(content.as_deref());
         if self.state.order.update(self.hub, &input) {
-            let outdated = self.state.targets.iter().filter(|target| target.state.need == Need::Delivery);
+            let outdated =
+                self.state.targets.iter().filter(|target| matches!(target.state.need, Need::Delivery | Need::Retry));
             clusters.extend(outdated.map(|target| target.name().to_owned()));
         }
         for cluster in clusters {
@@ -101,7 +106,8 @@ impl<'a, E: Environment> Pass<'a, E> {
                 target.rendered = None;
             }
             if target.assignment.selected && target.rendered.is_none() {
-                target.rendered = Some(render::digest(content, target.member(), input.hub_id));
+                let policy = self.spec.map(|spec| spec.policy_features).unwrap_or_default();
+                target.rendered = Some(render::digest(content, policy, target.member(), input.hub_id));
             }
         }
 

@@ -1,6 +1,6 @@
 //! The first two steps of a pass: collects the sources if they have changed, and makes a revision of them.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem::take, sync::Arc, time::Duration};
 
 use pennant_api::LabelSelector;
 use pennant_runtime::Result;
@@ -41,7 +41,7 @@ pub async fn collect(pass: &mut Pass<'_, impl Environment>) -> Result<Option<Col
 pub async fn update_revision(pass: &mut Pass<'_, impl Environment>, collection: Option<Collection>) -> Result<()> {
     let Some(spec) = pass.spec else { return Ok(()) };
     if let Some(collection) = collection {
-        let hash_before = pass.state.revision.hash().map(str::to_owned);
+        let version_before = pass.state.revision.version();
         let hold_ends = accept_or_hold(pass, spec, collection).await?;
         let state = &mut *pass.state;
         let now = pass.hub.now();
@@ -49,7 +49,7 @@ pub async fn update_revision(pass: &mut Pass<'_, impl Environment>, collection: 
         if let Some(ends) = hold_ends {
             state.refresh.retry_by(now.instant + Duration::from_millis((ends - now.millis()).max(0).unsigned_abs()));
         }
-        if state.revision.hash() != hash_before.as_deref() {
+        if state.revision.version() != version_before {
             state.targets_generation = None;
         }
     }
@@ -64,7 +64,7 @@ async fn accept_or_hold(
     Collection { began, mut collected }: Collection,
 ) -> Result<Option<Millis>> {
     let content = match collected.fault.take().map_or_else(|| Content::new(&spec.fields, &collected.sources), Err) {
-        Ok(content) => content,
+        Ok(content) => content.with(collected.charts.clone(), take(&mut collected.cluster_values)),
         Err(fault) => {
             let content = Arc::new(Content::as_far_as_known(&spec.fields, &collected.sources));
             pass.state.revision.hold(fault, HeldBack { content, is_whole: false });

@@ -28,6 +28,8 @@ pub struct PlacementState {
     pub targets: Targets,
     /// The generation that `targets` were last worked out for in full. Absent once the revision has changed.
     pub targets_generation: Option<i64>,
+    /// The value of `pennant retry` that they were worked out for.
+    pub retry: Option<String>,
     /// The clusters that have changed since their targets were updated.
     pub changed_clusters: BTreeSet<String>,
 
@@ -58,6 +60,7 @@ impl PlacementState {
             revision: Revision { sources: placement.status.sources.clone(), ..Revision::default() },
             targets: Targets::default(),
             targets_generation: None,
+            retry: None,
             changed_clusters: BTreeSet::new(),
             order: Order::new(placement),
             leaving_clusters: Gathering::default(),

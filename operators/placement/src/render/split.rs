@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use pennant_manifest::order;
 
+use super::workload::Workload;
 use crate::{
     object::{Object, ObjectMap},
     work::ROOM,
@@ -15,20 +16,29 @@ use crate::{
 /// The objects by the number of their Work. Number 0 is always there.
 pub type Parts = BTreeMap<u32, Vec<Arc<Object>>>;
 
-pub fn fits_one_work(objects: &[Arc<Object>]) -> bool {
-    objects.iter().map(|object| object.weight).sum::<usize>() <= ROOM
+pub fn fits_one_work(workload: &Workload) -> bool {
+    workload.charts.weight + workload.objects.iter().map(|object| object.weight).sum::<usize>() <= ROOM
+}
+
+/// Of what can only be in Work 0.
+pub fn fixed_weight(workload: &Workload) -> usize {
+    let hooks = workload.objects.iter().filter(|object| workload.runs_hooks && object.is_hook);
+    workload.charts.weight + hooks.map(|hook| hook.weight).sum::<usize>()
 }
 
 /// `homes` gives the highest Work that lists each object now.
-pub fn split(objects: &[Arc<Object>], homes: &ObjectMap<u32>) -> Parts {
+pub fn split(workload: &Workload, homes: &ObjectMap<u32>) -> Parts {
     // Only Work 0 gains objects in this case, and the others are deleted after it is written.
-    if fits_one_work(objects) {
-        return Parts::from([(0, objects.to_vec())]);
+    if fits_one_work(workload) {
+        return Parts::from([(0, workload.objects.clone())]);
     }
-    let mut objects: Vec<_> = objects.iter().map(|object| (object, homes.get(&object.identity).copied())).collect();
+    let (hooks, objects): (Vec<_>, Vec<_>) =
+        workload.objects.iter().partition(|object| workload.runs_hooks && object.is_hook);
+    let mut objects: Vec<_> =
+        objects.into_iter().map(|object| (object, homes.get(&object.identity).copied())).collect();
     objects.sort_by_key(|(object, _)| order::stage(&object.identity.group, &object.identity.kind));
-    let mut parts = Parts::from([(0, Vec::new())]);
-    let mut loads = BTreeMap::<u32, usize>::new();
+    let mut parts = Parts::from([(0, hooks.into_iter().cloned().collect())]);
+    let mut loads = BTreeMap::from([(0, fixed_weight(workload))]);
     let mut put = |object: &Arc<Object>, part: u32| {
         let load = loads.entry(part).or_default();
         let fits = *load == 0 || *load + object.weight <= ROOM;
@@ -77,6 +87,20 @@ mod tests {
             .collect()
     }
 
+    fn workload(objects: &[Arc<Object>]) -> Workload {
+        Workload { objects: objects.into(), ..Workload::default() }
+    }
+
+    #[test]
+    fn charts_and_hooks_take_their_room_in_the_first_work() {
+        let hook = Arc::new(Object { is_hook: true, ..Arc::into_inner(object((9, 3))).unwrap() });
+        let mut workload = Workload { runs_hooks: true, ..workload(&[object((1, 4)), object((2, 2)), hook]) };
+        workload.charts.weight = ROOM / 10 * 4;
+        let parts = split(&workload, &ObjectMap::from_iter([]));
+        let names = |part: u32| parts[&part].iter().map(|object| &*object.identity.name).collect::<Vec<_>>();
+        assert_eq!([0, 1].map(names), [vec!["9", "2"], vec!["1"]]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), ..Default::default() })]
 
@@ -88,8 +112,8 @@ mod tests {
             for (sizes, writes) in revisions {
                 let objects: Vec<_> = sizes.into_iter().map(object).collect();
                 let kept: Vec<_> = objects.iter().filter(|object| lists(&stored, object) > 0).collect();
-                let parts = split(&objects, &homes(&stored));
-                prop_assert!(parts.values().all(|part| fits_one_work(part)));
+                let parts = split(&workload(&objects), &homes(&stored));
+                prop_assert!(parts.values().all(|part| fits_one_work(&workload(part))));
                 prop_assert!(objects.iter().all(|object| lists(&parts, object) == 1));
                 for (&number, part) in parts.iter().rev().take(writes) {
                     stored.insert(number, part.clone());
@@ -98,7 +122,7 @@ mod tests {
                 if writes >= parts.len() {
                     stored = parts;
                     let before = homes(&stored);
-                    let again = homes(&split(&objects, &before));
+                    let again = homes(&split(&workload(&objects), &before));
                     for object in &objects {
                         prop_assert_eq!(before.get(&object.identity), again.get(&object.identity));
                     }

@@ -1,25 +1,40 @@
-//! A revision's objects and overrides, before they are rendered for any cluster.
+//! A revision's objects, charts and overrides, before they are rendered for any cluster.
 
 use std::{collections::HashMap, sync::Arc};
 
 use pennant_api::{
     Reason,
-    placement::{Override, PlacementSpec, ResourceSelector},
+    placement::{Confirm, Override, PlacementSpec, ResourceSelector},
+    work::stored_size,
 };
 use pennant_manifest::{Identity, patch};
 use pennant_runtime::{Digest, Outcome};
 
 use crate::{
+    chart::{FetchedChart, Release},
+    cluster_values::ClusterValues,
     object::Object,
+    overrides::substitute,
     source::{Origin, Source},
 };
 
 pub struct Content {
-    /// The hash of all the rest.
+    /// The hash of all the rest, apart from what `cluster_values` hold.
     pub revision: String,
+    /// Also changes with what `cluster_values` hold, and is never shown.
+    pub version: Digest,
     pub objects: Vec<Arc<Object>>,
-    /// Helm hooks, which are not delivered.
+    /// Helm hooks that are not delivered. With `runs_hooks` they are among the objects.
     pub hooks: Vec<Arc<Object>>,
+    pub runs_hooks: bool,
+    pub charts: Vec<Arc<FetchedChart>>,
+    /// Of all the spec's charts, whether or not they could be fetched.
+    pub releases: Vec<Release>,
+    pub confirm_removal: Confirm,
+    pub substitutes: bool,
+    /// The positions of the objects in which references are replaced.
+    pub templates: Vec<usize>,
+    pub cluster_values: Vec<ClusterValues>,
     pub default_namespace: Option<String>,
     /// In the order of the spec.
     pub overrides: Vec<AimedOverride>,
@@ -34,7 +49,7 @@ pub struct AimedOverride {
 }
 
 impl Content {
-    /// Fails if two sources disagree about an object.
+    /// Fails if two sources disagree about an object, or one has a reference that no cluster could answer.
     pub fn new(spec: &PlacementSpec, sources: &[Source]) -> Result<Self, Outcome> {
         let default_namespace = spec.default_namespace.as_deref().unwrap_or("default");
         let objects = merge(sources, default_namespace).map_err(|message| {
@@ -42,6 +57,9 @@ impl Content {
                 sources.iter().all(|source| source.origin == Origin::Manifests || source.objects.is_empty());
             Outcome::stalled(if is_all_inline { Reason::InvalidSpec } else { Reason::SourceInvalid }, message)
         })?;
+        if spec.substitute {
+            check_references(sources)?;
+        }
         let is_idle = |selector: &&ResourceSelector| {
             let origin = Origin::Selector(Digest::of_json(selector));
             sources.iter().any(|source| source.origin == origin && source.objects.is_empty())
@@ -57,14 +75,61 @@ impl Content {
 
     fn of(spec: &PlacementSpec, objects: Vec<Arc<Object>>) -> Self {
         let default_namespace = spec.default_namespace.clone();
-        let (hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.is_hook);
+        let is_left_out = |object: &Arc<Object>| object.is_hook && !object.from_hub && !spec.hooks;
+        let (hooks, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_left_out);
         let aim = |change| aim(change, &objects, default_namespace.as_deref().unwrap_or("default"));
-        let overrides = spec.overrides.iter().map(aim).collect();
-        let idle_selectors = Vec::new();
-        let mut content =
-            Self { revision: String::new(), objects, hooks, default_namespace, overrides, idle_selectors };
-        content.revision = Digest::of_json(&(content.digest(&content.objects), &spec.overrides)).short();
+        let mut content = Self {
+            revision: String::new(),
+            version: Digest::default(),
+            overrides: spec.overrides.iter().map(aim).collect(),
+            templates: (0..objects.len()).filter(|&at| spec.substitute && objects[at].may_have_references()).collect(),
+            releases: spec.charts.iter().map(|chart| Release::of(chart, default_namespace.as_deref())).collect(),
+            objects,
+            hooks,
+            runs_hooks: spec.hooks,
+            charts: Vec::new(),
+            confirm_removal: spec.confirm_removal.objects,
+            substitutes: spec.substitute,
+            cluster_values: Vec::new(),
+            default_namespace,
+            idle_selectors: Vec::new(),
+        };
+        content.version = Digest::of_json(&(content.digest(&content.objects), &spec.overrides));
+        // What uses none of the later fields keeps the hash that it has always had.
+        if spec.substitute || !spec.cluster_values_from.is_empty() {
+            content.version = Digest::of_json(&(content.version, spec.substitute, &spec.cluster_values_from));
+        }
+        content.revision = content.version.short();
         content
+    }
+
+    /// Adds what was read for `charts` and `clusterValuesFrom`.
+    pub fn with(mut self, charts: Vec<Arc<FetchedChart>>, cluster_values: Vec<ClusterValues>) -> Self {
+        for chart in &charts {
+            let FetchedChart { entry, archive, values_from, secret_texts, .. } = &**chart;
+            let chart = (entry, archive, values_from, secret_texts.is_empty(), self.confirm_removal);
+            self.version = Digest::of_json(&(self.version, chart));
+        }
+        self.revision = self.version.short();
+        for values in &cluster_values {
+            self.version = Digest::of_json(&(self.version, values.digest()));
+        }
+        Self { charts, cluster_values, ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.charts.is_empty()
+    }
+
+    /// Whether a member has anything to do again on `pennant retry`.
+    pub fn takes_retries(&self) -> bool {
+        self.runs_hooks || !self.charts.is_empty()
+    }
+
+    /// About what one cluster's Works weigh.
+    pub fn weight(&self) -> usize {
+        let values = self.charts.iter().map(|chart| stored_size(&(&chart.entry, &chart.values_from)));
+        self.objects.iter().map(|object| object.weight).chain(values).sum()
     }
 
     /// The namespace of an object that names none, if its kind has namespaces.
@@ -72,15 +137,19 @@ impl Content {
         self.default_namespace.as_deref().unwrap_or("default")
     }
 
-    /// The content of a spec that has only `manifests`.
+    /// The content of a spec that has only `manifests` and `charts`.
     #[cfg(test)]
     pub fn inline(spec: &crate::spec::Spec) -> Self {
-        Self::new(&spec.fields, &[Source { origin: Origin::Manifests, objects: spec.inline.clone() }]).unwrap()
+        let charts = spec.fields.charts.iter().map(crate::fixtures::fetched).map(Arc::new).collect();
+        let inline = Source { origin: Origin::Manifests, objects: spec.inline.clone() };
+        Self::new(&spec.fields, &[inline]).unwrap().with(charts, Vec::new())
     }
 
     /// Tells whether Works with these objects would differ from others.
     pub fn digest(&self, objects: &[Arc<Object>]) -> Digest {
-        Digest::of_json(&(objects.iter().map(|object| object.digest).sum::<Digest>(), &self.default_namespace))
+        let digest =
+            Digest::of_json(&(objects.iter().map(|object| object.digest).sum::<Digest>(), &self.default_namespace));
+        if self.runs_hooks { Digest::of_json(&(digest, "hooks")) } else { digest }
     }
 
     /// Whether an object on a member is one of the hooks, which were delivered before they were known as such.
@@ -89,9 +158,10 @@ impl Content {
         self.hooks.iter().any(|hook| hook.identity.clone().scoped(is_namespaced, self.fallback_namespace()) == *object)
     }
 
-    /// The positions in the spec of the overrides that aim at nothing.
+    /// The positions in the spec of the overrides that aim at nothing. Only members know what a chart has.
     pub fn idle_overrides(&self) -> impl Iterator<Item = usize> {
-        self.overrides.iter().enumerate().filter(|(_, aimed)| aimed.objects.is_empty()).map(|(index, _)| index)
+        let is_idle = |aimed: &AimedOverride| aimed.objects.is_empty() && self.charts.is_empty();
+        self.overrides.iter().enumerate().filter(move |(_, aimed)| is_idle(aimed)).map(|(index, _)| index)
     }
 }
 
@@ -112,6 +182,20 @@ fn merge(sources: &[Source], default_namespace: &str) -> Result<Vec<Arc<Object>>
         }
     }
     Ok(merged)
+}
+
+fn check_references(sources: &[Source]) -> Result<(), Outcome> {
+    for Source { origin, objects } in sources {
+        for object in objects.iter().filter(|object| object.may_have_references()) {
+            if let Err(cause) = object.value().and_then(|manifest| substitute::check(&manifest)) {
+                return Err(Outcome::stalled(
+                    Reason::SourceInvalid,
+                    format!("{} in {origin}: {cause}", object.identity),
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn aim(change: &Override, objects: &[Arc<Object>], default_namespace: &str) -> AimedOverride {

@@ -19,6 +19,8 @@ pub enum Need {
     /// Its Works hold what they should.
     Nothing,
     Delivery,
+    /// A delivery that changes nothing but the value of `pennant retry`.
+    Retry,
     /// It cannot be given what it should have, such as when its patch fails.
     #[default]
     Blocked,
@@ -41,7 +43,7 @@ impl ClusterState {
 
     /// It can be given a change, and needs one.
     pub fn is_pending(&self) -> bool {
-        self.connected && self.need == Need::Delivery
+        self.connected && matches!(self.need, Need::Delivery | Need::Retry)
     }
 
     /// Its last delivery was of this revision. Its labels or values may have changed since.

@@ -1,6 +1,7 @@
 //! Decides whether a Work or a manifest may go. Everything in a placement that removes one asks [`decide`] first.
 
 mod answers;
+mod chart_claim;
 mod claim;
 mod clearance;
 mod dependents;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     object::{Object, ObjectMap},
-    render::{self, Parts},
+    render::{self, Parts, Workload},
     spec::Spec,
     work::{ClusterWorks, WorkSummary},
 };
@@ -38,11 +38,11 @@ pub struct WorkDeletion<'a> {
 pub fn plan_delivery<'a>(
     input: &PassInput,
     spec: &Spec,
-    objects: &[Arc<Object>],
+    workload: &Workload,
     works: &'a ClusterWorks,
     homes: &ObjectMap<u32>,
 ) -> DeliveryPlan<'a> {
-    let mut parts: Parts = render::split(objects, homes);
+    let mut parts: Parts = render::split(workload, homes);
     let mut surplus = Vec::new();
     for work in works.iter() {
         if parts.contains_key(&work.number) {
@@ -84,7 +84,13 @@ mod tests {
     fn plan<'a>(scene: &Scene, objects: usize, works: &'a ClusterWorks) -> DeliveryPlan<'a> {
         let large = |number: usize| object(&number.to_string(), json!({"k": "x".repeat(ROOM * 2 / 3)}), false);
         let objects: Vec<_> = (0..objects).map(large).collect();
-        plan_delivery(&scene.input(), &scene.spec, &objects, works, &ObjectMap::from_iter([]))
+        plan_delivery(
+            &scene.input(),
+            &scene.spec,
+            &Workload { objects, ..Workload::default() },
+            works,
+            &ObjectMap::from_iter([]),
+        )
     }
 
     fn order(plan: &DeliveryPlan) -> Vec<u32> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pennant_api::{LabelSelector, Reason, placement::Dependency, work::Policy};
-use pennant_runtime::{Key, Outcome, Verdict, fleet::Member, text};
+use pennant_runtime::{Key, Outcome, Verdict, text};
 use serde::Deserialize;
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     input::PassInput,
 };
 use crate::{
+    member::Member,
     placement::Placement,
     work::{ClusterWorks, Health, WorkSummary},
 };

@@ -5,7 +5,7 @@
 //! it needs to know of a cluster in `ClusterState`. A wait that ends by itself also needs a timer in `admission`, and a
 //! reason in `status::ready`. Changes of policy and removals do not pass the gates.
 
-use super::{assessment::Assessment, progress::StageProgress, rules::Rules};
+use super::{assessment::Assessment, cluster_state::Need, progress::StageProgress, rules::Rules};
 use crate::clock::Millis;
 
 /// What a stage must pass before the next one begins. The first gate that names a wait decides.
@@ -17,6 +17,7 @@ const CLUSTER_GATES: &[ClusterGate] = &[
     suspend,
     preview,
     dependencies,
+    failed_and_retried,
     progress_deadline,
     broken_by_unfinished_rollout,
     stages,
@@ -134,6 +135,15 @@ fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
 /// does not end without it.
 fn dependencies(cluster: &Assessment, _rollout: &Rollout) -> Answer {
     if cluster.state.awaits_dependency { Answer::Wait } else { Answer::Pass }
+}
+
+/// A retry brings a failing cluster nothing that it does not have.
+fn failed_and_retried(cluster: &Assessment, _rollout: &Rollout) -> Answer {
+    if cluster.state.need == Need::Retry && cluster.state.is_failing() {
+        admit_as_it_stands(cluster)
+    } else {
+        Answer::Pass
+    }
 }
 
 /// A stalled revision goes no further. Corrected values, or a revision that mends only some of the failing clusters,

@@ -9,6 +9,7 @@ use pennant_api::{
 use super::{
     admission::{self, Admissions},
     input::PassInput,
+    retry,
     rules::{Marks, Rules},
     target::TargetCluster,
     targets::Targets,
@@ -39,6 +40,9 @@ pub struct Plan {
 
 pub fn plan(input: &PassInput, targets: &Targets) -> Plan {
     let mut plan = Plan::default();
+    for target in targets.iter().filter(|target| !retry::nudges(input, &target.works).is_empty()) {
+        plan.updates.push(Task { cluster: target.name().into(), action: Action::Nudge });
+    }
     let Some(spec) = input.spec else { return plan };
     plan.record = RolloutRecord { paced_policy: paced_policy(input, spec), ..input.placement.status.rollout.clone() };
     plan.admit(input, targets);
@@ -88,6 +92,9 @@ fn paced_policy(input: &PassInput, spec: &Spec) -> Option<String> {
 
 /// Whether a cluster gets the policy by itself, rather than with its next delivery.
 fn may_set_policy(input: &PassInput, target: &TargetCluster, record: &RolloutRecord) -> bool {
+    if !input.spec.is_some_and(|spec| target.member().features.covers(spec.policy_features)) {
+        return false;
+    }
     if input.is_preview() {
         return true;
     }

@@ -57,7 +57,8 @@ impl Scene {
     pub fn current_work(&self) -> WorkSummary {
         let content = Content::inline(&self.spec);
         let digest = content.digest(&content.objects);
-        let stamp = Stamp { content: digest, part: digest, parts: 1, from_hub: 0, at: 1, took_slot: true };
+        let stamp =
+            Stamp { content: digest, part: digest, parts: 1, from_hub: 0, charts: None, at: 1, took_slot: true };
         WorkSummary { stamp: Some(stamp), revision: content.revision.into(), ..fixtures::work("shop") }
     }
 
@@ -72,7 +73,9 @@ impl Scene {
         let input = self.input();
         let mut target = TargetCluster::new(schedule::assign(fixtures::member(name), input.spec, true).unwrap());
         target.works.observe(works.into_iter().map(Arc::new).collect());
-        target.rendered = input.content.map(|content| render::digest(content, target.member(), input.hub_id));
+        target.rendered = input
+            .content
+            .map(|content| render::digest(content, self.spec.policy_features, target.member(), input.hub_id));
         target.assess(&input);
         target
     }

@@ -4,13 +4,13 @@
 //! for the other.
 
 use pennant_manifest::Identity;
-use pennant_runtime::{Digest, fleet::Member};
+use pennant_runtime::Digest;
 
 use super::{
     deletion::{Neighbours, has_reached},
     input::PassInput,
 };
-use crate::{object::ObjectMap, render, revision::Content, work::ClusterWorks};
+use crate::{member::Member, object::ObjectMap, render, revision::Content, work::ClusterWorks};
 
 /// Whether each object that the `works` are in conflict over is on its way to the cluster, with the same manifest, in
 /// another placement.
@@ -31,6 +31,6 @@ pub fn will_be_agreed(works: &ClusterWorks, member: &Member, input: &PassInput, 
 }
 
 fn manifests(content: &Content, member: &Member, hub_id: &str) -> Option<ObjectMap<Digest>> {
-    let objects = render::objects(content, member, hub_id).ok()?;
+    let objects = render::workload(content, member, hub_id).ok()?.objects;
     Some(objects.iter().map(|object| (object.identity.clone(), Digest::of(object.json.get()))).collect())
 }

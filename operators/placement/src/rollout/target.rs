@@ -2,16 +2,18 @@
 
 use std::mem::discriminant;
 
-use pennant_runtime::{Digest, Outcome, fleet::Member};
+use pennant_runtime::{Digest, Outcome};
 
 use super::{
     cluster_state::{ClusterState, Delivery, Need},
     dependencies::Awaited,
     input::PassInput,
+    retry,
     write_failure::WriteFailure,
 };
 use crate::{
     clock::Millis,
+    member::Member,
     render::Rendered,
     schedule::Assignment,
     work::{ClusterWorks, Health, WorkSummary},
@@ -103,11 +105,14 @@ impl TargetCluster {
         }
         // A preview has changed nothing, so the real delivery is still to come.
         let is_left_in_preview = self.works.in_preview() && !input.is_preview();
-        let is_updated = !is_left_in_preview && self.has_its_objects(input.revision());
+        let has_its_objects = !is_left_in_preview && self.has_its_objects(input.revision());
+        let is_updated = has_its_objects && !retry::is_due(input, self.member(), &self.works);
         let need = if is_updated {
             Need::Nothing
         } else if self.is_blocked(now) {
             Need::Blocked
+        } else if has_its_objects {
+            Need::Retry
         } else {
             Need::Delivery
         };
@@ -123,7 +128,7 @@ impl TargetCluster {
         };
         self.streak = streak;
         self.applied = is_updated && self.works.iter().all(|work| work.applied);
-        if self.needs_no_write(input) {
+        if self.needs_no_write(input) && retry::nudges(input, &self.works).is_empty() {
             self.write_failure = None;
         }
     }

@@ -19,6 +19,8 @@ pub enum Action {
         took_slot: bool,
     },
     SetPolicy,
+    /// Help its terminating Works past a failed delete hook.
+    Nudge,
     /// Delete its Works, under this policy for their objects.
     Delete {
         policy: Removal,

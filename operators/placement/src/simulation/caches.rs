@@ -5,11 +5,11 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use pennant_runtime::{Key, fleet::Member, kinds};
+use pennant_runtime::{Key, kinds};
 use pennant_store::{Store, item, key_of};
 use serde_json::Value;
 
-use crate::{clock::Millis, placement::Placement, reconcile::Memory, source::Query, work::WorkSummary};
+use crate::{clock::Millis, member::Member, placement::Placement, reconcile::Memory, source::Query, work::WorkSummary};
 
 #[derive(Default)]
 pub struct Caches {

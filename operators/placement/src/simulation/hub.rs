@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pennant_api::{names::member_namespace, placement::PlacementStatus};
-use pennant_runtime::{Catalog, Item, Key, Kind, Metadata, Result, fleet::Member, kinds};
+use pennant_runtime::{Catalog, Item, Key, Kind, Metadata, Result, kinds};
 use pennant_store::{Store, item, refusal};
 use serde_json::{Value, json};
 
 use super::caches::{Caches, Listener};
 use crate::{
     clock::Now,
+    member::Member,
     placement::Placement,
     reconcile::{Environment, Memory},
     source::{Found, Query, Reader, Subscription},

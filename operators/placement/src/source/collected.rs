@@ -5,12 +5,14 @@ use std::{fmt, sync::Arc};
 use pennant_api::Reason;
 use pennant_runtime::{Catalog, Digest, Error, Outcome};
 
-use crate::{chart::FetchedChart, object::Object};
+use crate::{chart::FetchedChart, cluster_values::ClusterValues, object::Object};
 
 pub struct Collected {
     pub sources: Vec<Source>,
     /// In the order of the spec.
     pub charts: Vec<Arc<FetchedChart>>,
+    /// In the order of the spec.
+    pub cluster_values: Vec<ClusterValues>,
     /// Why the first source that failed is not among them.
     pub fault: Option<Outcome>,
     /// What could not be read in the selected Namespaces.

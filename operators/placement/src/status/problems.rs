@@ -48,13 +48,14 @@ pub enum Description<'a> {
     OfMember(&'a MemberProblem),
 }
 
-/// Held removals come first, then the selected clusters, then hand-overs.
+/// Held and failed removals come first, then the selected clusters, then hand-overs.
 pub fn of(input: &StatusInput) -> Problems {
     let held = input.guard.hold.as_ref().map_or(&[][..], |hold| &hold.clusters);
     let troubled = troubled_clusters(input);
     let handovers = &input.removals.handovers;
     let kept = &input.removals.kept_for_dependents;
-    let count = held.len() + kept.len() + troubled.len() + handovers.len();
+    let failed_hooks = failed_delete_hooks(input);
+    let count = held.len() + kept.len() + failed_hooks.len() + troubled.len() + handovers.len();
 
     let held = held.iter().map(|cluster| held_removal(cluster));
     let kept = kept
@@ -64,8 +65,15 @@ pub fn of(input: &StatusInput) -> Problems {
         let description = troubled.cause.describe(troubled.target.name());
         problem(troubled.target.name(), description.reason(), description.message())
     });
-    let all = held.chain(kept).chain(troubled).chain(handovers.iter().map(handover));
+    let failed_hooks = failed_hooks.iter().map(|(cluster, hook)| problem(cluster, &hook.reason, &hook.message));
+    let all = held.chain(kept).chain(failed_hooks).chain(troubled).chain(handovers.iter().map(handover));
     Problems { listed: all.take(MAX_PROBLEMS).collect(), omitted: omitted(count, MAX_PROBLEMS) }
+}
+
+/// The clusters that the placement is leaving, and on which a hook keeps its Work from going.
+pub fn failed_delete_hooks<'a>(input: &StatusInput<'a>) -> Vec<(&'a str, &'a MemberProblem)> {
+    let unselected = input.targets.iter().filter(|target| !target.assignment.selected);
+    unselected.filter_map(|target| Some((target.name(), target.works.failed_delete_hook()?))).collect()
 }
 
 struct Troubled<'a> {
@@ -128,7 +136,7 @@ impl<'a> Cause<'a> {
             return Some(Self::OnHub(outcome));
         }
         if is_blocked && target.works.has_terminating() {
-            return Some(Self::Terminating);
+            return Some(target.works.failed_delete_hook().map_or(Self::Terminating, Self::OnMember));
         }
         if slot == Slot::Overdue && target.state.is_unreported() {
             return Some(Self::Silent);

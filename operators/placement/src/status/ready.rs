@@ -10,7 +10,7 @@ use super::{
     counts::Counts,
     input::StatusInput,
     order,
-    problems::{Cause, Description, Slot},
+    problems::{self, Cause, Description, Slot},
 };
 use crate::{
     clock::{Millis, millis},
@@ -86,8 +86,11 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
     if input.selected.len() > counts.connected {
         message += &format!("; {} more offline, see problems", input.selected.len() - counts.connected);
     }
-    if revision.content.as_ref().is_some_and(|content| content.objects.is_empty()) {
+    if revision.content.as_ref().is_some_and(|content| content.is_empty()) {
         message += "; the placement has no objects to deliver";
+    }
+    if let Some((cluster, _)) = problems::failed_delete_hooks(input).first() {
+        message += &format!("; a hook keeps it from leaving {cluster}, see problems");
     }
     if !revision.gaps.is_empty() {
         let unreadable = text::list(revision.gaps.iter().map(|gap| &gap.name), 3);
@@ -95,7 +98,7 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
     }
     if let Some(content) = revision.content.as_ref().filter(|content| !content.hooks.is_empty()) {
         let hooks = text::list(content.hooks.iter().map(|hook| &hook.identity), 3);
-        message += &format!("; left out, as Helm hooks: {hooks}");
+        message += &format!("; left out, as Helm hooks: {hooks} (hooks: true runs them)");
     }
     for index in revision.content.iter().flat_map(|content| content.idle_overrides()).take(NAMES_SHOWN) {
         message += &format!("; the target of overrides[{index}] matches no object");

@@ -110,6 +110,13 @@ fn deletion_message(input: &StatusInput) -> String {
     let clusters = text::list(left.iter().map(|target| target.name()), 5);
     if let Some(refusal) = left.iter().find_map(|target| target.write_problem()) {
         format!("removing the Works of {clusters}: {}", refusal.message)
+    } else if let Some((cluster, hook)) = problems::failed_delete_hooks(input).first() {
+        let name = &input.placement.key.name;
+        format!(
+            "removing the Works of {clusters} ({cluster}: {}). Run `pennant retry {name}`, or keep the objects with \
+                 policy.deletion: None",
+            hook.message
+        )
     } else if let Some(handover @ Handover { cluster, successor, .. }) = input.removals.handovers.first() {
         format!("keeping Works until placement {successor} has reached {cluster}{}", handover.advice())
     } else {

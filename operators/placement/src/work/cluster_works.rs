@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use pennant_api::Reason;
 use pennant_runtime::Digest;
 
-use super::summary::WorkSummary;
+use super::summary::{MemberProblem, WorkSummary};
 use crate::clock::Millis;
 
 #[derive(Clone, Default)]
 pub struct ClusterWorks {
     /// Those that are not being deleted, by number.
     live: Vec<Arc<WorkSummary>>,
+    terminating: Vec<Arc<WorkSummary>>,
     has_terminating: bool,
     /// The UIDs of Works that this process has deleted, which the cache may not show yet.
     deleted: Vec<Box<str>>,
@@ -27,6 +29,7 @@ impl ClusterWorks {
     pub fn observe(&mut self, mut cached: Vec<Arc<WorkSummary>>) {
         self.deleted.retain(|uid| cached.iter().any(|work| work.uid == *uid));
         let count = cached.len();
+        self.terminating = cached.iter().filter(|work| work.terminating).cloned().collect();
         cached.retain(|work| !work.terminating && !self.deleted.contains(&work.uid));
         cached.sort_by_key(|work| work.number);
         cached.shrink_to_fit();
@@ -54,6 +57,16 @@ impl ClusterWorks {
 
     pub fn has_terminating(&self) -> bool {
         self.has_terminating
+    }
+
+    /// The Works that the cache shows as being deleted.
+    pub fn terminating(&self) -> impl Iterator<Item = &WorkSummary> {
+        self.terminating.iter().map(Arc::as_ref)
+    }
+
+    /// What keeps a deleted Work from going, if that is a hook.
+    pub fn failed_delete_hook(&self) -> Option<&MemberProblem> {
+        self.terminating().find_map(|work| work.problem_with(Reason::HookFailed))
     }
 
     pub fn has_only_conflicts(&self) -> bool {

@@ -16,14 +16,17 @@ pub const DEPENDED_ON_ANNOTATION: &str = "pennant.dev/depended-on";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stamp {
-    /// Of all the cluster's objects.
+    /// Of all the cluster's objects and charts.
     pub content: Digest,
-    /// Of this Work's objects.
+    /// Of this Work's objects and charts.
     pub part: Digest,
     /// How many Works the objects are in.
     pub parts: usize,
     /// How many of this Work's manifests, from the first, were found by resource selectors.
     pub from_hub: usize,
+    /// Of the cluster's charts, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charts: Option<Digest>,
     pub at: Millis,
     pub took_slot: bool,
 }

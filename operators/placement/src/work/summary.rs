@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
+    helm::{Helm, StoredWorkload},
     naming,
     stamp::{DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
 };
@@ -54,6 +55,7 @@ pub struct WorkSummary {
     pub rivals: Box<[Key]>,
     /// The dependencies that its placement had when it deleted this Work.
     pub depended_on: Box<[Key]>,
+    pub helm: Helm,
 }
 
 /// Ordered so that the greatest of several Works' is the cluster's.
@@ -89,6 +91,8 @@ struct Stored<'a> {
 struct StoredSpec<'a> {
     #[serde(borrow)]
     policy: Option<&'a RawValue>,
+    #[serde(default)]
+    workload: StoredWorkload,
 }
 
 #[derive(Default, Deserialize)]
@@ -132,7 +136,12 @@ impl WorkSummary {
             only_conflicts: objects.into(),
             rivals: rivals.into_iter().collect(),
             depended_on: depended_on.map(|name| Key::new("", name)).collect(),
+            helm: Helm::of(&metadata, spec.workload, &conditions),
         })
+    }
+
+    pub fn problem_with(&self, reason: Reason) -> Option<&MemberProblem> {
+        self.problem.as_deref().filter(|problem| problem.reason == reason.as_str())
     }
 }
 
@@ -170,7 +179,9 @@ fn reported_at(writes: &[FieldsEntry], now: Millis) -> Millis {
 
 fn problem(conditions: &[Condition]) -> Option<MemberProblem> {
     let mut stated = [APPLIED, AVAILABLE, READY].into_iter().filter_map(|type_| condition::find(conditions, type_));
-    let unmet = stated.find(|condition| !condition.is_true())?;
+    // A delete hook fails on a Work whose other conditions may say anything.
+    let failed_hook = stated.clone().find(|condition| condition.has_reason(Reason::HookFailed));
+    let unmet = failed_hook.or_else(|| stated.find(|condition| !condition.is_true()))?;
     let mut reason: String = unmet.reason.chars().filter(char::is_ascii_alphanumeric).take(64).collect();
     if reason.is_empty() {
         reason = Reason::Unavailable.to_string();

@@ -1,11 +1,13 @@
 //! Builds the requests that change one cluster's Works. Each is conditional on the version that the decision saw.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pennant_api::{
     Labels,
-    placement::REVISION_ANNOTATION,
-    work::{CLEANUP_FINALIZER, Policy, Removal, UNWANTED_SINCE_ANNOTATION},
+    placement::{RETRY_ANNOTATION, REVISION_ANNOTATION},
+    work::{CLEANUP_FINALIZER, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
 };
 use pennant_runtime::{Digest, Key, kinds};
 use serde::Serialize;
@@ -14,11 +16,17 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     clock::Millis,
     placement::Placement,
+    render::Charts,
     revision::Content,
-    rollout::{DeliveryPlan, Part, WorkDeletion},
+    rollout::{DeliveryPlan, Part, WorkDeletion, retry::Nudge},
     spec::Spec,
-    work::{self, ClusterWorks, DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
+    work::{
+        self, ClusterWorks, DEPENDED_ON_ANNOTATION, DROPPED_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp,
+        WorkSummary,
+    },
 };
+
+const MOST_DROPPED: usize = 100;
 
 pub struct Request<'a> {
     /// Of the Work.
@@ -38,8 +46,11 @@ pub struct Delivery<'a> {
     pub cluster: &'a str,
     pub spec: &'a Spec,
     pub content: &'a Content,
-    /// Of all the cluster's objects.
+    /// Of all the cluster's objects and charts.
     pub digest: Digest,
+    /// These two go in the first Work.
+    pub charts: &'a Charts,
+    pub retry: Option<&'a str>,
     pub at: Millis,
     pub took_slot: bool,
 }
@@ -64,6 +75,14 @@ struct NewSpec<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Workload<'a> {
     manifests: Vec<&'a RawValue>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    charts: &'a [WorkChart],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    hooks: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    hidden: BTreeSet<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     default_namespace: Option<&'a str>,
 }
@@ -79,11 +98,13 @@ pub enum Operation<'a> {
 pub fn deliver<'a>(delivery: &Delivery<'a>, plan: &'a DeliveryPlan<'a>, works: &ClusterWorks) -> Vec<Request<'a>> {
     let mut requests = Vec::new();
     for part in &plan.parts {
+        let objects = delivery.content.digest(&part.objects);
         let stamp = Stamp {
             content: delivery.digest,
-            part: delivery.content.digest(&part.objects),
+            part: if part.number == 0 { delivery.charts.add_to(objects) } else { objects },
             parts: plan.parts.len(),
             from_hub: part.objects.iter().filter(|object| object.from_hub).count(),
+            charts: delivery.charts.digest,
             at: delivery.at,
             took_slot: delivery.took_slot,
         };
@@ -120,6 +141,14 @@ pub fn note_dependencies(requests: &mut [Request], placement: &Placement) {
             operations.push(annotate(DEPENDED_ON_ANNOTATION, names.join(",")));
         }
     }
+}
+
+pub fn nudge(Nudge { work, retry, releases }: &Nudge) -> Request<'static> {
+    let mut changes: Vec<_> = retry.iter().map(|retry| annotate(RETRY_ANNOTATION, retry)).collect();
+    if *releases {
+        changes.push(set("/spec/policy/deletion", Removal::None));
+    }
+    patch(work, changes)
 }
 
 /// Gives each Work the policy that it is to go under, and the mark without which its deletion would pass for an
@@ -160,7 +189,10 @@ fn create<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp) -> Request<
 }
 
 fn update<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp, old: &WorkSummary) -> Request<'a> {
-    let has_same_objects = !old.edited && old.stamp.is_some_and(|old| old.part == stamp.part);
+    let workload = workload(delivery, part);
+    let has_same_objects = !old.edited
+        && old.stamp.is_some_and(|old| old.part == stamp.part)
+        && old.helm.retry.as_deref() == workload.retry;
     let has_same_spec = has_same_objects && old.policy == Some(delivery.spec.policy_digest);
     let generation = if has_same_spec { old.generation } else { old.generation + 1 };
     let mut changes = vec![
@@ -170,17 +202,38 @@ fn update<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp, old: &WorkS
         set("/spec/policy", &delivery.spec.fields.policy),
     ];
     if !has_same_objects {
-        changes.push(Operation::Workload { op: "add", path: "/spec/workload", value: workload(delivery, part) });
+        changes.push(Operation::Workload { op: "add", path: "/spec/workload", value: workload });
     }
+    changes.extend(note_dropped_releases(delivery.charts, old));
     patch(old, changes)
+}
+
+/// The member will ask before it deletes their objects, and only this tells the hub whose those may be. A release stays
+/// on record until the Work has nothing left to do.
+fn note_dropped_releases(charts: &Charts, old: &WorkSummary) -> Option<Operation<'static>> {
+    let is_done = old.applied && old.problem.is_none();
+    let earlier = old.helm.dropped.iter().filter(|_| !is_done);
+    let dropped = old.helm.releases.iter().chain(earlier).filter(|release| !charts.has(release));
+    let dropped: Vec<_> = dropped.take(MOST_DROPPED).collect();
+    if dropped.is_empty() && old.helm.dropped.is_empty() {
+        None
+    } else {
+        Some(annotate(DROPPED_ANNOTATION, json!(dropped)))
+    }
 }
 
 /// The copies from the hub come first, so that the stamp can name them by their count.
 fn workload<'a>(delivery: &Delivery<'a>, part: &'a Part) -> Workload<'a> {
     let copies = part.objects.iter().filter(|object| object.from_hub);
     let others = part.objects.iter().filter(|object| !object.from_hub);
+    let is_first = part.number == 0;
+    let of_charts = delivery.charts.hidden.iter().filter(|_| is_first);
     Workload {
         manifests: copies.chain(others).map(|object| &*object.json).collect(),
+        charts: if is_first { &delivery.charts.list } else { &[] },
+        hooks: delivery.content.runs_hooks,
+        retry: if is_first { delivery.retry } else { None },
+        hidden: part.objects.iter().flat_map(|object| &object.hidden).chain(of_charts).collect(),
         default_namespace: delivery.content.default_namespace.as_deref(),
     }
 }

@@ -1,7 +1,5 @@
 //! Sends the requests for one cluster's Works, in order, and stops at the first that fails.
 
-use std::sync::Arc;
-
 use pennant_runtime::{Error, Key};
 
 use super::{
@@ -11,9 +9,9 @@ use super::{
 };
 use crate::{
     clock::Millis,
-    object::{Object, ObjectMap},
-    render,
-    rollout::{self, Action, PassInput, TargetCluster, WorkDeletion},
+    object::ObjectMap,
+    render::{self, Workload},
+    rollout::{self, Action, PassInput, TargetCluster, WorkDeletion, retry},
     source::{self, Reader},
     work::{self, WorkSummary},
 };
@@ -35,6 +33,9 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
                 Some(spec) => self.send_all(requests::set_policy(works, spec)).await,
                 None => Ok(Vec::new()),
             },
+            Action::Nudge => {
+                self.send_all(retry::nudges(self.input, works).iter().map(requests::nudge).collect()).await
+            }
             Action::Delete { policy, unwanted_since } => {
                 let deletions: Vec<_> = works.iter().map(|work| WorkDeletion { work, policy }).collect();
                 let mut requests = requests::delete(&deletions, unwanted_since);
@@ -49,18 +50,20 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
         let PassInput { placement, spec: Some(spec), content: Some(content), hub_id, .. } = *self.input else {
             return Ok(Vec::new());
         };
-        let Ok(objects) = render::objects(content, self.target.member(), hub_id) else {
+        let Ok(workload) = render::workload(content, self.target.member(), hub_id) else {
             return Ok(Vec::new());
         };
         let works = &self.target.works;
-        let homes = self.read_homes(&objects).await?;
-        let plan = rollout::plan_delivery(self.input, spec, &objects, works, &homes);
+        let homes = self.read_homes(&workload).await?;
+        let plan = rollout::plan_delivery(self.input, spec, &workload, works, &homes);
         let delivery = Delivery {
             placement: &placement.key,
             cluster: self.target.name(),
             spec,
             content,
-            digest: content.digest(&objects),
+            digest: workload.digest(content),
+            charts: &workload.charts,
+            retry: retry::wanted(self.input, self.target.member(), works),
             at,
             took_slot,
         };
@@ -68,9 +71,9 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
     }
 
     /// The highest Work that lists each object now. It matters only if the objects need several.
-    async fn read_homes(&self, objects: &[Arc<Object>]) -> Result<ObjectMap<u32>, WriteError> {
+    async fn read_homes(&self, workload: &Workload) -> Result<ObjectMap<u32>, WriteError> {
         let mut homes = Vec::new();
-        if !render::fits_one_work(objects) {
+        if !render::fits_one_work(workload) {
             for work in self.target.works.iter() {
                 let listing = source::listing(self.reader, &self.key(work.number)).await;
                 let listing = listing.map_err(|error| WriteError { error, number: work.number, name_taken: false })?;

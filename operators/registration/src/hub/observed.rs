@@ -66,9 +66,9 @@ impl Observed {
             && let OwnedObject { content: Content::Heartbeat { report, orders, copied_to }, renew_time, .. } = &*lease
         {
             if let Some(full) = report.as_deref().filter(|full| record.id.as_ref() == Some(&full.report.id)) {
-observed.report = Some(full.report.clone());
-observed.features = full.features.clone();
-}
+                observed.report = Some(full.report.clone());
+                observed.features = full.features.clone();
+            }
             observed.orders = orders.as_deref().cloned();
             observed.copied_to = copied_to.clone();
             observed.renew_time = renew_time.clone();

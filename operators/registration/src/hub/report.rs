@@ -107,7 +107,11 @@ fn member(StatusInput { registration, observed, .. }: &StatusInput) -> Option<Me
             kubernetes_version: version(&report.kubernetes_version),
             agent_version: version(&report.agent_version),
             // Only those that the hub knows too, which bounds the list.
-            features: FEATURES.iter().map(ToString::to_string).filter(|known| observed.features.contains(known)).collect(),
+            features: FEATURES
+                .iter()
+                .map(ToString::to_string)
+                .filter(|known| observed.features.contains(known))
+                .collect(),
         },
         None => previous.filter(|previous| previous.id == id).unwrap_or(MemberStatus { id, ..MemberStatus::default() }),
     })

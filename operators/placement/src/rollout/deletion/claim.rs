@@ -5,10 +5,10 @@
 use std::collections::HashMap;
 
 use pennant_manifest::Identity;
-use pennant_runtime::{claims::is_misspelling, fleet::Member};
+use pennant_runtime::claims::is_misspelling;
 
 use super::{intent::Intent, lost_objects::may_select};
-use crate::{clock::Millis, render, revision::loss, work::ClusterWorks};
+use crate::{clock::Millis, member::Member, render, revision::loss, work::ClusterWorks};
 
 /// The longest that a removal waits for a placement which only may want its objects.
 pub const LONGEST_DOUBT: Millis = 600_000;
@@ -128,5 +128,6 @@ impl<'a> Claimed<'a> {
 
 pub fn has_reached(intent: &Intent, member: &Member, works: &ClusterWorks, hub_id: &str) -> bool {
     let (Some(content), Some(held)) = (&intent.content, works.content()) else { return false };
-    !works.iter().any(|work| work.edited) && render::digest(content, member, hub_id) == Ok(held)
+    !works.iter().any(|work| work.edited)
+        && render::workload(content, member, hub_id).is_ok_and(|workload| workload.digest(content) == held)
 }

@@ -1,16 +1,14 @@
 //! Tells a member which of the objects that it is about to delete some placement still wants there.
 
 use chrono::DateTime;
-use pennant_runtime::{
-    claims::{Claims, Inquiry, Undecided},
-    fleet::Member,
-};
+use pennant_runtime::claims::{Claims, Inquiry, Undecided};
 
 use super::{
     answers::Neighbours,
-    claim::{Claim, Claimed, Departure},
+    chart_claim::ChartClaim,
+    claim::{Claim, Claimed, Departure, LONGEST_DOUBT},
 };
-use crate::clock::Millis;
+use crate::{clock::Millis, member::Member};
 
 /// How long before objects left their Work a placement may have been edited to take them.
 const LEAD: Millis = 20_000;
@@ -40,6 +38,13 @@ pub fn claims(inquiry: &Inquiry, member: &Member, neighbours: &Neighbours, hub_i
         return claims;
     }
 
+    let own_works = neighbours.works.iter().filter(|work| Some(&work.placement) == inquiry.placement.as_ref());
+    let releases = own_works.clone().flat_map(|work| work.helm.all_releases());
+    // A chart gets its time from when the member could first have rendered it.
+    let connected_at = member.since.map_or(0, |since| since.timestamp_millis());
+    let asked_from = own_works.filter_map(|work| Some(work.stamp?.at)).fold(departure.at.max(connected_at), Ord::max);
+    let render_awaited_until = (if member.connected { asked_from } else { now }).saturating_add(LONGEST_DOUBT);
+
     for other in neighbours.placements.iter().filter(|other| !other.placement.is_deleted()) {
         let name = &other.placement.key.name;
         let is_own = Some(&other.placement.key) == inquiry.placement.as_ref();
@@ -51,6 +56,17 @@ pub fn claims(inquiry: &Inquiry, member: &Member, neighbours: &Neighbours, hub_i
         let is_away = is_own && !intent.selector.as_ref().is_none_or(|selector| selector.matches(&member.labels));
         let works = neighbours.works_of(&other.placement.key);
         let claimed = if is_away { None } else { Claimed::new(intent, member, &works, hub_id) };
+        let charts = if is_away { None } else { ChartClaim::new(other, member, &works) };
+        if let Some(charts) = charts.filter(|charts| is_own || charts.may_take(releases.clone(), departure)) {
+            // A placement delivers nothing to a cluster until its deleted Works there are gone.
+            let waits_for_this_work = is_own && !inquiry.is_pruning && !charts.is_delivered;
+            if now < render_awaited_until && !waits_for_this_work {
+                let until = DateTime::from_timestamp_millis(render_awaited_until);
+                claims.undecided.get_or_insert_with(|| Undecided { placement: name.clone(), until });
+            } else {
+                claims.wanted.extend((0..inquiry.objects.len()).map(|position| (position, name.clone())));
+            }
+        }
         for (position, object) in inquiry.objects.iter().enumerate() {
             let is_hook = || intent.contents().any(|content| content.has_hook(object));
             let claim = match &claimed {

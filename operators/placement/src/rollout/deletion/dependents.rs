@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
-use pennant_runtime::{Digest, Key, fleet::Member};
+use pennant_runtime::{Digest, Key};
 
 use super::answers::{Dependent, OtherPlacement};
-use crate::{graph, placement::Placement, work::WorkSummary};
+use crate::{graph, member::Member, placement::Placement, work::WorkSummary};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DependentsHold {

@@ -2,11 +2,13 @@
 //!
 //! So the objects never go unlisted, and keep their origin.
 
+use pennant_api::Reason;
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Key};
 
 use super::{
     answers::{Answers, OtherPlacement, Question},
+    chart_claim::ChartClaim,
     claim::{Claim, Claimed, Departure, LONGEST_DOUBT},
 };
 use crate::{
@@ -38,7 +40,9 @@ pub fn successor(
         if placement == input.placement.key || other.placement.is_deleted() {
             continue;
         }
-        match claim(other, neighbours.works_of(&placement), target, departure, input, answers)? {
+        let its_works = neighbours.works_of(&placement);
+        let by_charts = claim_by_charts(other, &its_works, target, departure);
+        match claim(other, its_works, target, departure, input, answers)?.max(by_charts) {
             Claim::Certain => return Ok(Some(Successor { placement, until: None })),
             Claim::Possible => {
                 possible = possible.or(Some(Successor { placement, until: Some(departure.doubt_ends()) }))
@@ -78,6 +82,27 @@ fn claim(
         }
     }
     Ok(claims.into_iter().map(|(_, claim)| claim).max().unwrap_or(Claim::None))
+}
+
+fn claim_by_charts(
+    other: &OtherPlacement,
+    its_works: &ClusterWorks,
+    target: &TargetCluster,
+    departure: Departure,
+) -> Claim {
+    let member = target.member();
+    let Some(charts) = ChartClaim::new(other, member, its_works) else { return Claim::None };
+    let releases = || target.works.iter().flat_map(|work| work.helm.all_releases());
+    let reported = its_works.get(0).filter(|work| work.health != Health::Unreported);
+    let is_to_come =
+        |release| charts.brings(release) && !reported.is_some_and(|work| work.helm.releases.contains(release));
+    if charts.is_selected && releases().any(is_to_come) {
+        return Claim::Certain;
+    }
+    // Neither of these ends by waiting. The agent asks before it deletes, and is told to wait for the render then.
+    let is_away = !member.connected && member.features.has("workload.charts");
+    let is_in_conflict = reported.is_some_and(|work| work.problem_with(Reason::Conflict).is_some());
+    if !is_away && !is_in_conflict && charts.may_take(releases(), departure) { Claim::Possible } else { Claim::None }
 }
 
 fn listings<'a>(

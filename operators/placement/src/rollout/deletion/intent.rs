@@ -11,6 +11,7 @@ use crate::{
     clock::Millis,
     placement::Placement,
     revision::{Content, Revision, loss},
+    spec,
 };
 
 pub struct Intent {
@@ -28,6 +29,7 @@ pub struct Intent {
     pub recorded: HashSet<String>,
     /// A source, or the spec, could not be read in full.
     pub is_unknown: bool,
+    pub is_suspended: bool,
     /// When the placement was created, and when any of the above last changed. Timestamps are too coarse to tell which
     /// of two placements came first, so these are what this process saw, where it did.
     pub created_at: Millis,
@@ -56,8 +58,16 @@ impl Intent {
                 && earlier.content.is_some() == revision.content.is_some()
                 && earlier.contents().map(|content| &content.revision).eq(present)
         });
+        // New values for one cluster are no sign that objects are moving to the placement.
+        let has_same_values = earlier.is_some_and(|earlier| {
+            earlier.contents().map(|content| content.version).eq(revision
+                .content
+                .iter()
+                .chain(&other_contents)
+                .map(|content| content.version))
+        });
         let changed_at = match earlier {
-            Some(earlier) if is_same && earlier.selected == selected => return None,
+            Some(earlier) if is_same && has_same_values && earlier.selected == selected => return None,
             // A cluster that joins a faulty placement may be moving there.
             Some(earlier) if is_same && !(is_unknown && selected > earlier.selected) => earlier.changed_at,
             Some(_) => now,
@@ -74,6 +84,7 @@ impl Intent {
             other_contents,
             recorded: groups.flat_map(loss::hashes).map(str::to_owned).collect(),
             is_unknown,
+            is_suspended: spec::is_suspended(&placement.spec),
             created_at: earlier.map_or_else(|| created_at(placement).min(now), |earlier| earlier.created_at),
             changed_at,
         })

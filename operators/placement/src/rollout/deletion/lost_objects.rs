@@ -6,11 +6,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_api::{Reason, placement::ResourceSelector};
 use pennant_manifest::Identity;
-use pennant_runtime::{Catalog, Digest, Outcome, fleet::Member, kinds, text};
+use pennant_runtime::{Catalog, Digest, Outcome, kinds, text};
 
 use super::answers::{Answers, Question};
 use crate::{
+    chart::Release,
     clock::Millis,
+    member::Member,
     object::ObjectMap,
     placement::Placement,
     render,
@@ -58,6 +60,12 @@ impl LastDelivery {
                     missing.copies.push(object.clone());
                 }
                 missing.objects.insert(object);
+            }
+        }
+        for release in self.works.iter().flat_map(|work| &work.helm.releases) {
+            if !content.releases.contains(release) {
+                let Release { namespace, name } = release.clone();
+                missing.objects.insert(Identity { kind: "release".into(), namespace, name, ..Identity::default() });
             }
         }
         missing

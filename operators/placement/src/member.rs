@@ -1,0 +1,38 @@
+//! A member as placements see it: its registration, and what its agent knows.
+
+use std::ops::Deref;
+
+use pennant_runtime::{Item, fleet};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::features::Features;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Member {
+    pub registration: fleet::Member,
+    pub features: Features,
+}
+
+impl Member {
+    /// `None` if the registration cannot be read.
+    pub fn of(item: &Item) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Stored {
+            #[serde(default)]
+            status: Value,
+        }
+        let registration = fleet::Member::of(item)?;
+        let Stored { status } = item.decode().ok()?;
+        let reported = status["member"]["features"].as_array().map_or(&[][..], Vec::as_slice);
+        Some(Self { registration, features: Features::matching(|name| reported.iter().any(|known| known == name)) })
+    }
+}
+
+impl Deref for Member {
+    type Target = fleet::Member;
+
+    fn deref(&self) -> &fleet::Member {
+        &self.registration
+    }
+}
