@@ -81,7 +81,7 @@ fn is_as_recorded(pass: &Pass, Tracked { desired, watched }: &Tracked) -> bool {
 pub fn accept(pass: &mut Pass, object: &Tracked, decision: &ObjectDecision) -> bool {
     let is_write = !matches!(decision.change, Change::None(_));
     if is_write && let Some(wait) = pass.wait_of(&object.desired) {
-        store(pass, object, ApplyResult::new(wait), summarize(decision.live.as_deref()), None);
+        store(pass, object, ApplyResult::new(wait), summarize(object, decision.live.as_deref()), None);
         pass.memory.check_mut(&object.desired).iter_mut().for_each(|check| check.is_waiting = true);
         return false;
     }
