@@ -93,6 +93,31 @@ fn deliver_prune_and_delete_under_kills(scene: &Scene, seed: u64) {
 }
 
 #[test]
+fn a_kill_between_deleting_and_recreating_changes_no_origin() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "recreate-killed");
+    let names = ["created", "adopted"];
+    scene.preinstall(&[frozen("adopted", "1")]);
+    scene.deliver(&names.map(|name| frozen(name, "1")), json!({}));
+    let set_finalizers = |finalizers: Value| {
+        names.map(|name| scene.patch_as("guard", "cm", name, json!({"metadata": {"finalizers": finalizers}})))
+    };
+    set_finalizers(json!(["example.com/guard"]));
+    scene.send(&names.map(|name| frozen(name, "2")), json!({}));
+    for name in names {
+        scene.until("cm", name, |map| map["metadata"]["deletionTimestamp"].is_string());
+    }
+    scene.member.agent.kill();
+    set_finalizers(json!([]));
+    revive(scene.member);
+
+    assert_eq!(origins(&scene.wait("Ready")), ["Created", "Adopted"]);
+    assert_eq!(names.map(|name| scene.get("cm", name)["data"]["key"].take()), ["2", "2"]);
+    scene.deliver(&names.map(|name| frozen(name, "2")), json!({"deletion": "None"}));
+    scene.delete();
+}
+
+#[test]
 fn a_restart_writes_nothing() {
     let fleet = FLEET.take();
     let scene = scene(&fleet, "restart");

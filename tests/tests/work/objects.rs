@@ -6,6 +6,18 @@ pub fn config_map(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}})
 }
 
+pub fn recreating(mut manifest: Value) -> Value {
+    manifest["metadata"]["annotations"]["pennant.dev/recreate"] = json!("true");
+    manifest
+}
+
+/// A ConfigMap that only recreation can change.
+pub fn frozen(name: &str, value: &str) -> Value {
+    let mut manifest = recreating(config_map(name, value));
+    manifest["immutable"] = json!(true);
+    manifest
+}
+
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 }

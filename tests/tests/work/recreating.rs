@@ -5,17 +5,6 @@ use serde_json::{Value, json};
 
 use crate::{objects::*, scene::Scene};
 
-fn annotated(mut manifest: Value) -> Value {
-    manifest["metadata"]["annotations"]["pennant.dev/recreate"] = json!("true");
-    manifest
-}
-
-fn frozen(name: &str, value: &str) -> Value {
-    let mut manifest = annotated(config_map(name, value));
-    manifest["immutable"] = json!(true);
-    manifest
-}
-
 fn lasting_job(image: &str) -> Value {
     let mut manifest = job("migrate", image);
     manifest["spec"]["ttlSecondsAfterFinished"].take();
@@ -30,11 +19,11 @@ fn a_job_is_recreated_only_if_it_asks_and_a_preview_says_so() {
     let first = scene.uids("job");
     scene.send(&[lasting_job("job:2")], json!({}));
     assert_says(applied(&scene.wait_reason("Immutable"), "message")[0], "pennant.dev/recreate");
-    scene.send(&[annotated(lasting_job("job:2"))], json!({"preview": true}));
+    scene.send(&[recreating(lasting_job("job:2"))], json!({"preview": true}));
     assert_says(applied(&scene.wait_reason("Preview"), "message")[0], "it would be recreated");
     assert_eq!(scene.uids("job"), first);
 
-    scene.send(&[annotated(lasting_job("job:2"))], json!({}));
+    scene.send(&[recreating(lasting_job("job:2"))], json!({}));
     assert_eq!(origins(&scene.wait("Ready")), ["Created"]);
     let second = scene.uids("job");
     assert_ne!(second, first);
@@ -44,7 +33,7 @@ fn a_job_is_recreated_only_if_it_asks_and_a_preview_says_so() {
         holds(json!(events).to_string().contains("Job recreate-job/migrate was deleted"), json!(events))
     });
 
-    let mut labelled = annotated(lasting_job("job:2"));
+    let mut labelled = recreating(lasting_job("job:2"));
     labelled["metadata"]["labels"] = json!({"can": "change"});
     scene.deliver(&[labelled], json!({}));
     assert_eq!(scene.uids("job"), second);
@@ -54,7 +43,7 @@ fn a_job_is_recreated_only_if_it_asks_and_a_preview_says_so() {
 fn nothing_is_deleted_that_is_kept_holds_data_or_would_have_no_successor() {
     let scene = Scene::new("recreate-refused");
     let claim = |mode: &str| {
-        annotated(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
+        recreating(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
             "spec": {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}}))
     };
     scene.deliver(
@@ -110,7 +99,7 @@ fn the_origin_outlasts_a_slow_deletion_and_every_owner_stays() {
 fn a_stateful_sets_pods_stay_and_so_does_its_ignored_size() {
     let scene = Scene::new("recreate-set");
     let set = |service: &str| {
-        let mut set = annotated(deployment("db", 1));
+        let mut set = recreating(deployment("db", 1));
         set["kind"] = json!("StatefulSet");
         set["spec"]["serviceName"] = json!(service);
         set
@@ -133,7 +122,7 @@ fn a_stateful_sets_pods_stay_and_so_does_its_ignored_size() {
 fn the_node_port_and_the_quota_that_the_old_object_holds_are_not_in_the_way() {
     let scene = Scene::new("recreate-port");
     let exposed = |address: &str, node_port: u32| {
-        let mut manifest = annotated(service("web"));
+        let mut manifest = recreating(service("web"));
         manifest["spec"] =
             json!({"type": "NodePort", "clusterIP": address, "ports": [{"port": 80, "nodePort": node_port}]});
         manifest
@@ -162,6 +151,8 @@ fn the_node_port_and_the_quota_that_the_old_object_holds_are_not_in_the_way() {
 
     scene.send(&[exposed("127.96.0.73", 30072)], json!({}));
     assert_says(applied(&scene.wait_reason("Rejected"), "message")[0], "already allocated");
+    scene.send(&[exposed("127.96.0.71", 30071)], json!({}));
+    assert_says(applied(&scene.wait_reason("ApplyFailed"), "message")[0], "recreate-port/neighbour has the cluster IP");
     assert_eq!(scene.uids("service"), before);
     scene.send(&[exposed("127.96.0.73", 30071)], json!({}));
     assert_says(applied(&scene.wait_reason("ApplyFailed"), "message")[0], "exceeded quota");
@@ -174,7 +165,7 @@ fn the_node_port_and_the_quota_that_the_old_object_holds_are_not_in_the_way() {
 #[test]
 fn drift_recreates_nothing() {
     let scene = Scene::new("recreate-drift");
-    scene.deliver(&[annotated(config_map("a", "1"))], json!({}));
+    scene.deliver(&[recreating(config_map("a", "1"))], json!({}));
     let before = scene.uids("cm");
     scene.patch_as("rival", "cm", "a", json!({"immutable": true, "data": {"key": "2"}}));
     scene.wait_reason("Immutable");

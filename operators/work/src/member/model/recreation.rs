@@ -1,5 +1,7 @@
 //! The object that takes the place of one whose immutable field has changed, and how it is tried beforehand.
 
+use std::net::IpAddr;
+
 use pennant_manifest::{Identity, diff};
 use pennant_runtime::Error;
 use serde_json::Value;
@@ -48,6 +50,17 @@ pub fn trial(desired: &DesiredObject, live: &Value) -> Value {
         }
     }
     body
+}
+
+/// The address that the successor of a Service asks for, unless the live one has it.
+pub fn new_cluster_ip(desired: &DesiredObject, live: &Value) -> Option<String> {
+    if !desired.identity.is("", "Service") {
+        return None;
+    }
+    let spec = successor(desired, live)["spec"].take();
+    let address = spec["clusterIP"].as_str().or(spec["clusterIPs"][0].as_str())?;
+    let is_new = address.parse::<IpAddr>().is_ok() && live["spec"]["clusterIP"] != address;
+    is_new.then(|| address.into())
 }
 
 /// Whether the trial failed only because the live object is still there. The API server looks at the name last, after

@@ -1,7 +1,7 @@
 //! Reads the objects behind manifests, and tries writes to them as dry runs.
 
 use pennant_api::Reason;
-use pennant_runtime::{Error, Result};
+use pennant_runtime::{Error, Rendering, Result, error::Cause};
 use serde_json::Value;
 
 use crate::member::{
@@ -88,6 +88,21 @@ async fn try_successor(agent: &Agent, desired: &DesiredObject, live: &Value) -> 
     let collection = desired.kind.within(&desired.identity.namespace).param("fieldValidation", "Strict").dry_run();
     match agent.as_work.create(&collection, &recreation::trial(desired, live)).await {
         Err(error) if !recreation::is_only_in_the_way(&error) => Err(error),
-        _ => Ok(()),
+        _ => check_cluster_ip(agent, desired, live).await,
     }
+}
+
+/// A dry run does not tell whether an address is taken.
+async fn check_cluster_ip(agent: &Agent, desired: &DesiredObject, live: &Value) -> Result<()> {
+    let Some(address) = recreation::new_cluster_ip(desired, live) else { return Ok(()) };
+    let holders = desired.kind.all().with_fields(format!("spec.clusterIP={address}"));
+    let holder = match agent.as_work.list(&holders, Rendering::Objects).await {
+        Ok(mut holders) => holders.pop(),
+        // Kubernetes 1.30 cannot select by that field.
+        Err(error) if error.code() == Some(400) => None,
+        Err(error) => return Err(error),
+    };
+    let Some(holder) = holder else { return Ok(()) };
+    let cause = format!("Service {} has the cluster IP {address}; choose another", holder.key);
+    Err(Error::new("check the cluster IP", Cause::Malformed(cause)))
 }
