@@ -4,6 +4,7 @@
 //! has changed. So no read comes from a cache that is still filling, and only selected objects take memory.
 
 mod collected;
+mod exclusions;
 mod files;
 mod found;
 mod live;
@@ -53,6 +54,7 @@ pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Re
         cluster_values: Vec::new(),
         fault,
         gaps: selected.gaps,
+        excluded: selected.excluded,
         catalog: selected.catalog,
     })
 }

@@ -100,7 +100,8 @@ impl<'a> Placed<'a> {
             let messages = said.into_iter().filter(|said| said["reason"] == reason).map(|said| &said["message"]);
             messages.filter_map(Value::as_str).find(|message| message.contains(words)).map(str::to_owned)
         };
-        let is_current = |placement: &Value| placement["status"]["observedGeneration"] == placement["metadata"]["generation"];
+        let is_current =
+            |placement: &Value| placement["status"]["observedGeneration"] == placement["metadata"]["generation"];
         message(&self.wait(|placement| is_current(placement) && message(placement).is_some())).unwrap()
     }
 

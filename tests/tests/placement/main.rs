@@ -1,6 +1,8 @@
 //! Placements, `pack` and `adopt`, against real API servers.
 
 mod adopt;
+mod charts;
+mod cluster_values;
 mod disruptions;
 mod files;
 mod generated;
@@ -10,6 +12,7 @@ mod moves;
 mod offline;
 mod overrides;
 mod pack;
+mod played;
 mod preview;
 mod refusals;
 mod removal;

@@ -1,6 +1,7 @@
 //! A fleet that the last release has filled is upgraded as docs/install.md says, and nothing in it is disturbed.
 
 mod contents;
+mod old_agents;
 mod probe;
 mod snapshot;
 
@@ -39,10 +40,14 @@ fn an_upgrade_from_the_last_release_disturbs_nothing() {
     probe.through_the_hub();
     probe.new_placement_and_query();
     contents::add_bridged_pod(&fleet);
+    old_agents::use_newer_fields(&fleet);
     assert_undisturbed("by the new hub");
 
-    for member in &fleet.members {
+    // The cluster that stays behind comes first in a rollout, and must not take its only slot.
+    for (member, still_old) in [("us-1", &["eu-1"][..]), ("eu-1", &[])] {
+        let member = fleet.member(member);
         upgrade(&member.agent);
+        old_agents::assert_only_these_wait(&fleet, still_old);
         probe.through_the_hub();
         assert_undisturbed(&format!("by the new agent of {}", member.name));
     }

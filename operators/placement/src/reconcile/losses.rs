@@ -45,7 +45,7 @@ pub async fn check(
     let now = pass.hub.now();
     let record = pass.state.revision.sources.clone();
     let groups = loss::record(&collected.sources, content.fallback_namespace());
-    let loss = Loss::between(&record.groups, &groups, &collected.sources, content);
+    let loss = Loss::between(&record.groups, &groups, &collected.sources, &collected.excluded, content);
     let accept = |is_confirmed| Ruling::Accept(deletion::record_after(&record, groups, &loss, is_confirmed, now.utc));
 
     let confirm = spec.fields.confirm_removal.objects;

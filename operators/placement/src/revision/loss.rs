@@ -29,7 +29,7 @@ pub struct Loss {
     pub emptied_file: Option<String>,
     /// An edited selector has lost objects, and finds none at all.
     pub has_emptied_selector: bool,
-    /// An entry was taken out of the spec.
+    /// An entry was taken out of the spec, or part of one was excluded.
     pub has_fewer_entries: bool,
 }
 
@@ -88,8 +88,14 @@ fn entry_of(origin: &Origin) -> Option<String> {
 }
 
 impl Loss {
-    /// An object that has moved to another source, or into the spec, is not lost.
-    pub fn between(before: &[SourceGroup], now: &[SourceGroup], sources: &[Source], content: &Content) -> Self {
+    /// An object that has moved to another source, or into the spec, is not lost. Nor is one that an edit has `excluded`.
+    pub fn between(
+        before: &[SourceGroup],
+        now: &[SourceGroup],
+        sources: &[Source],
+        excluded: &BTreeSet<Identity>,
+        content: &Content,
+    ) -> Self {
         let mut loss =
             Self { namespaces: if before.is_empty() { None } else { Some(BTreeSet::new()) }, ..Self::default() };
         if before == now {
@@ -98,6 +104,7 @@ impl Loss {
         let fallback = content.fallback_namespace();
         let all = content.objects.iter().chain(&content.hooks);
         let present: HashSet<_> = all.map(|object| hash(&object.identity, fallback)).collect();
+        let excluded_hashes: HashSet<_> = excluded.iter().map(|object| hash(object, fallback)).collect();
         let entries = |groups| <[SourceGroup]>::iter(groups).map(|group| group.entry.as_str()).collect::<HashSet<_>>();
         let old_entries = entries(before);
         let entries = entries(now);
@@ -111,14 +118,25 @@ impl Loss {
                 loss.has_fewer_entries = true;
                 continue;
             }
-            let lost = if group.objects.is_empty() {
+            let is_edited_selector = sort == SELECTOR && !is_unchanged;
+            let is_in_excluded_namespace =
+                excluded.iter().any(|object| object.is("", "Namespace") && object.name == group.within);
+            let (gone, left_out) = if group.objects.is_empty() {
                 let successors = now.iter().filter(|new| new.entry == group.entry && new.within == group.within);
                 let successors = successors.chain(new_groups(sort).filter(|_| !is_unchanged));
-                group.count.saturating_sub(successors.map(|new| new.count).sum()) as usize
+                (group.count.saturating_sub(successors.map(|new| new.count).sum()) as usize, excluded.len())
             } else {
-                hashes(group).filter(|hash| !present.contains(*hash)).count()
+                let gone = || hashes(group).filter(|hash| !present.contains(*hash));
+                (gone().count(), gone().filter(|hash| excluded_hashes.contains(*hash)).count())
             };
-            loss.total += group.count as usize;
+            let spelled_out = match (is_edited_selector, is_in_excluded_namespace) {
+                (false, _) => 0,
+                (true, true) => gone,
+                (true, false) => left_out.min(gone),
+            };
+            let lost = gone - spelled_out;
+            loss.has_fewer_entries |= spelled_out > 0;
+            loss.total += (group.count as usize).saturating_sub(spelled_out);
             loss.lost += lost;
             if lost == 0 {
                 continue;
@@ -165,8 +183,13 @@ mod tests {
     }
 
     fn loss(before: &[Source], now: &[Source]) -> Loss {
+        loss_excluding(before, now, "")
+    }
+
+    fn loss_excluding(before: &[Source], now: &[Source], names: &str) -> Loss {
         let content = Content::new(&PlacementSpec::default(), now).unwrap();
-        Loss::between(&record(before, "default"), &record(now, "default"), now, &content)
+        let excluded = selector("", names).objects.iter().map(|object| object.identity.clone()).collect();
+        Loss::between(&record(before, "default"), &record(now, "default"), now, &excluded, &content)
     }
 
     fn counts(before: &[Source], now: &[Source]) -> (usize, usize) {
@@ -205,6 +228,14 @@ mod tests {
     fn a_selector_that_finds_nothing_is_noted_only_after_an_edit() {
         assert!(loss(&[selector("shop", "a")], &[selector("shpo", "")]).has_emptied_selector);
         assert!(!loss(&[selector("shop", "a")], &[selector("shop", "")]).has_emptied_selector);
+    }
+
+    #[test]
+    fn a_new_exclusion_spells_out_only_its_own_loss_and_an_old_one_none() {
+        let before = [selector("shop", "a b c d")];
+        let lost = |now| loss_excluding(&before, &[now], "a b c").lost;
+        let edits = [selector("edited", "d"), selector("edited", ""), selector("shop", "d")];
+        assert_eq!(edits.map(lost), [0, 1, 3]);
     }
 
     #[test]

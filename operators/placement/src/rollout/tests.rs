@@ -1,5 +1,6 @@
 //! The rollout's decisions, scenario by scenario.
 
+mod chart_claims;
 mod cluster_deletion;
 mod dependencies;
 mod dependents;

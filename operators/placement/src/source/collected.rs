@@ -1,8 +1,9 @@
 //! What reading a placement's sources gives: objects, and the reason why some could not be read.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use pennant_api::Reason;
+use pennant_manifest::Identity;
 use pennant_runtime::{Catalog, Digest, Error, Outcome};
 
 use crate::{chart::FetchedChart, cluster_values::ClusterValues, object::Object};
@@ -17,6 +18,8 @@ pub struct Collected {
     pub fault: Option<Outcome>,
     /// What could not be read in the selected Namespaces.
     pub gaps: Vec<Gap>,
+    /// What resource selectors found, and left out.
+    pub excluded: BTreeSet<Identity>,
     /// What the hub served when the resource selectors were resolved. Absent if there are none.
     pub catalog: Option<Arc<Catalog>>,
 }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use pennant_api::Labels;
 use pennant_manifest::export;
 use pennant_runtime::{Error, Item, Result, error::Cause};
+use serde::Deserialize;
 
 use super::{
     files::{self, File},
@@ -16,6 +18,8 @@ pub struct Found {
     /// How many objects there were, including those that do not travel.
     pub count: usize,
     pub objects: Vec<Arc<Object>>,
+    /// Of each of the objects, as they are on the hub. The copies lack some.
+    pub labels: Vec<Labels>,
     pub files: Vec<File>,
     /// The names of the objects that are being deleted.
     pub terminating: Vec<String>,
@@ -31,6 +35,7 @@ impl Found {
             if object["metadata"]["deletionTimestamp"].is_string() {
                 self.terminating.push(item.key.name.clone());
             }
+            self.labels.push(Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default());
             export::clean(&mut object);
             let unusable = |cause| Error::new(format!("read {}", item.key), Cause::Malformed(cause));
             self.objects.push(Arc::new(Object::new(&object, true).map_err(unusable)?));

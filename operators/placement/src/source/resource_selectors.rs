@@ -1,7 +1,7 @@
 //! `resourceSelectors`: objects on the hub, and the contents of the Namespaces among them.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -11,6 +11,7 @@ use pennant_runtime::{Catalog, Digest, Kind, Outcome, Result, kinds, text};
 
 use super::{
     collected::{Gap, Interrupted, Origin, Source},
+    exclusions,
     found::Found,
     query::Query,
     reader::Reader,
@@ -23,6 +24,7 @@ pub struct Selected {
     /// One for each selector.
     pub sources: Vec<Source>,
     pub gaps: Vec<Gap>,
+    pub excluded: BTreeSet<Identity>,
     pub catalog: Option<Arc<Catalog>>,
 }
 
@@ -37,13 +39,25 @@ pub async fn read(
     let catalog = reads.catalog(reader).await?;
     let mut objects = BTreeMap::new();
     let mut finders = HashMap::new();
+    let mut excluded = BTreeSet::new();
+    let mut namespaces = Vec::new();
     for (position, selector) in selectors.iter().enumerate() {
         let found = read_selector(reader, reads, &catalog, selector).await?;
-        finders.extend(found.objects.iter().map(|object| (object.identity.clone(), position)));
-        objects.extend(found.objects.iter().map(|object| (object.identity.clone(), object.clone())));
+        for object in exclusions::sift(&found, &selector.exclude, &mut excluded) {
+            finders.insert(object.identity.clone(), position);
+            objects.insert(object.identity.clone(), object.clone());
+            if object.identity.is("", "Namespace") {
+                namespaces.push((object.identity.name.clone(), selector));
+            }
+        }
     }
-    let gaps = add_namespace_contents(reader, reads, &catalog, &mut objects).await?;
-    Ok(Selected { sources: by_selector(selectors, &finders, objects.into_values()), gaps, catalog: Some(catalog) })
+    let gaps = add_namespace_contents(reader, reads, &catalog, &namespaces, &mut objects, &mut excluded).await?;
+    Ok(Selected {
+        sources: by_selector(selectors, &finders, objects.into_values()),
+        gaps,
+        excluded,
+        catalog: Some(catalog),
+    })
 }
 
 /// `finders` has the position of the selector that found each object, or the Namespace that it came with.
@@ -87,32 +101,34 @@ async fn read_selector(
     Ok(found)
 }
 
-/// Returns what could not be read.
+/// Each Namespace comes with a selector that found it. Returns what could not be read.
 async fn add_namespace_contents(
     reader: &impl Reader,
     reads: &mut Reads,
     catalog: &Catalog,
+    namespaces: &[(String, &ResourceSelector)],
     objects: &mut BTreeMap<Identity, Arc<Object>>,
+    excluded: &mut BTreeSet<Identity>,
 ) -> Result<Vec<Gap>> {
-    let namespaces: Vec<_> = objects.keys().filter(|object| object.is("", "Namespace")).cloned().collect();
     if namespaces.is_empty() {
         return Ok(Vec::new());
     }
     let mut queries = Vec::new();
     for kind in catalog.namespace_contents().filter(|kind| export::kind_travels(&kind.group, &kind.kind)) {
-        queries.extend(namespaces.iter().map(|namespace| Query::of(kind, &namespace.name, "")));
+        queries.extend(namespaces.iter().map(|(namespace, _)| Query::of(kind, namespace, "")));
     }
     let answers = reads.all(reader, &queries).await?;
 
     let mut gaps: Vec<_> = broken_groups(catalog).collect();
-    for (query, answer) in queries.iter().zip(answers) {
+    for ((query, answer), (_, selector)) in queries.iter().zip(answers).zip(namespaces.iter().cycle()) {
         match answer {
             // A selector that names an object decides its version.
             Ok(found) => {
-                for object in &found.objects {
+                for object in exclusions::sift(&found, &selector.exclude, excluded) {
                     objects.entry(object.identity.clone()).or_insert_with(|| object.clone());
                 }
             }
+            Err(_) if exclusions::cover(&selector.exclude, &query.kind) => {}
             Err(error) => gaps.push(Gap::of_resource(&query.kind.resource(), &error)),
         }
     }
