@@ -1,5 +1,8 @@
 //! A chart's values: reading a file of them, and merging several, as Helm does.
 
+mod assignment;
+
+pub use assignment::{put, set};
 use pennant_manifest::read::{self, Unreadable};
 use serde_json::{Map, Value};
 
