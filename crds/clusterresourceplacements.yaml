@@ -1015,6 +1015,11 @@ spec:
                     name:
                       description: The release's name.
                       type: string
+                    source:
+                      description: >-
+                        A hash of the source that it came from. The hub fetches again when the spec
+                        names another.
+                      type: string
                     version:
                       description: The chart's version.
                       type: string

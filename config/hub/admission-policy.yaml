@@ -33,9 +33,18 @@ spec:
   validations:
     - expression: >-
         variables.place.startsWith('pennant-member-') || variables.resource == 'events' ||
+        (variables.place == 'pennant-content' && (variables.resource in ['secrets', 'roles', 'rolebindings'] ||
+        (variables.resource == 'namespaces' && request.operation == 'CREATE'))) ||
         (variables.place == 'pennant-system' &&
         (variables.resource == 'clusterprofiles' || (variables.resource == 'leases' && variables.target == 'pennant-hub')))
-      message: the hub may write only in pennant-member-* namespaces, and in pennant-system its Lease and ClusterProfiles
+      message: >-
+        the hub may write only in pennant-member-* namespaces, charts in pennant-content, and in pennant-system its Lease
+        and ClusterProfiles
+      reason: Forbidden
+    - expression: >-
+        variables.resource != 'rolebindings' || request.operation == 'DELETE' || variables.place == 'pennant-content' ||
+        object.roleRef.name != 'pennant:hub-content'
+      message: the hub may bind pennant:hub-content only in pennant-content
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

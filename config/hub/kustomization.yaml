@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - admission-policy.yaml
+  - content.yaml
   - crd-clusterregistrations.yaml
   - crd-clusterresourceplacements.yaml
   - crd-memberqueries.yaml

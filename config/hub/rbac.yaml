@@ -57,6 +57,11 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [get, list, watch, create, patch, delete]
+  # Lets the hub bring back its rights in pennant-content. The admission policy allows that binding nowhere else.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: ["pennant:hub-content"]
+    verbs: [bind]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, patch, delete]

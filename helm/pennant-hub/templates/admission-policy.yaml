@@ -32,9 +32,18 @@ spec:
   validations:
     - expression: >-
         variables.place.startsWith('pennant-member-') || variables.resource == 'events' ||
+        (variables.place == 'pennant-content' && (variables.resource in ['secrets', 'roles', 'rolebindings'] ||
+        (variables.resource == 'namespaces' && request.operation == 'CREATE'))) ||
         (variables.place == 'pennant-system' &&
         (variables.resource == 'clusterprofiles' || (variables.resource == 'leases' && variables.target == 'pennant-hub')))
-      message: the hub may write only in pennant-member-* namespaces, and in pennant-system its Lease and ClusterProfiles
+      message: >-
+        the hub may write only in pennant-member-* namespaces, charts in pennant-content, and in pennant-system its Lease
+        and ClusterProfiles
+      reason: Forbidden
+    - expression: >-
+        variables.resource != 'secrets' || variables.place == 'pennant-content' ||
+        variables.target in ['join', 'pennant-credential', 'pennant-static-token']
+      message: outside pennant-content, the hub may write only the Secrets that hold a member's credentials
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

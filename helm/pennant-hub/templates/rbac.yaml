@@ -75,10 +75,21 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [list, watch]
+  {{- $readsSecrets := false }}
   {{- range .Values.placement.readRules }}
+  {{- if and (or (has "*" .apiGroups) (has "" .apiGroups)) (or (has "*" .resources) (has "secrets" .resources)) }}
+  {{- $readsSecrets = true }}
+  {{- end }}
   - apiGroups: {{ toJson .apiGroups }}
     resources: {{ toJson .resources }}
     verbs: [get, list, watch]
+  {{- end }}
+  {{- if $readsSecrets }}
+  # Lets the hub fill pennant-content again after it was deleted, and the hub's Role with it. The admission policy
+  # allows this nowhere else.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -32,7 +32,7 @@ reasons! {
     Available AwaitingAgent AwaitingDependency AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn AwaitingWave Behind
     BootstrapFailed Bootstrapped ClustersMissing Conflict Connected CredentialExpired CredentialShortened
     Current Deleted Deleting Differs Disconnected DriftRepaired
-    Drifted Duplicate Error ExpressionFailed Failed Forbidden HandingOver HookFailed HookRunning
+    Drifted Duplicate Error ExpressionFailed Failed Fetching Forbidden HandingOver HookFailed HookRunning
     HubBusy HubCertificateRejected
     HubNameUnknown HubNotAnswering HubRewound HubUnreachable IdentityMismatch Immutable Inexact InvalidKubeconfig
     InvalidManifest InvalidName InvalidSpec IssueFailed Issued JoinExpired Joined Joining KubeconfigRefused Leaving

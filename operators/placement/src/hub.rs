@@ -14,6 +14,7 @@ use pennant_runtime::{
 };
 
 use crate::{
+    archives::Archives,
     clock::Now,
     member::Member,
     pending_changes::PendingChanges,
@@ -51,6 +52,7 @@ struct Hub {
     reader: LiveReader,
     writer: LiveWriter,
     publisher: LivePublisher,
+    _archives: Archives,
 }
 
 impl Hub {
@@ -64,10 +66,13 @@ impl Hub {
         let members = watch_members(cluster, memory.clone());
 
         let pending_changes = memory.pending_changes.clone();
-        let reader = LiveReader::new(cluster, move |placement, query| pending_changes.source_changed(placement, query));
+        let archives = Archives::start(cluster, placements.clone());
+        let reader = LiveReader::new(cluster, archives.store.clone(), move |placement, query| {
+            pending_changes.source_changed(placement, query)
+        });
         let writer = LiveWriter { cluster: cluster.clone(), placements: placements.clone(), works: works.clone() };
         let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
-        Self { id, placements, works, members, memory, reader, writer, publisher }
+        Self { id, placements, works, members, memory, reader, writer, publisher, _archives: archives }
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {

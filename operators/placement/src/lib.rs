@@ -10,6 +10,7 @@
 //! trait of its own. The others are plain functions of their input.
 
 // What the steps work on. These import no step.
+mod archives;
 mod chart;
 mod clock;
 mod cluster_values;

@@ -3,10 +3,13 @@
 //! Objects are listed live, one kind and namespace at a time, and listed again when a watch says that something there
 //! has changed. So no read comes from a cache that is still filling, and only selected objects take memory.
 
+mod charts;
 mod collected;
 mod exclusions;
+mod fetches;
 mod files;
 mod found;
+mod holder;
 mod live;
 mod lookups;
 mod manifests_from;
@@ -15,6 +18,7 @@ mod reader;
 mod reads;
 mod refresh;
 mod resource_selectors;
+mod values_from;
 mod watches;
 
 pub use collected::{Collected, Gap, Interrupted, Origin, Source};
@@ -48,9 +52,11 @@ pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Re
         sources.extend(note_fault(manifests_from::read(reader, reads, entry).await, &mut fault)?);
     }
 
+    let charts = note_fault(charts::read(reader, reads, &spec.fields.charts).await, &mut fault)?;
+
     Ok(Collected {
         sources,
-        charts: Vec::new(),
+        charts,
         cluster_values: Vec::new(),
         fault,
         gaps: selected.gaps,

@@ -192,10 +192,8 @@ fn the_chart_grants_no_bind_no_escalate_and_with_narrow_read_rules_no_foreign_se
         for rule in role["rules"].as_array().unwrap() {
             let has = |key: &str, word: &str| rule[key].as_array().unwrap().contains(&json!(word));
             assert!(!["bind", "escalate", "impersonate", "*"].iter().any(|verb| has("verbs", verb)), "{rule}");
-            assert!(
-                !has("resources", "*") && (!has("resources", "secrets") || rule["resourceNames"].is_array()),
-                "{rule}"
-            );
+            let is_confined = rule["resourceNames"].is_array() || role["metadata"]["namespace"] == "pennant-content";
+            assert!(!has("resources", "*") && (!has("resources", "secrets") || is_confined), "{rule}");
         }
     }
 }

@@ -176,4 +176,7 @@ pub struct ChartStatus {
     pub version: String,
     /// The SHA-256 of the packaged chart.
     pub digest: String,
+    /// A hash of the source that it came from. The hub fetches again when the spec names another.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub source: String,
 }

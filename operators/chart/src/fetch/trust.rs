@@ -14,12 +14,16 @@ use rustls::{
 };
 
 pub(super) fn config(own: &[CertificateDer<'static>]) -> Result<Arc<ClientConfig>, String> {
+    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but is the one provider in this binary")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs.into_iter().chain(own.to_vec()));
-    let usual = WebPkiServerVerifier::builder(Arc::new(roots))
+    let usual = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone())
         .build()
         .map_err(|_| "the hub knows no certificate authority; put one in ca.crt of the Secret in secretRef")?;
-    let config = ClientConfig::builder()
+    let config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Verifier { usual, own: own.to_vec() }))
         .with_no_client_auth();

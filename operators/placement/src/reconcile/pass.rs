@@ -211,6 +211,7 @@ impl<'a, E: Environment> Pass<'a, E> {
             report.wake_by(targets.next_retry(self.now.millis()));
         }
         if self.spec.is_some() {
+            report.status.charts.clone_from(&reads.fetches.pins);
             let sources_due_in = refresh.wake(reads).map(|at| at.saturating_duration_since(now.instant));
             report.wake_by(sources_due_in.map(|delay| self.now.millis() + millis(delay)));
         }

@@ -52,10 +52,12 @@ struct ParsedSpec {
 
 impl PlacementState {
     pub fn new(placement: &Placement) -> Self {
+        let mut reads = Reads::new(&placement.key);
+        reads.fetches.pins.clone_from(&placement.status.charts);
         Self {
             uid: placement.metadata.uid.clone(),
             spec: None,
-            reads: Reads::new(&placement.key),
+            reads,
             refresh: Refresh::default(),
             revision: Revision { sources: placement.status.sources.clone(), ..Revision::default() },
             targets: Targets::default(),

@@ -1,6 +1,6 @@
 //! Parses the values of a ConfigMap or Secret as files of manifests.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pennant_manifest::read;
@@ -26,6 +26,20 @@ pub fn of(holder: &Value) -> Vec<File> {
         }
     }
     files
+}
+
+/// The API server lets in no value that is not base64 where it should be.
+pub fn bytes_of(holder: &Value) -> BTreeMap<String, Vec<u8>> {
+    let mut values = BTreeMap::new();
+    for field in ["data", "binaryData"] {
+        let is_encoded = holder["kind"] == "Secret" || field == "binaryData";
+        for (key, value) in holder[field].as_object().into_iter().flatten() {
+            let text = value.as_str().unwrap_or_default();
+            let bytes = if is_encoded { BASE64_STANDARD.decode(text).unwrap_or_default() } else { text.into() };
+            values.insert(key.clone(), bytes);
+        }
+    }
+    values
 }
 
 fn decode_and_parse(text: &str, is_secret: bool) -> Result<Arc<[Arc<Object>]>, String> {

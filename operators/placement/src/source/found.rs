@@ -1,6 +1,6 @@
 //! What is kept of the answer to one query.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use pennant_api::Labels;
 use pennant_manifest::export;
@@ -21,6 +21,8 @@ pub struct Found {
     /// Of each of the objects, as they are on the hub. The copies lack some.
     pub labels: Vec<Labels>,
     pub files: Vec<File>,
+    /// The values of a ConfigMap or Secret, by key.
+    pub bytes: BTreeMap<String, Vec<u8>>,
     /// The names of the objects that are being deleted.
     pub terminating: Vec<String>,
 }
@@ -31,6 +33,8 @@ impl Found {
         self.count += 1;
         if query.as_files {
             self.files = files::of(&object);
+        } else if query.as_bytes {
+            self.bytes = files::bytes_of(&object);
         } else if export::travels(&object) {
             if object["metadata"]["deletionTimestamp"].is_string() {
                 self.terminating.push(item.key.name.clone());

@@ -1,17 +1,20 @@
 //! Reads from the hub's API server.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use pennant_api::names::CONTENT_NAMESPACE;
 use pennant_runtime::{
     Catalog, Cluster, Error, Item, Key, Kind, Metadata, Rendering, Result, backoff, error::Cause, kinds,
 };
 
 use super::{
+    fetches::Supplier,
     found::Found,
     query::Query,
     reader::{Reader, Subscription},
     watches::Watches,
 };
+use crate::archives::Store;
 
 const LIST_DEADLINE: Duration = Duration::from_secs(15);
 /// The most that one list may bring into memory.
@@ -20,12 +23,20 @@ const MAX_LIST_BYTES: usize = 32 << 20;
 pub struct LiveReader {
     cluster: Cluster,
     watches: Watches,
+    supplier: Supplier,
 }
 
 impl LiveReader {
     /// `outdated` is told of each placement and query whose answer may have changed.
-    pub fn new(cluster: &Cluster, outdated: impl Fn(&Key, &Query) + Send + Sync + 'static) -> Self {
-        Self { cluster: cluster.clone(), watches: Watches::new(cluster, outdated) }
+    pub fn new(
+        cluster: &Cluster,
+        store: Arc<Store>,
+        outdated: impl Fn(&Key, &Query) + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let watches = Watches::new(cluster, outdated.clone());
+        let stored_charts = Query::of(&kinds::SECRET, CONTENT_NAMESPACE, "");
+        let supplier = Supplier::new(store, move |placement| outdated(placement, &stored_charts));
+        Self { cluster: cluster.clone(), watches, supplier }
     }
 }
 
@@ -66,6 +77,10 @@ impl Reader for LiveReader {
     async fn probe(&self, kind: &Kind) -> Result<()> {
         self.cluster.page(&kind.all().param("limit", 1), Rendering::Metadata).await?;
         Ok(())
+    }
+
+    fn supplier(&self) -> Option<&Supplier> {
+        Some(&self.supplier)
     }
 
     async fn work(&self, key: &Key) -> Result<Option<Item>> {

@@ -12,12 +12,21 @@ pub struct Query {
     pub labels: String,
     /// The values are wanted, as files of manifests, rather than the object.
     pub as_files: bool,
+    /// The values are wanted as they are.
+    pub as_bytes: bool,
 }
 
 impl Query {
     pub fn of(kind: &Kind, namespace: &str, name: &str) -> Self {
         let namespace = if kind.namespaced { namespace.into() } else { String::new() };
-        Self { kind: kind.clone(), namespace, name: name.into(), labels: String::new(), as_files: false }
+        Self {
+            kind: kind.clone(),
+            namespace,
+            name: name.into(),
+            labels: String::new(),
+            as_files: false,
+            as_bytes: false,
+        }
     }
 
     pub fn path(&self) -> Path {

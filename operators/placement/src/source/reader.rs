@@ -2,7 +2,7 @@
 
 use pennant_runtime::{Catalog, Item, Key, Kind, Metadata, Result};
 
-use super::{found::Found, query::Query};
+use super::{fetches::Supplier, found::Found, query::Query};
 
 /// Ends when it is dropped.
 pub type Subscription = Box<dyn Send + Sync>;
@@ -21,6 +21,11 @@ pub trait Reader: Sync {
 
     /// Fails unless objects of the kind can be listed.
     fn probe(&self, kind: &Kind) -> impl Future<Output = Result<()>> + Send;
+
+    /// Absent where nothing runs in the background, as in the simulation.
+    fn supplier(&self) -> Option<&Supplier> {
+        None
+    }
 
     fn work(&self, key: &Key) -> impl Future<Output = Result<Option<Item>>> + Send;
 }

@@ -11,6 +11,7 @@ use pennant_runtime::{Catalog, Key, Kind, Result, kinds};
 
 use super::{
     collected::{Gap, Interrupted},
+    fetches::Fetches,
     found::Found,
     query::Query,
     reader::{Reader, Subscription},
@@ -25,6 +26,7 @@ const DISCOVERY_LAG: Duration = Duration::from_secs(3);
 static API_SERVICE: Kind = Kind::cluster_scoped("apiregistration.k8s.io", "v1", "APIService", "apiservices");
 
 pub struct Reads {
+    pub fetches: Fetches,
     placement: Key,
     reads: HashMap<Query, Read>,
     catalog: Option<Arc<Catalog>>,
@@ -40,7 +42,13 @@ struct Read {
 
 impl Reads {
     pub fn new(placement: &Key) -> Self {
-        Self { placement: placement.clone(), reads: HashMap::new(), catalog: None, catalog_expires: None }
+        Self {
+            fetches: Fetches::new(placement),
+            placement: placement.clone(),
+            reads: HashMap::new(),
+            catalog: None,
+            catalog_expires: None,
+        }
     }
 
     /// Begins a collection, in which the outdated reads are made again, and on a retry the failed ones too.

@@ -61,6 +61,7 @@ pub fn is_mere_progress(before: &PlacementStatus, after: &PlacementStatus) -> bo
         |(before, after): (&Condition, &Condition)| before.status == after.status && before.reason == after.reason;
     before.observed_generation == after.observed_generation
         && before.revision == after.revision
+        && before.charts == after.charts
         && before.rollout == after.rollout
         && before.removal == after.removal
         && before.sources == after.sources

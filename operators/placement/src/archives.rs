@@ -1,0 +1,32 @@
+//! Keeps packaged charts in the hub's namespace `pennant-content`, and lets each member read those that its Works name.
+
+mod access;
+mod namespace;
+mod piece;
+mod store;
+mod sweep;
+mod uses;
+
+use std::sync::Arc;
+
+use pennant_runtime::{Cache, Cluster, Queue, Task};
+pub use store::{Hold, Store};
+
+use crate::placement::Placement;
+
+/// Its background work ends when it is dropped.
+pub struct Archives {
+    pub store: Arc<Store>,
+    _tasks: [Task; 2],
+}
+
+impl Archives {
+    pub fn start(hub: &Cluster, placements: Cache<Placement>) -> Self {
+        let store = Arc::new(Store::start(hub));
+        let members = Queue::default();
+        let uses = uses::watch(hub, members.clone());
+        let access = Task::spawn(access::run(hub.clone(), members, uses.clone()));
+        let sweep = Task::spawn(sweep::run(store.clone(), placements, uses));
+        Self { store, _tasks: [access, sweep] }
+    }
+}

@@ -1,0 +1,61 @@
+//! The Secrets that an archive is cut into. Their names follow from its content, so equal archives are stored once.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pennant_api::{
+    names::CONTENT_NAMESPACE,
+    work::{ARCHIVE_KEY, Archive},
+};
+use serde_json::{Value, json};
+
+/// The largest archive makes 27 pieces, and a Work can name 32.
+pub const BYTES: usize = 768 << 10;
+const MAX_PIECES: usize = 32;
+/// Of the digest. Members check the whole of it.
+const DIGITS: usize = 40;
+
+/// What the names of all of an archive's pieces begin with.
+pub fn stem(digest: &str) -> String {
+    format!("chart-{:.DIGITS$}", digest.trim_start_matches("sha256:"))
+}
+
+pub fn archive(digest: &str, pieces: usize) -> Archive {
+    let stem = stem(digest);
+    Archive {
+        digest: digest.into(),
+        secrets: (1..=pieces).map(|number| format!("{stem}-{number}-of-{pieces}")).collect(),
+    }
+}
+
+/// The stem and the number of pieces, or `None` for a Secret that is no piece.
+pub fn parse(name: &str) -> Option<(&str, usize)> {
+    let (piece, pieces) = name.rsplit_once("-of-")?;
+    let (stem, _) = piece.rsplit_once('-')?;
+    let pieces = pieces.parse().ok().filter(|pieces| (1..=MAX_PIECES).contains(pieces))?;
+    (stem.strip_prefix("chart-")?.len() == DIGITS).then_some((stem, pieces))
+}
+
+pub fn secret(name: &str, content: &[u8]) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"namespace": CONTENT_NAMESPACE, "name": name},
+        "type": "pennant.dev/chart",
+        "immutable": true,
+        "data": {ARCHIVE_KEY: BASE64_STANDARD.encode(content)},
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_piece_tells_how_many_there_are() {
+        let digest = pennant_chart::archive::digest(b"");
+        let pieces = pennant_chart::archive::MAX_BYTES.div_ceil(BYTES);
+        for name in archive(&digest, pieces).secrets {
+            assert_eq!(parse(&name), Some((stem(&digest).as_str(), pieces)));
+        }
+        assert_eq!(parse("chart-notes-1-of-2"), None);
+    }
+}

@@ -1,0 +1,47 @@
+//! Deletes the archives that no placement and no Work has referred to for a while.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use pennant_runtime::Cache;
+
+use super::{piece, store::Store, uses::Uses};
+use crate::placement::Placement;
+
+const PERIOD: Duration = Duration::from_secs(5);
+/// How many sweeps in a row must find a piece unused. A cache that lags, or a Work that is being replaced, is over by then.
+const SWEEPS: u32 = 3;
+
+/// It reads only caches until there is something to delete.
+pub async fn run(store: Arc<Store>, placements: Cache<Placement>, uses: Uses) {
+    // By UID.
+    let mut unused_for = HashMap::<Arc<String>, u32>::new();
+    loop {
+        tokio::time::sleep(PERIOD).await;
+        let earlier = std::mem::take(&mut unused_for);
+        let Some(unheld) = store.unheld().filter(|unheld| !unheld.is_empty()) else { continue };
+        if !placements.is_current() || !uses.is_current() {
+            continue;
+        }
+        let placements = placements.values();
+        let pins = placements.iter().flat_map(|placement| &placement.status.charts);
+        let pinned: HashSet<_> = pins.map(|chart| piece::stem(&chart.digest)).collect();
+        let uses = uses.values();
+        let named: HashSet<_> = uses.iter().flat_map(|secrets| secrets.iter()).collect();
+        for (name, uid) in unheld {
+            if named.contains(&name) || piece::parse(&name).is_some_and(|(stem, _)| pinned.contains(stem)) {
+                continue;
+            }
+            let sweeps = earlier.get(&uid).map_or(1, |sweeps| sweeps.saturating_add(1));
+            if sweeps >= SWEEPS
+                && let Err(error) = store.delete(&name, &uid).await
+            {
+                tracing::warn!(%error, "cannot remove an unused chart; trying again");
+            }
+            unused_for.insert(uid, sweeps);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Which Secrets each Work names for its charts.
+
+use pennant_api::{names::member_of, work::Archive};
+use pennant_runtime::{Cache, Cluster, Item, Queue, fleet};
+use serde::Deserialize;
+
+/// Only Works with charts are in it.
+pub type Uses = Cache<Vec<String>>;
+
+#[derive(Deserialize)]
+struct Work {
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+struct Spec {
+    workload: Workload,
+}
+
+#[derive(Deserialize)]
+struct Workload {
+    charts: Vec<Chart>,
+}
+
+#[derive(Deserialize)]
+struct Chart {
+    archive: Archive,
+}
+
+/// Puts a member on the queue when what its Works name has changed.
+pub fn watch(hub: &Cluster, members: Queue<String>) -> Uses {
+    Cache::start(fleet::works(hub), secrets_of, move |key, old, new| {
+        if let Some(member) = member_of(&key.namespace).filter(|_| old != new) {
+            members.add(member.into());
+        }
+    })
+}
+
+fn secrets_of(item: &Item) -> Option<Vec<String>> {
+    // Most Works have no chart, and a search is far cheaper than parsing them a second time.
+    if !str::from_utf8(&item.json).ok()?.contains("\"archive\"") {
+        return None;
+    }
+    let work: Work = item.decode().ok()?;
+    Some(work.spec.workload.charts.into_iter().flat_map(|chart| chart.archive.secrets).collect())
+}
