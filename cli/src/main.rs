@@ -35,7 +35,7 @@ struct Cli {
 enum Command {
     /// List objects across the fleet, as kubectl get does for one cluster
     Get(Box<get::Args>),
-    /// Print a placement or a Work that holds the manifests of some files
+    /// Print a placement or a Work that holds the manifests of some files, or a chart
     Pack(pack::Args),
     /// Print a placement that takes over what runs in a member's namespace
     Adopt(adopt::Args),

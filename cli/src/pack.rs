@@ -1,5 +1,6 @@
-//! `pennant pack`: prints manifests from files as a placement or a Work.
+//! `pennant pack`: prints manifests from files, or a chart, as a placement or a Work.
 
+mod chart;
 mod input;
 pub mod output;
 
@@ -15,53 +16,66 @@ use self::input::Located;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").required(true))]
 #[command(
-    after_help = "Example:\n  helm template web ./chart | pennant pack web -f - -n shop --clusters env=prod > web.yaml"
+    after_help = "Examples:\n  pennant pack web --chart ./chart --set replicas=3 -n shop --clusters env=prod > web.yaml\n  \
+                  kustomize build prod | pennant pack web -f - -n shop --clusters env=prod > web.yaml"
 )]
 pub struct Args {
     /// The name of the placement or Work
     #[arg(value_parser = output::name)]
     name: String,
     /// A file or folder of manifests, or - for standard input; may be repeated
-    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|-", required = true)]
+    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|-", required_unless_present = "chart")]
     files: Vec<PathBuf>,
     /// Read the folders within a folder too
     #[arg(short = 'R', long)]
     recursive: bool,
+    /// Keep the Helm hooks among the manifests, and have them run
+    #[arg(long)]
+    hooks: bool,
+    #[command(flatten)]
+    chart: chart::Args,
     /// Print a placement for the clusters with these labels; '' is every cluster
     #[arg(long, value_name = "SELECTOR", group = "destination")]
     clusters: Option<LabelSelector>,
     /// Print a Work for this cluster instead
     #[arg(long, value_name = "NAME", group = "destination", value_parser = output::label)]
     cluster: Option<String>,
-    /// The namespace of the manifests that name none
+    /// The namespace of the manifests that name none, and of the chart's release
     #[arg(short, long, value_parser = output::label)]
     namespace: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let manifests = sift(input::read(&args.files, args.recursive)?, args.namespace.as_deref().unwrap_or("default"))?;
-    ensure!(!manifests.is_empty(), "found no manifests to pack");
+    if let (Some(_), Some(cluster)) = (&args.chart.chart, &args.cluster) {
+        bail!("only a placement can deliver a chart; use --clusters pennant.dev/cluster={cluster}");
+    }
+    let namespace = args.namespace.as_deref();
+    let chart = chart::pack(&args.chart, &args.name, namespace)?;
+    let manifests = sift(input::read(&args.files, args.recursive)?, namespace.unwrap_or("default"), args.hooks)?;
+    ensure!(!manifests.is_empty() || args.files.is_empty(), "found no manifests to pack");
     let mut object = match &args.cluster {
         Some(cluster) => output::work(&args.name, cluster, manifests)?,
         None => output::placement(&args.name, &args.clusters.unwrap_or_default(), manifests)?,
     };
-    if let Some(namespace) = args.namespace {
-        let place = if args.cluster.is_some() { &mut object["spec"]["workload"] } else { &mut object["spec"] };
-        place["defaultNamespace"] = namespace.into();
+    let content = if args.cluster.is_some() { &mut object["spec"]["workload"] } else { &mut object["spec"] };
+    if let Some(namespace) = namespace {
+        content["defaultNamespace"] = namespace.into();
     }
-    output::print(&object)
+    if args.hooks {
+        content["hooks"] = true.into();
+    }
+    let Some(chart) = chart else { return output::print(&object) };
+    output::print_all(&[&chart.holder, &output::with_chart(object, chart.entry)?])
 }
 
-/// Leaves out Helm's hooks and exact repetitions, and refuses two versions of one object.
-fn sift(found: Vec<Located>, default_namespace: &str) -> anyhow::Result<Vec<Value>> {
+/// Leaves out exact repetitions and unwanted hooks, and refuses two versions of one object.
+fn sift(found: Vec<Located>, default_namespace: &str, keeps_hooks: bool) -> anyhow::Result<Vec<Value>> {
     let mut kept = Vec::<Located>::new();
     let mut positions = HashMap::<Identity, usize>::new();
     for Located { place, manifest } in found {
         let object = Identity::of(&manifest)?;
-        if let Some(hook) = manifest["metadata"]["annotations"]["helm.sh/hook"].as_str() {
-            eprintln!(
-                "warning: {place}: left out {object}, a Helm hook ({hook}) that only Helm can run at the right time"
-            );
+        if let Some(hook) = manifest["metadata"]["annotations"]["helm.sh/hook"].as_str().filter(|_| !keeps_hooks) {
+            eprintln!("warning: {place}: left out {object}, a Helm hook ({hook}); pass --hooks to have it run");
             continue;
         }
         let key = object.clone().scoped(true, default_namespace);

@@ -42,9 +42,9 @@ spec:
         and ClusterProfiles
       reason: Forbidden
     - expression: >-
-        variables.resource != 'rolebindings' || request.operation == 'DELETE' || variables.place == 'pennant-content' ||
-        object.roleRef.name != 'pennant:hub-content'
-      message: the hub may bind pennant:hub-content only in pennant-content
+        variables.resource != 'secrets' || variables.place == 'pennant-content' ||
+        variables.target in ['join', 'pennant-credential', 'pennant-static-token']
+      message: outside pennant-content, the hub may write only the Secrets that hold a member's credentials
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

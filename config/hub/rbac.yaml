@@ -57,11 +57,6 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [get, list, watch, create, patch, delete]
-  # Lets the hub bring back its rights in pennant-content. The admission policy allows that binding nowhere else.
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    resourceNames: ["pennant:hub-content"]
-    verbs: [bind]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -88,6 +83,11 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, watch]
+  # Lets the hub fill pennant-content again after it was deleted, and the hub's Role with it. The admission policy
+  # allows this nowhere else.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

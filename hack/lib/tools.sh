@@ -57,6 +57,13 @@ want_promtool() {
   unpack_from_debian promtool promtool || unpack_from_debian prometheus promtool || say "could not install promtool"
 }
 
+# The OCI registry that charts are fetched from in the tests.
+want_registry() {
+  if have docker-registry; then return 0; fi
+  say "installing docker-registry into $TOOLS"
+  unpack_from_debian docker-registry docker-registry || say "could not install docker-registry"
+}
+
 # unpack_from_debian PACKAGE PROGRAM. Unlike installing, this needs no root and starts no server. It runs in a subshell,
 # for the sake of its trap.
 unpack_from_debian() (

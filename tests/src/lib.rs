@@ -30,6 +30,7 @@
 mod api;
 mod audit;
 mod authority;
+mod chart_servers;
 mod checkout;
 mod client;
 mod cluster;
@@ -60,10 +61,12 @@ pub mod status_rules;
 mod turns;
 pub mod vcluster;
 mod wait;
+mod web_server;
 
 pub use api::Api;
 pub use audit::{AuditMark, Request};
 pub use authority::{Authority, Certificate};
+pub use chart_servers::{CHART_PASSWORD, CHART_USER, ChartRegistry, ChartRepository, Guard};
 pub use checkout::{read, repo};
 pub use client::{ApiError, block_on, runtime};
 pub use cluster::{Cluster, Snapshot};
@@ -80,3 +83,4 @@ pub use sandbox::{free_port, scratch, scratch_file};
 pub use skip::skip;
 pub use turns::InTurns;
 pub use wait::{consistently, eventually, eventually_within, holds};
+pub use web_server::{Reply, Visit, WebServer};

@@ -58,6 +58,20 @@ pub fn placement(name: &str, clusters: &LabelSelector, manifests: Vec<Value>) ->
     }))
 }
 
+pub fn with_chart(mut placement: Value, entry: Value) -> anyhow::Result<Value> {
+    placement["spec"]["charts"] = json!([entry]);
+    if let Some(spec) = placement["spec"].as_object_mut() {
+        spec.retain(|field, value| field != "manifests" || *value != json!([]));
+    }
+    let size = stored_size(&placement);
+    ensure!(
+        size <= MAX_PLACEMENT_BYTES,
+        "the values and manifests take {size} bytes, and one placement can hold {MAX_PLACEMENT_BYTES}; \
+         put the manifests in another placement, or use fewer values"
+    );
+    Ok(placement)
+}
+
 pub fn work(name: &str, cluster: &str, manifests: Vec<Value>) -> anyhow::Result<Value> {
     let size: usize = manifests.iter().map(weight).sum();
     ensure!(
@@ -74,10 +88,15 @@ pub fn work(name: &str, cluster: &str, manifests: Vec<Value>) -> anyhow::Result<
 }
 
 pub fn print(object: &Value) -> anyhow::Result<ExitCode> {
-    if stored_size(object) > MAX_CLIENT_SIDE_BYTES {
+    print_all(&[object])
+}
+
+pub fn print_all(objects: &[&Value]) -> anyhow::Result<ExitCode> {
+    if objects.iter().any(|object| stored_size(object) > MAX_CLIENT_SIDE_BYTES) {
         eprintln!("warning: the result is larger than 256 KiB, so it needs `kubectl apply --server-side`");
     }
-    std::io::stdout().lock().write_all(text(object).as_bytes())?;
+    let documents: Vec<_> = objects.iter().map(|object| text(object)).collect();
+    std::io::stdout().lock().write_all(documents.join("---\n").as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 

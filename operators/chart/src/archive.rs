@@ -99,7 +99,12 @@ fn repack(archive: &mut dyn Read, left_out: &[Role], budget: &Budget, depth: usi
     Ok(packed.into_inner()?.finish()?)
 }
 
-fn append(packed: &mut tar::Builder<impl io::Write>, path: &str, size: u64, content: &mut dyn Read) -> io::Result<()> {
+pub(crate) fn append(
+    packed: &mut tar::Builder<impl io::Write>,
+    path: &str,
+    size: u64,
+    content: &mut dyn Read,
+) -> io::Result<()> {
     let mut header = tar::Header::new_gnu();
     header.set_mode(0o644);
     header.set_size(size);

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod fetch;
+pub mod folder;
 mod reference;
 mod schema;
 pub mod values;

@@ -23,6 +23,8 @@ pub struct Fetches {
     /// The next `status.charts`.
     pub pins: Vec<ChartStatus>,
     running: Vec<Fetch>,
+    /// The last value of `pennant retry`.
+    retry: Option<String>,
 }
 
 struct Fetch {
@@ -33,7 +35,15 @@ struct Fetch {
 
 impl Fetches {
     pub fn new(placement: &Key) -> Self {
-        Self { placement: placement.clone(), pins: Vec::new(), running: Vec::new() }
+        Self { placement: placement.clone(), pins: Vec::new(), running: Vec::new(), retry: None }
+    }
+
+    /// A new value ends the back-off of what has failed, and has ranges looked up now. Pins stay.
+    pub fn note_retry(&mut self, retry: Option<&str>) {
+        if self.retry.as_deref() != retry {
+            self.retry = retry.map(str::to_owned);
+            self.running.clear();
+        }
     }
 
     /// Starts what is new and ends what is no longer asked for. Gives each request's archive, or why there is none.

@@ -30,11 +30,16 @@ pub struct Refresh {
 struct Version {
     generation: i64,
     confirmation: Option<String>,
+    retry: Option<String>,
 }
 
 impl Version {
     fn of(placement: &Placement) -> Self {
-        Self { generation: placement.metadata.generation, confirmation: placement.confirmation.clone() }
+        Self {
+            generation: placement.metadata.generation,
+            confirmation: placement.confirmation.clone(),
+            retry: placement.retry.clone(),
+        }
     }
 }
 
@@ -61,6 +66,7 @@ impl Refresh {
     pub fn begin(&mut self, placement: &Placement, reads: &mut Reads, now: Instant) {
         self.is_retry = self.has_changed(placement) || self.retry.is_some_and(|retry| retry.at <= now);
         self.collected_for = None;
+        reads.fetches.note_retry(placement.retry.as_deref());
         reads.begin(&std::mem::take(&mut self.outdated), self.is_retry, now);
     }
 
