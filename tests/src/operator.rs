@@ -73,6 +73,7 @@ pub struct Operator {
     cluster: Cluster,
     kubeconfig: String,
     binary: Mutex<PathBuf>,
+    env: Mutex<Vec<(String, String)>>,
     flags: Mutex<Vec<String>>,
     /// The kubeconfig's `cluster`, where that is not the API server itself.
     route: Mutex<Option<Value>>,
@@ -136,6 +137,7 @@ impl Cluster {
             cluster: self.clone(),
             kubeconfig: scratch_file("kubeconfig", ""),
             binary: Mutex::new(binary.to_owned()),
+            env: Mutex::default(),
             flags: Mutex::default(),
             route: Mutex::default(),
         };
@@ -170,6 +172,11 @@ impl Operator {
         *self.binary.lock() = binary.to_owned();
     }
 
+    /// Replaces the added environment variables for the next start.
+    pub fn set_env(&self, variables: &[(&str, &str)]) {
+        *self.env.lock() = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    }
+
     /// Replaces the flags for the next start.
     pub fn set_flags(&self, flags: &[&str]) {
         *self.flags.lock() = flags.iter().map(|flag| flag.to_string()).collect();
@@ -198,6 +205,7 @@ impl Operator {
         let command = Cmd::new(self.binary.lock().clone())
             .args([self.role.command(), "--kubeconfig", &self.kubeconfig])
             .args(self.flags.lock().clone());
+        let command = self.env.lock().iter().fold(command, |command, (name, value)| command.env(name, value));
         self.supervised.process.set_command(command);
         self.supervised.process.start();
     }
