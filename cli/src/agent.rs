@@ -1,9 +1,10 @@
 //! `pennant agent`.
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use pennant_api::names::{AGENT_NAMESPACE, QUERY_ACCOUNT, WORK_ACCOUNT, account_user};
 use pennant_runtime::{Key, Link, kinds};
+use pennant_work::member::Helm;
 
 use crate::{
     connection::Connection,
@@ -15,6 +16,9 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     process: process::Args,
+    /// The Helm 4 program that renders charts
+    #[arg(long, value_name = "FILE", default_value = "helm")]
+    helm: PathBuf,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
@@ -32,9 +36,11 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     let registration = pennant_registration::member::operator(member.cluster.clone(), as_work.clone(), link.clone());
     process.operators.push(Box::pin(registration));
 
+    let helm =
+        Helm { program: args.helm, kubeconfig: member.kubeconfig_as(&account_user(AGENT_NAMESPACE, WORK_ACCOUNT)) };
     let as_agent = member.cluster.clone();
     let deliver = move |hub, membership: pennant_runtime::Membership| {
-        pennant_work::member::run(hub, membership.namespace, as_agent.clone(), as_work.clone())
+        pennant_work::member::run_with_helm(hub, membership.namespace, as_agent.clone(), as_work.clone(), helm.clone())
     };
     process.operators.push(link.while_joined(deliver));
 

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
     Config,
-    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+    config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use pennant_runtime::{Cluster, text};
+use serde_json::json;
 
 const PROXY_SCHEMES: [&str; 4] = ["http", "https", "socks5", "socks5h"];
 /// It does not quote the value, which may hold a password.
@@ -30,6 +32,33 @@ pub struct Connected {
     pub config: Config,
     /// The pod's ServiceAccount is in use, so the server's address works only inside the cluster.
     pub in_cluster: bool,
+}
+
+impl Connected {
+    /// The text of a kubeconfig with which another program reaches this cluster as `user`.
+    pub fn kubeconfig_as(&self, user: &str) -> String {
+        let config = &self.config;
+        let pem =
+            |der| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+        let authorities = config.root_cert.as_ref().filter(|_| config.root_cert_file.is_none());
+        let cluster = json!({
+            "server": config.cluster_url.to_string(),
+            "certificate-authority": config.root_cert_file,
+            "certificate-authority-data": authorities.map(|all| BASE64_STANDARD.encode(all.iter().map(pem).collect::<String>())),
+            "insecure-skip-tls-verify": config.accept_invalid_certs,
+            "tls-server-name": config.tls_server_name,
+            "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
+        });
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "member", "cluster": cluster}],
+            "users": [{"name": "member", "user": AuthInfo { impersonate: Some(user.into()), ..config.auth_info.clone() }}],
+            "contexts": [{"name": "member", "context": {"cluster": "member", "user": "member"}}],
+            "current-context": "member",
+        });
+        kubeconfig.to_string()
+    }
 }
 
 impl Connection {

@@ -123,7 +123,7 @@ async fn report(hub: Cluster, state: Option<State>, work: Option<Arc<Seen>>, key
     };
     let manifest_conditions = work.objects.iter().map(entry).collect();
     let status =
-        WorkStatus { observed_generation: work.generation, conditions, manifest_conditions, deletion_request: None };
+        WorkStatus { observed_generation: work.generation, conditions, manifest_conditions, ..WorkStatus::default() };
     if status != work.status {
         status::write(&hub, Subject { kind: &kinds::WORK, key: &key, uid: &work.uid }, &status).await?;
     }

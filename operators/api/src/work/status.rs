@@ -13,12 +13,15 @@ pub struct WorkStatus {
     /// The generation of the spec that this status is about, or -1 until the member has seen the Work.
     #[serde(default)]
     pub observed_generation: i64,
-    /// Applied, Available, Ready, Reconciling and Stalled, over all manifests.
+    /// Applied, Available, Ready, Reconciling and Stalled, over all manifests. With charts, also Rendered.
     #[serde(default)]
     pub conditions: Vec<Condition>,
     /// The state of each manifest, in the order of the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manifest_conditions: Vec<ManifestCondition>,
+    /// How many more of the charts' objects there are than the list has room for. Those with problems are listed first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest_conditions_omitted: Option<u32>,
     /// Objects that the agent deletes once the hub has found that no placement wants them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_request: Option<DeletionRequest>,

@@ -46,6 +46,15 @@ pub struct Agent {
     pub queue: Queue<String>,
     kind_watches: SharedByKey<WatchKey, KindWatch>,
     in_conflict: InConflict,
+    expansions: KeyedState<String, Expansion>,
+}
+
+/// A Work's spec with its charts' objects.
+#[derive(Clone)]
+struct Expansion {
+    listed: Arc<Spec>,
+    spec: Arc<Spec>,
+    awaits_render: bool,
 }
 
 impl Agent {
@@ -68,6 +77,7 @@ impl Agent {
             applied_works,
             queue,
             in_conflict,
+            expansions: KeyedState::default(),
         }
     }
 
@@ -75,8 +85,33 @@ impl Agent {
         Key::new(&*self.hub_namespace, name)
     }
 
-    pub fn work(&self, name: &str) -> Option<Arc<Work>> {
+    /// As the hub has it, without its charts' objects.
+    pub fn listed_work(&self, name: &str) -> Option<Arc<Work>> {
         self.works.get(&self.work_key(name))
+    }
+
+    pub fn work(&self, name: &str) -> Option<Arc<Work>> {
+        self.listed_work(name).map(|work| self.expanded(work))
+    }
+
+    pub fn all_works(&self) -> Vec<Arc<Work>> {
+        self.works.values().into_iter().map(|work| self.expanded(work)).collect()
+    }
+
+    fn expanded(&self, work: Arc<Work>) -> Arc<Work> {
+        match self.expansions.get(&work.name).filter(|expansion| Arc::ptr_eq(&expansion.listed, &work.spec)) {
+            Some(Expansion { spec, awaits_render, .. }) => Arc::new(Work { spec, awaits_render, ..Work::clone(&work) }),
+            None => work,
+        }
+    }
+
+    /// Lets the other Works see what this one's charts want.
+    pub fn expand(&self, listed: &Work, spec: Arc<Spec>, awaits_render: bool) {
+        self.expansions.insert(listed.name.clone(), Expansion { listed: listed.spec.clone(), spec, awaits_render });
+    }
+
+    pub fn forget_expansion(&self, name: &str) {
+        self.expansions.remove(name);
     }
 
     pub fn applied_work(&self, name: &str) -> Option<Arc<AppliedWork>> {
@@ -85,7 +120,7 @@ impl Agent {
 
     /// All Works but the one of this `name`.
     pub fn other_works(&self, name: &str) -> Vec<Peer> {
-        let others = self.works.values().into_iter().filter(|work| work.name != name);
+        let others = self.all_works().into_iter().filter(|work| work.name != name);
         others.map(|work| Peer { applied_work: self.applied_work(&work.name), work }).collect()
     }
 

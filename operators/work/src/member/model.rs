@@ -19,7 +19,7 @@ pub mod observed;
 pub mod owners;
 pub mod recreation;
 pub mod replacement;
-mod secrets;
+pub mod secrets;
 pub mod summary;
 pub mod work;
 pub mod writes;

@@ -11,9 +11,10 @@ use pennant_runtime::{KeyedState, Next, backoff};
 use super::{
     agent::Agent,
     execute::{announce, execute},
-    model::{gates::Gates, manifest_status::PassResult, work::Work},
+    model::{manifest_status::PassResult, work::Work},
     observe::Observer,
     plan::{self, Memory, Now, Pass, PassInput, Plan, Requeue, Resume},
+    release::{Helm, ReleaseMemory, Releases, Survey},
     report::{Headline, Publisher, Report},
     watches::WorkWatches,
 };
@@ -25,6 +26,7 @@ pub struct Reconciler {
     agent: Arc<Agent>,
     observer: Observer,
     publisher: Arc<Publisher>,
+    releases: Releases,
     states: KeyedState<String, WorkState>,
 }
 
@@ -33,6 +35,7 @@ pub struct Reconciler {
 struct WorkState {
     memory: Memory,
     watches: WorkWatches,
+    releases: ReleaseMemory,
     headline: Option<Headline>,
 }
 
@@ -43,36 +46,25 @@ enum Stop {
 }
 
 impl Reconciler {
-    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>) -> Self {
-        Self { observer: Observer::new(agent.clone()), agent, publisher, states: KeyedState::default() }
+    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>, helm: Helm) -> Self {
+        let releases = Releases::new(agent.clone(), helm);
+        Self { observer: Observer::new(agent.clone()), agent, publisher, releases, states: KeyedState::default() }
     }
 
     pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, String> {
         let agent = &self.agent;
-        let WorkState { memory, mut watches, headline: earlier } = self.states.remove(&name).unwrap_or_default();
+        let mut state = self.states.remove(&name).unwrap_or_default();
         // A Work that is simply gone leaves its objects and its AppliedWork as they are.
-        let Some(work) = agent.work(&name) else { return Ok(Next::AwaitChange) };
-        let mut pass = Pass::new(PassInput {
-            work: work.clone(),
-            hub_namespace: agent.hub_namespace.clone(),
-            applied_work: agent.applied_work(&name),
-            memory,
-            gates: Gates::default(),
-            now: now(),
-            backoff: backoff::after,
-        });
-
-        // Boxed, so that it takes no memory while the pass trails.
-        let mut stop = Box::pin(self.follow(&work, &mut pass, &mut watches, plan::start())).await;
-        let result = loop {
-            match stop {
-                Stop::Report(result) => break result,
-                Stop::Trail(resume) => {
-                    agent.queue.lull(TRAIL).await;
-                    let rest = async { Box::pin(self.follow(&work, &mut pass, &mut watches, resume)).await };
-                    stop = agent.requests.one(rest).await;
-                }
+        let Some(listed) = agent.listed_work(&name) else {
+            self.releases.forget_work(&name, &state.releases);
+            return Ok(Next::AwaitChange);
+        };
+        let (work, result, requeue) = match self.releases.survey(listed.clone(), &mut state.releases).await {
+            Ok(survey) => {
+                let (result, requeue) = self.run_pass(&survey, &mut state).await;
+                (survey.work, result, requeue)
             }
+            Err(cause) => (listed, PassResult::without_manifests(cause), Requeue { at: None, with_backoff: true }),
         };
 
         agent.set_in_conflict(&name, result.has_conflict());
@@ -82,11 +74,40 @@ impl Reconciler {
         }
         let report = Report::new(&work, result);
         let headline = Some(report.headline());
-        self.publisher.send(&name, report, headline != earlier);
-        let next =
-            self.next(&name, Requeue { with_backoff: pass.requeue.with_backoff || failure.is_some(), ..pass.requeue });
-        self.states.insert(name, WorkState { memory: pass.memory, watches, headline });
+        self.publisher.send(&name, report, headline != state.headline);
+        let next = self.next(&name, Requeue { with_backoff: requeue.with_backoff || failure.is_some(), ..requeue });
+        self.states.insert(name, WorkState { headline, ..state });
         failure.map_or(Ok(next), Err)
+    }
+
+    async fn run_pass(&self, survey: &Survey, state: &mut WorkState) -> (PassResult, Requeue) {
+        let agent = &self.agent;
+        let work = &survey.work;
+        let mut pass = Pass::new(PassInput {
+            work: work.clone(),
+            hub_namespace: agent.hub_namespace.clone(),
+            applied_work: agent.applied_work(&work.name),
+            memory: std::mem::take(&mut state.memory),
+            gates: survey.gates(Instant::now()),
+            now: now(),
+            backoff: backoff::after,
+        });
+
+        // Boxed, so that it takes no memory while the pass trails.
+        let mut stop = Box::pin(self.follow(work, &mut pass, &mut state.watches, plan::start())).await;
+        let mut result = loop {
+            match stop {
+                Stop::Report(result) => break result,
+                Stop::Trail(resume) => {
+                    agent.queue.lull(TRAIL).await;
+                    let rest = async { Box::pin(self.follow(work, &mut pass, &mut state.watches, resume)).await };
+                    stop = agent.requests.one(rest).await;
+                }
+            }
+        };
+        self.releases.follow_up(survey, &mut pass, &mut result);
+        state.memory = pass.memory;
+        (result, pass.requeue)
     }
 
     async fn follow(&self, work: &Work, pass: &mut Pass, watches: &mut WorkWatches, mut resume: Resume) -> Stop {

@@ -79,7 +79,7 @@ pub async fn remove(agent: &Agent, removals: &[PendingRemoval]) -> Vec<Result<Op
 
 async fn remove_one(agent: &Agent, removal: &PendingRemoval) -> Result<Option<Decision>> {
     let Some(found) = recorded_objects::find(agent, &removal.entry().identifier).await? else { return Ok(None) };
-    let Some(ruling) = removal.judge(&found, &agent.works.values(), |name| agent.applied_work(name), Instant::now())
+    let Some(ruling) = removal.judge(&found, &agent.all_works(), |name| agent.applied_work(name), Instant::now())
     else {
         return Ok(None);
     };

@@ -7,6 +7,7 @@ use pennant_runtime::{Outcome, text};
 const HEAD_AND_TAIL_BYTES: usize = 400;
 const IMMUTABLE: [&str; 4] = ["immutable", "may not change", "cannot change", "Forbidden: updates to"];
 const CORRECT: &str = "; correct the manifest";
+const CREATE_NAMESPACE: &str = "; create the namespace, or add it to the Work";
 const LONGEST_DIFF: usize = 20;
 const LONGEST_VALUE: usize = 200;
 
@@ -48,6 +49,10 @@ impl ApplyResult {
         self.outcome.is_ready()
     }
 
+    pub fn lacks_namespace(&self) -> bool {
+        self.outcome.message.ends_with(CREATE_NAMESPACE)
+    }
+
     /// The same write to the same object would fail again.
     pub fn is_incurable(&self) -> bool {
         matches!(self.outcome.reason, Reason::Immutable | Reason::InvalidManifest)
@@ -81,7 +86,7 @@ impl ApplyResult {
                 Self::polled(stalled(Reason::Forbidden, advice))
             }
             Some(403 | 405) if says("terminat") || says("not found") || says("quota") => transient(""),
-            Some(404) if says("namespaces ") => transient("; create the namespace, or add it to the Work"),
+            Some(404) if says("namespaces ") => transient(CREATE_NAMESPACE),
             // The server's own admission, such as Pod Security or a LimitRange.
             Some(403) if says(" is forbidden: ") => Self::polled(stalled(Reason::Rejected, "")),
             Some(403) => Self::polled(stalled(Reason::Forbidden, "")),

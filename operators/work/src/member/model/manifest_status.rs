@@ -22,6 +22,10 @@ pub struct PassResult {
     /// Why objects are not pruned, which outranks all else in `Ready`.
     pub held: Option<Outcome>,
     pub deletion_request: Option<DeletionRequest>,
+    /// Whether the charts' objects are known. `None` for a Work without charts.
+    pub rendered: Option<Outcome>,
+    /// Why the Work is not available, even if all its objects are.
+    pub unavailable: Option<Outcome>,
 }
 
 impl PassResult {
@@ -30,7 +34,7 @@ impl PassResult {
     }
 
     pub fn new(applied: Outcome, manifests: Option<Vec<ManifestStatus>>) -> Self {
-        Self { applied, manifests, held: None, deletion_request: None }
+        Self { applied, manifests, held: None, deletion_request: None, rendered: None, unavailable: None }
     }
 
     /// Whether calls to the member's API server failed, for no fault of the Work's.
@@ -40,7 +44,8 @@ impl PassResult {
 
     /// Whether the Work wants an object that another Work holds.
     pub fn has_conflict(&self) -> bool {
-        self.manifests.iter().flatten().any(|manifest| manifest.applied.outcome.reason == Reason::Conflict)
+        self.applied.reason == Reason::Conflict
+            || self.manifests.iter().flatten().any(|manifest| manifest.applied.outcome.reason == Reason::Conflict)
     }
 }
 

@@ -29,8 +29,8 @@ pub fn delivered(pass: &mut Pass, result: PassResult) -> Plan {
         Err(failure) => start_over(pass, PassResult::without_manifests(failure)),
     });
     // A new Work's intent is on record already. But only this write keeps a Job that has come and gone from being run
-    // again after a crash.
-    if pass.is_new && !pass.work.spec.lists_any(is_job) {
+    // again after a crash. A release's next step waits for the end of the pass.
+    if pass.is_new && !pass.work.spec.lists_any(is_job) && !pass.work.spec.has_releases() {
         return Plan::Trail(Resume::new(|pass| record::save(pass, saved)));
     }
     record::save(pass, saved)

@@ -1,6 +1,7 @@
 //! The state of one pass over one Work.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -10,6 +11,7 @@ use pennant_api::{
     Reason,
     work::{AppliedWorkSpec, AppliedWorkStatus, Policy},
 };
+use pennant_manifest::Identity;
 use pennant_runtime::{Key, Outcome};
 
 use super::memory::Memory;
@@ -98,6 +100,11 @@ impl Pass {
         }
     }
 
+    /// Whether the inventory still has any of these objects.
+    pub fn manages_any(&self, objects: &HashSet<Identity>) -> bool {
+        self.inventory.entries().any(|(identity, _)| objects.contains(identity))
+    }
+
     pub(super) fn policy(&self) -> &Policy {
         &self.work.spec.policy
     }
@@ -129,7 +136,7 @@ impl Pass {
     }
 
     /// Of several times, the earliest counts.
-    pub(super) fn requeue_at(&mut self, time: Instant) {
+    pub fn requeue_at(&mut self, time: Instant) {
         self.requeue.at = Some(self.requeue.at.map_or(time, |earlier| earlier.min(time)));
     }
 }

@@ -6,19 +6,22 @@ use chrono::{DateTime, Utc};
 use pennant_api::{
     Condition, Reason,
     work::{
-        APPLIED, AVAILABLE, DeletionRequest, MAX_DETAIL_BYTES, ManifestCondition, SHORT_MESSAGE_BYTES, WorkStatus,
-        stored_size,
+        APPLIED, AVAILABLE, DeletionRequest, MAX_DETAIL_BYTES, MAX_WEIGHT, ManifestCondition, RENDERED,
+        SHORT_MESSAGE_BYTES, WorkStatus, stored_size, weight,
     },
 };
-use pennant_runtime::{Conditions, Outcome, text};
+use pennant_runtime::{Conditions, Outcome, Verdict, text};
 use serde_json::json;
 
 use crate::member::model::{
     applied_work::identity,
     hidden::Hidden,
     manifest_status::{ManifestStatus, PassResult, worst},
-    work::Work,
+    work::{Spec, Work},
 };
+
+/// Each status is written whole, so a large chart must not fill it.
+const MOST_RENDERED: usize = 250;
 
 pub struct Report {
     uid: String,
@@ -27,7 +30,10 @@ pub struct Report {
     applied: Outcome,
     /// Unknown while the manifests are not looked at.
     available: Option<Outcome>,
+    rendered: Option<Outcome>,
     manifests: Vec<ManifestStatus>,
+    /// How many of the charts' objects there is no room for.
+    omitted: usize,
     held: Option<Outcome>,
     deletion_request: Option<DeletionRequest>,
 }
@@ -38,24 +44,30 @@ pub struct Headline {
     generation: i64,
     applied: Reason,
     available: Option<Reason>,
+    is_rendered: bool,
     is_held: bool,
     asked_at: Option<DateTime<Utc>>,
 }
 
 impl Report {
-    pub fn new(work: &Work, PassResult { applied, manifests, held, deletion_request }: PassResult) -> Self {
+    pub fn new(work: &Work, result: PassResult) -> Self {
+        let PassResult { applied, manifests, held, deletion_request, rendered, unavailable } = result;
         let available = manifests.as_deref().map(|manifests| {
             worst(manifests, |manifest| &manifest.available)
+                .or(unavailable)
                 .unwrap_or_else(|| Outcome::ready(Reason::Available, "every object is rolled out and healthy"))
         });
-        let manifests = manifests.unwrap_or_default();
+        let mut manifests = manifests.unwrap_or_default();
+        let omitted = drop_what_does_not_fit(&mut manifests, &work.spec);
         Self {
             uid: work.uid.clone(),
             generation: work.generation,
             hidden: work.spec.hidden.clone(),
             applied,
             available,
+            rendered,
             manifests,
+            omitted,
             held,
             deletion_request,
         }
@@ -65,7 +77,15 @@ impl Report {
         let available = self.available.as_ref().map(|available| available.reason);
         let asked_at = self.deletion_request.as_ref().map(|request| request.asked_at);
         let is_held = self.held.is_some();
-        Headline { generation: self.generation, applied: self.applied.reason, available, is_held, asked_at }
+        let is_rendered = self.rendered.as_ref().is_some_and(Outcome::is_ready);
+        Headline {
+            generation: self.generation,
+            applied: self.applied.reason,
+            available,
+            is_rendered,
+            is_held,
+            asked_at,
+        }
     }
 
     pub fn is_about(&self, work: &Work) -> bool {
@@ -78,12 +98,14 @@ impl Report {
             observed_generation: self.generation,
             conditions: self.conditions(before, now),
             manifest_conditions: self.manifest_conditions(before, now),
+            manifest_conditions_omitted: u32::try_from(self.omitted).ok().filter(|omitted| *omitted > 0),
             deletion_request: self.deletion_request.clone(),
         };
         self.hidden.mask_status(&mut after);
         // Another project's CRD drops observedGeneration, so the conditions' own must tell.
         let is_stored = after.conditions == before.conditions
             && after.manifest_conditions == before.manifest_conditions
+            && after.manifest_conditions_omitted == before.manifest_conditions_omitted
             && after.deletion_request == before.deletion_request
             && [0, after.observed_generation].contains(&before.observed_generation);
         if is_stored { None } else { Some(after) }
@@ -92,6 +114,9 @@ impl Report {
     fn conditions(&self, before: &WorkStatus, now: DateTime<Utc>) -> Vec<Condition> {
         let mut conditions = Conditions::new(&before.conditions, self.generation, now);
         conditions.record(APPLIED, &self.applied);
+        if let Some(rendered) = &self.rendered {
+            conditions.record(RENDERED, rendered);
+        }
         match &self.available {
             Some(available) => conditions.record(AVAILABLE, available),
             None => conditions.unknown(AVAILABLE, self.applied.reason, "the objects are not being judged"),
@@ -126,6 +151,22 @@ impl Report {
         entries.sort_by_key(|entry| entry.identifier.ordinal);
         entries
     }
+}
+
+/// The spec leaves room for the entries of what it lists. Of the charts' objects, those with problems stay first.
+fn drop_what_does_not_fit(manifests: &mut Vec<ManifestStatus>, spec: &Spec) -> usize {
+    let mut rendered = manifests.split_off(spec.listed.min(manifests.len()));
+    rendered.sort_by_key(|status| {
+        let is_unchanged = status.applied.outcome.reason == Reason::Preview && status.applied.diff.is_empty();
+        let is_waiting = status.applied.outcome.verdict == Verdict::Reconciling;
+        (status.applied.is_ready() || is_unchanged, is_waiting, status.available.is_ready())
+    });
+    let mut room = Room(MAX_WEIGHT.saturating_sub(spec.weight));
+    let fits = |status: &&ManifestStatus| room.take(weight(&json!(status.identifier)));
+    let kept = rendered.iter().take(MOST_RENDERED).take_while(fits).count();
+    let omitted = rendered.len() - kept;
+    manifests.extend(rendered.into_iter().take(kept));
+    omitted
 }
 
 /// The bytes left for diffs and long messages.
@@ -169,6 +210,8 @@ mod tests {
             hidden: Arc::default(),
             applied,
             available: None,
+            rendered: None,
+            omitted: 0,
             manifests,
             held: None,
             deletion_request: None,
