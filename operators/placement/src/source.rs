@@ -4,6 +4,7 @@
 //! has changed. So no read comes from a cache that is still filling, and only selected objects take memory.
 
 mod charts;
+mod cluster_values_from;
 mod collected;
 mod exclusions;
 mod fetches;
@@ -54,10 +55,13 @@ pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Re
 
     let charts = note_fault(charts::read(reader, reads, &spec.fields.charts).await, &mut fault)?;
 
+    let cluster_values = cluster_values_from::read(reader, reads, &spec.fields.cluster_values_from).await;
+    let cluster_values = note_fault(cluster_values, &mut fault)?;
+
     Ok(Collected {
         sources,
         charts,
-        cluster_values: Vec::new(),
+        cluster_values,
         fault,
         gaps: selected.gaps,
         excluded: selected.excluded,

@@ -164,7 +164,7 @@ fn a_renamed_placement_keeps_its_work_until_the_new_one_has_rendered_the_release
     assert!(!message(&kept).contains("ten minutes"), "{kept}");
 
     new.change(json!({"suspend": false}));
-    new.at("renamed-chart-0").report("Rendering", "");
+    new.at("renamed-chart-0").report("Rendering", "chart web");
     old.says("Deleting", "a chart that is not rendered there yet");
     assert!(!is_terminating(&old.work("renamed-chart-0")));
     new.at("renamed-chart-0").report("Available", "");

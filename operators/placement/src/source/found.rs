@@ -11,7 +11,7 @@ use super::{
     files::{self, File},
     query::Query,
 };
-use crate::object::Object;
+use crate::{cluster_values::Texts, object::Object};
 
 #[derive(Default)]
 pub struct Found {
@@ -23,11 +23,18 @@ pub struct Found {
     pub files: Vec<File>,
     /// The values of a ConfigMap or Secret, by key.
     pub bytes: BTreeMap<String, Vec<u8>>,
+    /// The values of several, by the name of each.
+    pub texts: BTreeMap<String, Texts>,
     /// The names of the objects that are being deleted.
     pub terminating: Vec<String>,
 }
 
 impl Found {
+    pub fn weight(&self) -> usize {
+        let texts = self.texts.values().flat_map(|texts| texts.values()).map(String::len);
+        self.objects.iter().map(|object| object.weight).chain(texts).sum()
+    }
+
     pub fn add(&mut self, item: &Item, query: &Query) -> Result<()> {
         let mut object = item.typed(&query.kind)?;
         self.count += 1;
@@ -35,6 +42,12 @@ impl Found {
             self.files = files::of(&object);
         } else if query.as_bytes {
             self.bytes = files::bytes_of(&object);
+        } else if let Some(ends) = &query.as_texts {
+            if ends.fit(&item.key.name) {
+                let text = |(key, bytes)| Some((key, String::from_utf8(bytes).ok()?));
+                let texts = files::bytes_of(&object).into_iter().filter_map(text).collect();
+                self.texts.insert(item.key.name.clone(), Arc::new(texts));
+            }
         } else if export::travels(&object) {
             if object["metadata"]["deletionTimestamp"].is_string() {
                 self.terminating.push(item.key.name.clone());

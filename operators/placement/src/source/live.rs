@@ -54,7 +54,7 @@ impl Reader for LiveReader {
             for item in &page.items {
                 found.add(item, query)?;
             }
-            if found.objects.iter().map(|object| object.weight).sum::<usize>() > MAX_LIST_BYTES {
+            if found.weight() > MAX_LIST_BYTES {
                 let cause = format!("the objects take more than {} MiB; select fewer", MAX_LIST_BYTES >> 20);
                 return Err(Error::new(format!("GET {path}"), Cause::Malformed(cause)));
             }

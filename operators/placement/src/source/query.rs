@@ -14,6 +14,20 @@ pub struct Query {
     pub as_files: bool,
     /// The values are wanted as they are.
     pub as_bytes: bool,
+    /// The values are wanted as texts, of each object with such a name.
+    pub as_texts: Option<NameEnds>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NameEnds {
+    pub start: String,
+    pub end: String,
+}
+
+impl NameEnds {
+    pub fn fit(&self, name: &str) -> bool {
+        name.strip_prefix(&self.start).is_some_and(|rest| rest.ends_with(&self.end))
+    }
 }
 
 impl Query {
@@ -26,6 +40,7 @@ impl Query {
             labels: String::new(),
             as_files: false,
             as_bytes: false,
+            as_texts: None,
         }
     }
 
@@ -44,6 +59,9 @@ impl Query {
         }
         if !self.name.is_empty() {
             return self.name == item.key.name;
+        }
+        if let Some(ends) = &self.as_texts {
+            return ends.fit(&item.key.name);
         }
         // Pods and their like change all the time, and are never copied.
         !item.decode().is_ok_and(|object| export::is_dependent(&object))
