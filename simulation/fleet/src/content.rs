@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+pub const PLACEMENTS: [&str; 2] = ["one", "two"];
 pub const CONFIG_MAPS: [&str; 3] = ["settings-a", "settings-b", "settings-c"];
 pub const DEPLOYMENTS: [&str; 2] = ["web", "api"];
 const MISSPELT_KIND: &str = "ConfgMap";
@@ -40,6 +41,14 @@ pub struct Placement {
     /// The last member is a first stage, with a soak.
     pub has_canary: bool,
     pub suspend: bool,
+    pub depends_on: Option<DependsOn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DependsOn {
+    Other,
+    OtherIfThere,
+    Itself,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,7 +99,15 @@ pub fn has_bad_image(deployment: &Value) -> bool {
     deployment["spec"]["template"]["spec"]["containers"][0]["image"] == BAD_IMAGE
 }
 
+pub fn other(placement: &str) -> &'static str {
+    PLACEMENTS[usize::from(placement == PLACEMENTS[0])]
+}
+
 impl Placement {
+    pub fn depends_on_other(&self) -> bool {
+        matches!(self.depends_on, Some(DependsOn::Other | DependsOn::OtherIfThere))
+    }
+
     pub fn selects(&self, env: &str) -> bool {
         self.env.is_none_or(|selected| selected == env)
     }
@@ -103,6 +120,10 @@ impl Placement {
         if self.has_canary {
             let selector = json!({"matchLabels": {"pennant.dev/cluster": canary}});
             spec["rollout"]["stages"] = json!([{"name": "canary", "clusterSelector": selector, "soak": "5s"}]);
+        }
+        if let Some(depends_on) = self.depends_on {
+            let dependency = if self.depends_on_other() { other(name) } else { name };
+            spec["dependsOn"] = json!([{"name": dependency, "optional": depends_on == DependsOn::OtherIfThere}]);
         }
         let from = |name: &str| json!([{"kind": "ConfigMap", "namespace": "sources", "name": name}]);
         match self.source {

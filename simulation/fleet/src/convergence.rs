@@ -6,9 +6,9 @@ use pennant_store::is_terminating;
 use serde_json::json;
 
 use crate::{
-    content::{CONFIG_MAPS, Content, DEPLOYMENTS, Deployment, Placement, Source},
-    fleet::Member,
-    history::{MEMBERS, PLACEMENTS, Step},
+    content::{CONFIG_MAPS, Content, DEPLOYMENTS, DependsOn, Deployment, PLACEMENTS, Placement, Source, other},
+    fleet::{Fleet, Member},
+    history::{MEMBERS, Step},
     objects::{PLACEMENT, condition, has_owner, is_true, name},
     referee::{Judgement, Referee},
 };
@@ -44,10 +44,24 @@ fn mended(content: &Content) -> Content {
     mended
 }
 
+/// Without a cycle, and optional if the dependency is not everywhere that it is needed.
+fn mended_dependency(fleet: &Fleet, name: &str) -> Option<DependsOn> {
+    let placement = &fleet.placements[name];
+    let dependency = fleet.placements.get(other(name));
+    if !placement.depends_on_other() || dependency.is_some_and(Placement::depends_on_other) {
+        return None;
+    }
+    let mut selected = fleet.members.values().filter(|member| placement.selects(member.env));
+    let is_everywhere = selected.all(|member| dependency.is_some_and(|dependency| dependency.selects(member.env)));
+    if is_everywhere { placement.depends_on } else { Some(DependsOn::OtherIfThere) }
+}
+
 fn mend(referee: &mut Referee) -> Judgement {
     for (name, placement) in referee.fleet.placements.clone() {
         let source = if placement.source == Source::Misspelt { Source::ConfigMap } else { placement.source };
-        let placement = Placement { content: mended(&placement.content), source, suspend: false, ..placement };
+        let depends_on = mended_dependency(&referee.fleet, name);
+        let placement =
+            Placement { content: mended(&placement.content), source, suspend: false, depends_on, ..placement };
         referee.play(&Step::ApplyPlacement(name, placement))?;
     }
     for member in MEMBERS {
@@ -60,10 +74,11 @@ fn mend(referee: &mut Referee) -> Judgement {
     Ok(())
 }
 
-/// Runs the command in the message of each hold.
+/// Runs the command in the message of each hold that waits for a person.
 fn confirm_removals(referee: &mut Referee) {
     for placement in PLACEMENTS {
-        let ready = referee.fleet.placement(placement).and_then(|stored| condition(stored, "Ready"));
+        let stalled = referee.fleet.placement(placement).filter(|stored| is_true(stored, "Stalled"));
+        let ready = stalled.and_then(|stored| condition(stored, "Ready"));
         let ready = ready.filter(|ready| ready["reason"] == "RemovalHeld");
         let message = ready.and_then(|ready| ready["message"].as_str()).unwrap_or_default();
         if let Some((_, value)) = message.split_once(&format!("{CONFIRM_REMOVAL_ANNOTATION}=")) {

@@ -10,8 +10,8 @@ use pennant_work::simulation::{Agent, Finalizer};
 use serde_json::{Value, json};
 
 use crate::{
-    content::{self, Content, Placement, Source},
-    history::{BY_HAND, MEMBERS, PLACEMENTS, Step},
+    content::{self, Content, PLACEMENTS, Placement, Source, other},
+    history::{BY_HAND, MEMBERS, Step},
     objects::{PLACEMENT, REGISTRATION, WORK, name, uid},
 };
 
@@ -206,9 +206,8 @@ impl Fleet {
     }
 
     fn rename_placement(&mut self, name: &str) {
-        let other = PLACEMENTS.into_iter().find(|other| *other != name).unwrap();
         if let Some(placement) = self.placements.get(name).cloned() {
-            self.apply_placement(other, placement);
+            self.apply_placement(other(name), placement);
             self.delete_placement(name);
         }
     }

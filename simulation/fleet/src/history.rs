@@ -7,10 +7,11 @@ use proptest::{
     sample::select,
 };
 
-use crate::content::{BAD_IMAGE, CONFIG_MAPS, Content, DEPLOYMENTS, Deployment, Mistake, Placement, Source};
+use crate::content::{
+    BAD_IMAGE, CONFIG_MAPS, Content, DEPLOYMENTS, DependsOn, Deployment, Mistake, PLACEMENTS, Placement, Source, other,
+};
 
 pub const MEMBERS: [&str; 3] = ["m1", "m2", "m3"];
-pub const PLACEMENTS: [&str; 2] = ["one", "two"];
 /// The Work that a user writes for a member.
 pub const BY_HAND: &str = "by-hand";
 
@@ -82,14 +83,18 @@ fn content() -> impl Strategy<Value = Content> {
 fn placement() -> impl Strategy<Value = Placement> {
     let env = prop_oneof![4 => Just(None), 4 => Just(Some("prod")), 1 => Just(Some("prdo"))];
     let source = prop_oneof![5 => Just(Source::Inline), 3 => Just(Source::ConfigMap), 1 => Just(Source::Misspelt)];
-    (env, content(), source, 1..3usize, prop::bool::weighted(0.2), prop::bool::weighted(0.1)).prop_map(
-        |(env, content, source, max_unavailable, has_canary, suspend)| Placement {
+    let depends_on =
+        prop_oneof![6 => Just(DependsOn::Other), 5 => Just(DependsOn::OtherIfThere), 1 => Just(DependsOn::Itself)];
+    let depends_on = option::weighted(0.3, depends_on);
+    (env, content(), source, 1..3usize, prop::bool::weighted(0.2), prop::bool::weighted(0.1), depends_on).prop_map(
+        |(env, content, source, max_unavailable, has_canary, suspend, depends_on)| Placement {
             env,
             content,
             source,
             max_unavailable,
             has_canary,
             suspend,
+            depends_on,
         },
     )
 }
@@ -119,6 +124,21 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+/// A dependent that has followed its dependency, which chance alone seldom brings about.
+fn in_order() -> impl Strategy<Value = Vec<Step>> {
+    (placement(), placement(), select(&PLACEMENTS[..])).prop_map(|(dependency, dependent, name)| {
+        let sound = |mut placement: Placement, depends_on| {
+            placement.content.mistake = None;
+            placement.content.deployment.take_if(|deployment| deployment.image == BAD_IMAGE);
+            Placement { env: Some("prod"), source: Source::Inline, suspend: false, depends_on, ..placement }
+        };
+        let dependent = Step::ApplyPlacement(name, sound(dependent, Some(DependsOn::Other)));
+        let dependency = Step::ApplyPlacement(other(name), sound(dependency, None));
+        [dependent, dependency].into_iter().chain([const { Step::Round }; 4]).collect()
+    })
+}
+
 pub fn histories() -> impl Strategy<Value = Vec<Step>> {
-    vec(step(), 0..40)
+    let from_order = (in_order(), vec(step(), 0..30)).prop_map(|(start, rest)| [start, rest].concat());
+    prop_oneof![3 => vec(step(), 0..40), 1 => from_order]
 }

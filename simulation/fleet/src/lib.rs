@@ -7,6 +7,7 @@
 
 mod content;
 mod convergence;
+mod dependencies;
 mod fleet;
 mod history;
 mod mistakes;

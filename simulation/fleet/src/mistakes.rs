@@ -1,7 +1,7 @@
 //! Short histories of particular mistakes, with stricter checks than the referee can make for any history.
 
 use crate::{
-    content::{CONFIG_MAPS, Content, Deployment, Mistake, Placement, Source},
+    content::{CONFIG_MAPS, Content, DependsOn, Deployment, Mistake, Placement, Source},
     convergence::converge,
     history::Step::{self, *},
     objects::{condition, uid},
@@ -21,6 +21,7 @@ fn placing(config_maps: &[&'static str]) -> Placement {
         max_unavailable: 3,
         has_canary: false,
         suspend: false,
+        depends_on: None,
     }
 }
 
@@ -191,4 +192,28 @@ fn a_refused_replacement_keeps_what_it_replaces() {
     assert!(story.play(&[ApplyPlacement("one", refused)]).play(&A_MINUTE).is_kept());
     converge(&mut story.referee).unwrap();
     assert!(!story.is_kept());
+}
+
+fn dependent() -> Placement {
+    Placement { depends_on: Some(DependsOn::Other), ..placing(&[CONFIG_MAPS[1]]) }
+}
+
+#[test]
+fn a_dependency_that_is_deleted_by_mistake_stays_across_restarts_until_it_is_confirmed() {
+    let mut story = Story::new(settings());
+    story.play(&[ApplyPlacement("two", dependent()), Round, Round, DeletePlacement("one")]).play(&A_MINUTE);
+    story.play(&[HubCrash { writes: 1 }, Wait { seconds: 700 }]).play(&A_MINUTE);
+    assert_eq!((story.reason_of("one"), story.is_kept()), ("RemovalHeld", true));
+    converge(&mut story.referee).unwrap();
+    assert!(!story.is_kept());
+}
+
+#[test]
+fn a_dependency_and_its_dependent_go_unasked_wherever_the_hub_crashes() {
+    for (rounds, writes) in (3..7).flat_map(|rounds| (0..4).map(move |writes| (rounds, writes))) {
+        let mut story = Story::new(settings());
+        story.play(&[ApplyPlacement("two", dependent()), Round, Round, DeletePlacement("one"), DeletePlacement("two")]);
+        story.play(&A_MINUTE[..rounds]).play(&[Wait { seconds: 2 }, HubCrash { writes }]).play(&A_MINUTE);
+        assert!(story.referee.fleet.placement("one").is_none() && !story.is_kept(), "{rounds} rounds, {writes} writes");
+    }
 }

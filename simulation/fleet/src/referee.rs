@@ -7,9 +7,10 @@ use pennant_store::is_terminating;
 use serde_json::Value;
 
 use crate::{
-    content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, has_bad_image},
+    content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, PLACEMENTS, has_bad_image},
+    dependencies::Order,
     fleet::Fleet,
-    history::{MEMBERS, PLACEMENTS, Step},
+    history::{MEMBERS, Step},
     objects::{condition, is_true, lists, manifests, matches, name, uid},
 };
 
@@ -25,6 +26,7 @@ pub struct Referee {
     wanted_at_last_pass: BTreeSet<(&'static str, &'static str)>,
     /// The Works that were not failing when they were given their present manifests.
     put_at_risk: BTreeSet<Place>,
+    order: Order,
     pub counts: Counts,
 }
 
@@ -35,6 +37,8 @@ pub struct Counts {
     pub full_budgets: usize,
     pub applied_works: usize,
     pub ready_placements: usize,
+    pub deliveries_to_dependents: usize,
+    pub removals_of_dependencies: usize,
 }
 
 impl Referee {
@@ -43,6 +47,7 @@ impl Referee {
             fleet: Fleet::new(),
             wanted_at_last_pass: BTreeSet::new(),
             put_at_risk: BTreeSet::new(),
+            order: Order::default(),
             counts: Counts::default(),
         }
     }
@@ -128,7 +133,11 @@ impl Referee {
         let places = || MEMBERS.into_iter().flat_map(|member| PLACEMENTS.map(|placement| (member, placement)));
         let state = |work: &Value| (manifests(work).to_vec(), is_failing(work));
         let before: Vec<_> = places().map(|(member, work)| self.fleet.work(member, work).map(state)).collect();
+        let order_before = self.order.before_pass(&self.fleet);
         self.fleet.play(step);
+        let judged = self.order.after_pass(&order_before, &self.fleet, matches!(step, Step::HubPass))?;
+        self.counts.deliveries_to_dependents += judged.deliveries;
+        self.counts.removals_of_dependencies += judged.removals;
         for ((member, placement), before) in places().zip(before) {
             let (had, was_failing) = before.unwrap_or_default();
             let place = (member, placement.to_owned());

@@ -68,6 +68,8 @@ fn every_history_keeps_the_promises_and_converges() {
         histories_with(|counts| counts.full_budgets),
         histories_with(|counts| counts.applied_works),
         histories_with(|counts| counts.ready_placements),
+        histories_with(|counts| counts.deliveries_to_dependents),
+        histories_with(|counts| counts.removals_of_dependencies),
     ];
     println!("histories that reach each check: {reached:?}");
     assert!(reached.iter().all(|histories| *histories >= counts.len() / 20), "too few histories get far: {reached:?}");

@@ -59,7 +59,8 @@ pub fn item(object: &Value) -> Item {
         key: key_of(object),
         uid: text("uid"),
         resource_version: text("resourceVersion"),
-        json: object.to_string().into(),
+        // Unlike `Display`, this is compiled with this crate, and so optimised.
+        json: serde_json::to_string(object).unwrap_or_default().into(),
     }
 }
 
@@ -82,7 +83,8 @@ impl Store {
     }
 
     pub fn list(&self, kind: &str) -> impl Iterator<Item = &Value> {
-        self.all().filter(move |object| object["kind"] == kind)
+        let from_first = self.objects.range((kind.to_owned(), Key::new("", ""))..);
+        from_first.take_while(move |((listed, _), _)| listed == kind).map(|(_, object)| object)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Value> {

@@ -3,6 +3,7 @@
 mod adopt;
 mod charts;
 mod cluster_values;
+mod dependencies;
 mod disruptions;
 mod files;
 mod generated;

@@ -64,3 +64,23 @@ fn a_placement_that_was_deleted_and_made_again_meanwhile_keeps_its_objects() {
     again.ready();
     assert_eq!(maps(&fleet, "undone"), before);
 }
+
+#[test]
+fn a_dependency_waits_for_a_dependent_that_is_gone_from_the_hub_and_not_from_the_member() {
+    let fleet = FLEET.take();
+    let base = Placed::on(&fleet.hub, "waiting-base", listing(&[config_map("default", "waiting-base", "1")]));
+    base.ready();
+    let (app, _) = place_and_disconnect(&fleet, "waiting");
+    app.change(json!({"dependsOn": [{"name": "waiting-base"}]}));
+    base.delete();
+    app.delete();
+    fleet.hub.wait_gone("crp", "", "waiting");
+    base.says("RemovalHeld", "have left: waiting. They leave when m1 is back online");
+
+    fleet.operator.restart();
+    fleet.member("m2").agent.start();
+    base.says("RemovalHeld", "the Works of m1 are kept");
+    assert_eq!((base.works().len(), uids(fleet.member("m2"), &["cm"], "waiting").len()), (1, 0));
+    fleet.member("m1").agent.start();
+    fleet.hub.wait_gone("crp", "", "waiting-base");
+}

@@ -1,5 +1,7 @@
 //! The hub's half over a hub in memory, where namespaces and CRDs count as present and old.
 
+use std::collections::HashMap;
+
 use pennant_api::{
     names::member_of,
     registration::CONNECTED,
@@ -19,6 +21,8 @@ use super::plan::{self, Action, LiveWork, Look, Plan, Registration, Watched, Wor
 #[derive(Default)]
 pub struct Finalizer {
     orphaned: Orphaned,
+    /// What was made of each Work, and of which `resourceVersion`.
+    summaries: HashMap<Key, (Value, WorkSummary)>,
 }
 
 impl Finalizer {
@@ -35,9 +39,8 @@ impl Finalizer {
         }
     }
 
-    fn watched(&self, key: &Key, hub: &Store) -> Option<Watched> {
-        let (work, metadata) = WorkSummary::read(&item(hub.get(&WORK.kind, key)?))?;
-        self.orphaned.observe(key, &metadata);
+    fn watched(&mut self, key: &Key, hub: &Store) -> Option<Watched> {
+        let work = self.summary(key, hub.get(&WORK.kind, key)?)?;
         let registration = member_of(&key.namespace).and_then(|name| hub.get(&REGISTRATION.kind, &Key::new("", name)));
         let connected = registration.and_then(connected);
         Some(Watched {
@@ -53,6 +56,17 @@ impl Finalizer {
             latest_deletion: None,
             now: hub.clock.utc,
         })
+    }
+
+    fn summary(&mut self, key: &Key, object: &Value) -> Option<WorkSummary> {
+        let version = &object["metadata"]["resourceVersion"];
+        if let Some((_, work)) = self.summaries.get(key).filter(|(known, _)| known == version) {
+            return Some(work.clone());
+        }
+        let (work, metadata) = WorkSummary::read(&item(object))?;
+        self.orphaned.observe(key, &metadata);
+        self.summaries.insert(key.clone(), (version.clone(), work.clone()));
+        Some(work)
     }
 
     fn observe(

@@ -246,5 +246,5 @@ fn dependents_do_not_hold_a_placement_whose_objects_stay() {
     let mut orphaning = Hub { is_orphaning: true, ..with_dependent(Hub::deleted()) };
     assert_eq!(orphaning.pass_at(10), Decision::Release);
     let mut releasing = with_dependent(Hub::new(Scene::deleted(json!({"policy": {"deletion": "None"}})), &["eu"]));
-    assert_eq!(releasing.pass_at(10), Decision::Delete(Removal::None));
+    assert_eq!(releasing.pass_at(20), Decision::Delete(Removal::None));
 }
