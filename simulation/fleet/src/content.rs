@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pennant_api::work::WAVE_ANNOTATION;
 use serde_json::{Value, json};
 
 pub const PLACEMENTS: [&str; 2] = ["one", "two"];
@@ -22,6 +23,8 @@ pub struct Content {
 pub struct Deployment {
     pub name: &'static str,
     pub image: &'static str,
+    /// The ConfigMaps are in wave 0.
+    pub wave: i8,
 }
 
 /// A slip in the first ConfigMap.
@@ -88,7 +91,10 @@ pub fn config_map(name: &str) -> Value {
 
 impl Deployment {
     fn manifest(self) -> Value {
-        let metadata = json!({"namespace": "default", "name": self.name});
+        let mut metadata = json!({"namespace": "default", "name": self.name});
+        if self.wave != 0 {
+            metadata["annotations"] = json!({WAVE_ANNOTATION: self.wave.to_string()});
+        }
         let spec =
             json!({"replicas": 1, "template": {"spec": {"containers": [{"name": "main", "image": self.image}]}}});
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})

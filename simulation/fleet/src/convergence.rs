@@ -33,10 +33,10 @@ pub fn converge(referee: &mut Referee) -> Judgement {
     is_right(referee).and(Err("the fleet never stops writing".into()))
 }
 
-/// Every Deployment gets the same good image, so that no two Works disagree about one.
+/// Every Deployment gets the same good image and wave, so that no two Works disagree about one.
 fn mended(content: &Content) -> Content {
     let mut mended = Content { mistake: None, ..content.clone() };
-    mended.deployment = content.deployment.map(|deployment| Deployment { image: "3", ..deployment });
+    mended.deployment = content.deployment.map(|deployment| Deployment { image: "3", wave: -1, ..deployment });
     // An empty file is a failed source.
     if mended.names().next().is_none() {
         mended.config_maps.insert(CONFIG_MAPS[0]);

@@ -73,8 +73,8 @@ pub enum Step {
 }
 
 fn content() -> impl Strategy<Value = Content> {
-    let deployment = (select(&DEPLOYMENTS[..]), select(&["1", "2", BAD_IMAGE][..]));
-    let deployment = deployment.prop_map(|(name, image)| Deployment { name, image });
+    let deployment = (select(&DEPLOYMENTS[..]), select(&["1", "2", BAD_IMAGE][..]), select(&[0, 0, 0, -1, 1][..]));
+    let deployment = deployment.prop_map(|(name, image, wave)| Deployment { name, image, wave });
     let mistake = select(&[Mistake::MisspeltKind, Mistake::RefusedKey][..]);
     (btree_set(select(&CONFIG_MAPS[..]), 0..3), option::weighted(0.6, deployment), option::weighted(0.15, mistake))
         .prop_map(|(config_maps, deployment, mistake)| Content { config_maps, deployment, mistake })
@@ -134,7 +134,7 @@ fn in_order() -> impl Strategy<Value = Vec<Step>> {
         };
         let dependent = Step::ApplyPlacement(name, sound(dependent, Some(DependsOn::Other)));
         let dependency = Step::ApplyPlacement(other(name), sound(dependency, None));
-        [dependent, dependency].into_iter().chain([const { Step::Round }; 4]).collect()
+        [dependent, dependency].into_iter().chain([const { Step::Round }; 5]).collect()
     })
 }
 

@@ -14,3 +14,4 @@ mod mistakes;
 mod objects;
 mod referee;
 mod runs;
+mod waves;

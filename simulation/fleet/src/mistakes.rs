@@ -165,7 +165,7 @@ fn a_placement_whose_source_has_failed_keeps_its_claim_across_a_restart() {
 #[test]
 fn a_source_that_is_cut_short_while_the_hub_is_down_is_held_across_restarts() {
     let mut cut = from_file(&[]);
-    cut.content.deployment = Some(Deployment { name: "web", image: "1" });
+    cut.content.deployment = Some(Deployment { name: "web", image: "1", wave: 0 });
     let mut story = Story::new(from_file(&CONFIG_MAPS));
     for _ in 0..2 {
         story

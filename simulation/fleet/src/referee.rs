@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use pennant_store::is_terminating;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, PLACEMENTS, has_bad_image},
@@ -12,6 +12,7 @@ use crate::{
     fleet::Fleet,
     history::{MEMBERS, Step},
     objects::{condition, is_true, lists, manifests, matches, name, uid},
+    waves,
 };
 
 /// A broken promise, in words.
@@ -39,6 +40,7 @@ pub struct Counts {
     pub ready_placements: usize,
     pub deliveries_to_dependents: usize,
     pub removals_of_dependencies: usize,
+    pub later_waves: usize,
 }
 
 impl Referee {
@@ -84,16 +86,19 @@ impl Referee {
     }
 
     fn watch_agent(&mut self, step: &Step, member: &'static str) -> Judgement {
-        let identify = |object: &Value| (name(object).to_owned(), uid(object).to_owned());
-        let before: Vec<_> = self.fleet.members[member].objects().map(identify).collect();
+        let before: Vec<_> = self.fleet.members[member].objects().map(essentials).collect();
         self.fleet.play(step);
-        let after: Vec<_> = self.fleet.members[member].objects().map(identify).collect();
-        for (object, uid) in before.iter().filter(|object| !after.contains(object)) {
+        let is_left = |had: &Value| self.fleet.members[member].objects().any(|object| uid(object) == uid(had));
+        for lost in before.iter().filter(|had| !is_left(had)) {
             self.counts.deletions += 1;
-            self.may_be_deleted(member, object, uid)?;
+            self.may_be_deleted(member, name(lost), uid(lost))?;
         }
-        let has_reported =
-            matches!(step, Step::AgentPass { is_behind: false, .. }) && self.fleet.members[member].is_online;
+        let knows_its_works =
+            self.fleet.members[member].is_online && !matches!(step, Step::AgentPass { is_behind: true, .. });
+        if knows_its_works {
+            self.counts.later_waves += waves::check(&before, &self.fleet, member)?;
+        }
+        let has_reported = knows_its_works && matches!(step, Step::AgentPass { .. });
         if has_reported { self.works_tell_the_truth(member) } else { Ok(()) }
     }
 
@@ -201,6 +206,11 @@ impl Referee {
         }
         Ok(())
     }
+}
+
+/// All that is judged of an object, which is much cheaper to copy.
+fn essentials(object: &Value) -> Value {
+    json!({"metadata": {"name": name(object), "uid": uid(object)}, "spec": object["spec"]})
 }
 
 fn is_failing(work: &Value) -> bool {

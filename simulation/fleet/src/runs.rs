@@ -70,6 +70,7 @@ fn every_history_keeps_the_promises_and_converges() {
         histories_with(|counts| counts.ready_placements),
         histories_with(|counts| counts.deliveries_to_dependents),
         histories_with(|counts| counts.removals_of_dependencies),
+        histories_with(|counts| counts.later_waves),
     ];
     println!("histories that reach each check: {reached:?}");
     assert!(reached.iter().all(|histories| *histories >= counts.len() / 20), "too few histories get far: {reached:?}");

@@ -76,3 +76,40 @@ fn an_object_that_fits_no_work_is_named() {
     group("huge", 1);
     place("huge", for_group("huge", &"<".repeat(200_000), json!({}))).says("TooLarge", "ConfigMap default/huge takes");
 }
+
+#[test]
+fn waves_hold_across_the_works_of_a_placement() {
+    const NAME: &str = "split-waves";
+    member().create_namespace(NAME);
+    let in_wave = |wave: &str, mut manifest: Value| {
+        manifest["metadata"]["annotations"] = json!({"pennant.dev/wave": wave});
+        manifest
+    };
+    // Each of these fills most of a Work.
+    let publish = |name: &str, wave| {
+        let manifest = in_wave(wave, config_map(NAME, name, &"x".repeat(3 * SIZE)));
+        hub().apply(&config_map("default", &format!("{NAME}-{name}"), &manifest.to_string()));
+        json!({"kind": "ConfigMap", "namespace": "default", "name": format!("{NAME}-{name}")})
+    };
+    let sources = [publish("a", "2"), publish("b", "0"), publish("c", "3")];
+    let pod = |image: &str| {
+        let spec = json!({"containers": [{"name": "main", "image": image}]});
+        let metadata = json!({"name": "gate", "namespace": NAME});
+        in_wave("1", json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+    };
+    let spec = json!({"clusterSelector": only_member(), "manifestsFrom": sources, "manifests": [pod("unready")]});
+    let placed = place(NAME, spec);
+
+    // The Pod is in the first Work with `a`. It waits for the second Work, and the third waits for it.
+    member().wait_exists("pod", NAME, "gate");
+    hub().wait_for("work", &member().namespace, "split-waves.part-3", |work| {
+        work["status"]["conditions"].to_string().contains("wave 3 waits until wave 1 of Work split-waves is")
+    });
+    placed.has_problems(&[("eu-1", "AwaitingWave")]);
+    assert_eq!(["a", "b", "c"].map(|name| member().find("cm", NAME, name).is_some()), [false, true, false]);
+
+    placed.change(json!({"manifests": [pod("ready")]}));
+    placed.ready();
+    let created = |name| member().get("cm", NAME, name)["metadata"]["creationTimestamp"].to_string();
+    assert!(["b", "a", "c"].map(created).is_sorted());
+}

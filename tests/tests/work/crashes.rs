@@ -6,7 +6,11 @@ use pennant_api::registration::names::SETTINGS_WORK;
 use pennant_testbed::{Fleet, InTurns, Member, condition, eventually, holds};
 use serde_json::{Value, json};
 
-use crate::{objects::*, scene::Scene};
+use crate::{
+    objects::*,
+    scene::Scene,
+    waves::{in_wave, wait_applied},
+};
 
 const EACH: usize = 12;
 
@@ -260,4 +264,30 @@ fn give_the_rights_back(scene: &Scene) {
     eventually("the rights are back", || holds(may_create_config_maps(scene.member), "they are not"));
     scene.hub.wait_reason("creg", "", "m", "AgentCurrent", "Current");
     scene.hub.wait_gone("work", &scene.member.namespace, SETTINGS_WORK);
+}
+
+#[test]
+fn a_wave_goes_on_waiting_after_a_kill_and_drift_is_still_repaired() {
+    let fleet = FLEET.take();
+    let scene = scene(&fleet, "waves");
+    // No pod runs on this member, so a Deployment is available only without replicas.
+    let manifests = |replicas, value| {
+        [in_wave("-1", deployment("db", replicas)), config_map("same", "1"), config_map("changed", value)]
+    };
+    scene.deliver(&manifests(0, "1"), json!({}));
+    scene.send(&manifests(1, "2"), json!({}));
+    wait_applied(&scene, &["Applied", "Applied", "AwaitingWave"]);
+
+    scene.member.agent.kill();
+    scene.kubectl("delete cm same");
+    revive(scene.member);
+    scene.until("cm", "same", |_| true);
+    // The answer to this shows that the pass which made the repair is over.
+    scene.send(&manifests(2, "2"), json!({}));
+    wait_applied(&scene, &["Applied", "Applied", "AwaitingWave"]);
+    assert_eq!(scene.get("cm", "changed")["data"]["key"], "1");
+
+    scene.deliver(&manifests(0, "2"), json!({"deletion": "None"}));
+    assert_eq!(scene.get("cm", "changed")["data"]["key"], "2");
+    scene.delete();
 }

@@ -22,4 +22,5 @@ mod scene;
 mod sharing;
 mod standing;
 mod takeover;
+mod waves;
 mod webhooks;
