@@ -49,6 +49,8 @@ pub const RELEASE_ANNOTATION: &str = "pennant.dev/release";
 pub const HANDOVER_CAUSE: &str = "its placement did not delete it";
 /// A placement's own mark on a Work that it deletes: the time since which it has not wanted it.
 pub const UNWANTED_SINCE_ANNOTATION: &str = "pennant.dev/unwanted-since";
+/// On a Work that its placement deletes, the names in `dependsOn`, with commas. Those stay until the Work is gone.
+pub const DEPENDED_ON_ANNOTATION: &str = "pennant.dev/depended-on";
 /// A placement's record of a delivery, as JSON, on each of its Works. `at` rises from one delivery to the next.
 pub const DELIVERY_ANNOTATION: &str = "pennant.dev/delivery";
 /// The label that a Work leaves on a shared object which its policy spares, so that no other Work deletes it.

@@ -181,7 +181,7 @@ fn placements_that_are_deleted_together_leave_a_real_member_in_reverse() {
     let set_finalizers = |all: Value| member().patch("cm", "reverse", "app", &json!({"metadata": {"finalizers": all}}));
     set_finalizers(json!(["example.com/clean-up"]));
     hub().kubectl(["delete", "crp", "reverse-base", "reverse-app", "--wait=false"]).ok();
-    member().wait_for("cm", "reverse", "app", |map| map["metadata"]["deletionTimestamp"].is_string());
+    hub().wait_for("work", &member().namespace, "reverse-app", |work| message(work).contains("see its finalizers"));
     let held = base.says("RemovalHeld", "reverse-app. They are leaving");
     assert_eq!((&condition(&held, "Reconciling")["status"], base.works().len()), (&json!("True"), 1));
 

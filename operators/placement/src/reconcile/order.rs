@@ -1,7 +1,7 @@
 //! Looks up a placement's dependencies for a pass, and times the wait for changes that come with its own.
 
 use pennant_api::placement::Dependency;
-use pennant_runtime::Key;
+use pennant_runtime::{Digest, Key};
 
 use super::environment::Environment;
 use crate::{
@@ -23,7 +23,9 @@ pub struct Order {
     pub wake: Option<Millis>,
     generation: i64,
     revision: String,
-    /// When this process saw either of those two change.
+    /// Of the content, which includes each cluster's values. Absent until this process has had some.
+    version: Option<Digest>,
+    /// When this process saw any of those three change.
     changed_at: Option<Millis>,
 }
 
@@ -35,6 +37,7 @@ impl Order {
             wake: None,
             generation: placement.status.observed_generation,
             revision: placement.status.revision.clone().unwrap_or_default(),
+            version: None,
             changed_at: None,
         }
     }
@@ -42,7 +45,10 @@ impl Order {
     /// Returns whether the clusters that wait for a change have to be looked at again.
     pub fn update(&mut self, hub: &impl Environment, input: &PassInput) -> bool {
         let now = input.now.millis();
-        if self.generation != input.placement.metadata.generation || self.revision != input.revision() {
+        let version = input.content.map(|content| content.version);
+        let has_new_values = std::mem::replace(&mut self.version, version).is_some_and(|known| Some(known) != version);
+        if self.generation != input.placement.metadata.generation || self.revision != input.revision() || has_new_values
+        {
             self.generation = input.placement.metadata.generation;
             self.revision = input.revision().into();
             self.changed_at = Some(now);

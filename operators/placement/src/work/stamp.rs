@@ -9,8 +9,6 @@ use crate::clock::Millis;
 pub const STAMP_ANNOTATION: &str = pennant_api::work::DELIVERY_ANNOTATION;
 /// The generation that the placement left the Work at. A higher one means that someone else has edited it.
 pub const GENERATION_ANNOTATION: &str = "pennant.dev/generation";
-/// On a Work that its placement deletes, the names in `dependsOn`, with commas. The Work may outlast the placement.
-pub const DEPENDED_ON_ANNOTATION: &str = "pennant.dev/depended-on";
 
 /// One delivery to one cluster. It is on each of the Works, so that the hub keeps no other record of a rollout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use pennant_api::{
     condition::{self, READY},
     names::member_of,
     placement::REVISION_ANNOTATION,
-    work::{APPLIED, AVAILABLE, Policy, Removal, WorkStatus},
+    work::{APPLIED, AVAILABLE, DEPENDED_ON_ANNOTATION, Policy, Removal, WorkStatus},
 };
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, FieldsEntry, Item, Key, Metadata, text};
@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 use super::{
     helm::{Helm, StoredWorkload},
     naming,
-    stamp::{DEPENDED_ON_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
+    stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
 };
 use crate::clock::Millis;
 
@@ -211,12 +211,16 @@ fn only_conflicts(conditions: &[Condition], status: Option<&RawValue>) -> Option
         return None;
     }
     let status: WorkStatus = serde_json::from_str(status?.get()).ok()?;
+    // With nothing else amiss, it is a conflict that such a manifest waits for.
+    let awaits_wave = |conditions| {
+        condition::find(conditions, APPLIED).is_some_and(|applied| applied.has_reason(Reason::AwaitingWave))
+    };
     let mut conflicts = Conflicts::default();
     for manifest in &status.manifest_conditions {
         if has_conflict(&manifest.conditions) && conflicts.objects.len() < MOST_CONFLICTS {
             conflicts.objects.push(Identity::from(&manifest.identifier));
             conflicts.rivals.extend(rival(&manifest.conditions));
-        } else if !manifest.conditions.iter().all(Condition::is_true) {
+        } else if !manifest.conditions.iter().all(Condition::is_true) && !awaits_wave(&manifest.conditions) {
             return None;
         }
     }

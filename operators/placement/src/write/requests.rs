@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pennant_api::{
     Labels,
     placement::{RETRY_ANNOTATION, REVISION_ANNOTATION},
-    work::{CLEANUP_FINALIZER, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
+    work::{CLEANUP_FINALIZER, DEPENDED_ON_ANNOTATION, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
 };
 use pennant_runtime::{Digest, Key, kinds};
 use serde::Serialize;
@@ -20,10 +20,7 @@ use crate::{
     revision::Content,
     rollout::{DeliveryPlan, Part, WorkDeletion, retry::Nudge},
     spec::Spec,
-    work::{
-        self, ClusterWorks, DEPENDED_ON_ANNOTATION, DROPPED_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp,
-        WorkSummary,
-    },
+    work::{self, ClusterWorks, DROPPED_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
 };
 
 const MOST_DROPPED: usize = 100;

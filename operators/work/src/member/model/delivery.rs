@@ -3,7 +3,7 @@
 use pennant_api::{
     names::PLACEMENT_LABEL,
     placement::{CONFIRM_REMOVAL_ANNOTATION, RETRY_ANNOTATION, REVISION_ANNOTATION},
-    work::{CLEARANCE_ANNOTATION, Clearance, DELIVERY_ANNOTATION},
+    work::{CLEARANCE_ANNOTATION, Clearance, DELIVERY_ANNOTATION, DEPENDED_ON_ANNOTATION},
 };
 use pennant_runtime::{Digest, Metadata};
 use serde::Deserialize;
@@ -22,6 +22,8 @@ pub struct Delivery {
     pub clearance: Option<Clearance>,
     /// The value of `pennant.dev/retry` on the Work.
     pub retry: Option<String>,
+    /// The Work is deleted, and the placements that its own depends on leave the member once it is gone.
+    pub precedes_dependencies: bool,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +49,7 @@ impl Delivery {
             token: token.short(),
             confirmation: annotation(CONFIRM_REMOVAL_ANNOTATION).map(str::to_owned),
             retry: annotation(RETRY_ANNOTATION).map(str::to_owned),
+            precedes_dependencies: work.is_terminating() && annotation(DEPENDED_ON_ANNOTATION).is_some(),
             clearance: annotation(CLEARANCE_ANNOTATION).and_then(|json| serde_json::from_str(json).ok()),
         }
     }

@@ -122,7 +122,8 @@ impl Steps {
         attempt: u32,
         results: Vec<Result<Option<Decision>>>,
     ) -> Plan {
-        let has_later_steps = self.has_steps_after(pass, step);
+        // A dependency may run the operator that has to remove a finalizer.
+        let has_later_steps = self.has_steps_after(pass, step) || pass.work.delivery.precedes_dependencies;
         let mut to_repeat = Vec::new();
         for (candidate, result) in batch.into_iter().zip(results) {
             let result = match result {
