@@ -217,3 +217,16 @@ fn a_dependency_and_its_dependent_go_unasked_wherever_the_hub_crashes() {
         assert!(story.referee.fleet.placement("one").is_none() && !story.is_kept(), "{rounds} rounds, {writes} writes");
     }
 }
+
+#[test]
+fn a_dependent_may_end_a_conflict_that_the_waves_of_its_dependency_wait_for() {
+    let with_web = |mut placement: Placement, image| {
+        placement.content.deployment = Some(Deployment { name: "web", image, wave: -1 });
+        placement
+    };
+    let mut story = Story::new(settings());
+    story.play(&[ApplyPlacement("two", with_web(dependent(), "1"))]).play(&A_MINUTE);
+    story.play(&[ApplyPlacement("one", with_web(placing(&[SETTINGS, CONFIG_MAPS[2]]), "2"))]).play(&A_MINUTE);
+    story.play(&[ApplyPlacement("two", dependent())]).play(&A_MINUTE);
+    assert_eq!([story.reason_of("one"), story.reason_of("two")], ["Available"; 2]);
+}

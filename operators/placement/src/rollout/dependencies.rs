@@ -102,7 +102,10 @@ impl Found {
         }
         // When both change an object that they share, or one passes it to the other, the dependent is what it waits for.
         let waits_for_dependent = works.iter().any(|work| work.rivals.contains(&input.placement.key));
-        let is_excused = |work: &WorkSummary| waits_for_dependent && !work.only_conflicts.is_empty();
+        let is_excused = |work: &WorkSummary| {
+            waits_for_dependent
+                && (!work.only_conflicts.is_empty() || work.problem_with(Reason::AwaitingWave).is_some())
+        };
         works
             .iter()
             .find(|work| !matches!(work.health, Health::Available { .. }) && !is_excused(work))

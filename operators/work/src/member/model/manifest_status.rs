@@ -52,10 +52,14 @@ impl PassResult {
 /// The worst of the manifests' outcomes in one aspect, with the object that it is about. `None` if all are ready.
 pub fn worst(manifests: &[ManifestStatus], aspect: fn(&ManifestStatus) -> &Outcome) -> Option<Outcome> {
     let not_ready = || manifests.iter().filter(|manifest| !aspect(manifest).is_ready());
-    let worst = not_ready().min_by_key(|manifest| match aspect(manifest).verdict {
-        Verdict::Stalled => 0,
-        Verdict::Reconciling => 1,
-        Verdict::Waiting | Verdict::Ready => 2,
+    let worst = not_ready().min_by_key(|manifest| {
+        let rank = match aspect(manifest).verdict {
+            Verdict::Stalled => 0,
+            Verdict::Reconciling => 1,
+            Verdict::Waiting | Verdict::Ready => 2,
+        };
+        // A cause comes before what only waits for it. The hub goes by this reason to tell a conflict.
+        (rank, aspect(manifest).reason == Reason::AwaitingWave)
     })?;
     let object = identity(&worst.identifier);
     let is_named = !object.kind.is_empty() && !object.name.is_empty();
