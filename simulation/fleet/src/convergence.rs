@@ -9,7 +9,7 @@ use crate::{
     content::{CONFIG_MAPS, Content, DEPLOYMENTS, DependsOn, Deployment, PLACEMENTS, Placement, Source, other},
     fleet::{Fleet, Member},
     history::{MEMBERS, Step},
-    objects::{PLACEMENT, condition, has_owner, is_true, name},
+    objects::{PLACEMENT, condition, has_owner, is_in_conflict_with, is_true, name},
     referee::{Judgement, Referee},
 };
 
@@ -21,6 +21,7 @@ pub fn converge(referee: &mut Referee) -> Judgement {
     mend(referee)?;
     for _ in 0..MOST_ROUNDS {
         confirm_removals(referee);
+        drop_crossed_dependencies(referee)?;
         let before = referee.fleet.version();
         referee.play(&LONG_WAIT)?;
         // The second is for the answer to what an agent asks in the first.
@@ -87,6 +88,32 @@ fn confirm_removals(referee: &mut Referee) {
             referee.fleet.hub.update(PLACEMENT, &Key::new("", placement), annotate).unwrap();
         }
     }
+}
+
+/// A dependency stalls on a conflict that its dependent would end, if that one's stages or budget let it come to that
+/// cluster. Neither gives up its pacing, so the user has to take the dependency out.
+fn drop_crossed_dependencies(referee: &mut Referee) -> Judgement {
+    for name in PLACEMENTS {
+        let fleet = &referee.fleet;
+        let Some(placement) = fleet.placements.get(name).filter(|placement| placement.depends_on_other()) else {
+            continue;
+        };
+        let problems = fleet.placement(name).and_then(|stored| stored["status"]["problems"].as_array());
+        let awaits_dependency = |member: &str| {
+            let mut problems = problems.into_iter().flatten();
+            problems.any(|problem| problem["cluster"] == member && problem["reason"] == "AwaitingDependency")
+        };
+        let is_crossed = |member: &&str| {
+            fleet.work(member, other(name)).is_some_and(|work| is_in_conflict_with(work, name))
+                && !awaits_dependency(member)
+        };
+        if fleet.placement(other(name)).is_some_and(|stored| is_true(stored, "Stalled"))
+            && MEMBERS.iter().any(is_crossed)
+        {
+            referee.play(&Step::ApplyPlacement(name, Placement { depends_on: None, ..placement.clone() }))?;
+        }
+    }
+    Ok(())
 }
 
 /// The referee has checked that `Ready` is true only where it should be.

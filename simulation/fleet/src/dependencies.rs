@@ -10,7 +10,7 @@ use crate::{
     content::{DependsOn, PLACEMENTS, Placement, Source, other},
     fleet::Fleet,
     history::MEMBERS,
-    objects::{condition, is_true, manifests},
+    objects::{is_in_conflict_with, is_true, manifests},
 };
 
 /// A member, and a placement's Work there.
@@ -125,9 +125,4 @@ fn may_go_first(before: &Before, (member, name): Place, work: &Value) -> bool {
 
 fn was_deleted_by_its_placement(work: &Value) -> bool {
     work["metadata"]["annotations"][UNWANTED_SINCE_ANNOTATION].is_string()
-}
-
-fn is_in_conflict_with(work: &Value, rival: &str) -> bool {
-    condition(work, "Applied").is_some_and(|applied| applied["reason"] == "Conflict")
-        && work["status"].to_string().contains(&format!("Work {rival},"))
 }

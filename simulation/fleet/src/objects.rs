@@ -42,3 +42,8 @@ pub fn has_owner(object: &Value) -> bool {
 pub fn matches(live: &Value, manifest: &Value) -> bool {
     ["data", "spec"].iter().all(|field| live[field] == manifest[field])
 }
+
+pub fn is_in_conflict_with(work: &Value, rival: &str) -> bool {
+    condition(work, "Applied").is_some_and(|applied| applied["reason"] == "Conflict")
+        && work["status"].to_string().contains(&format!("Work {rival},"))
+}
