@@ -381,7 +381,9 @@ spec:
             properties:
               conditions:
                 default: []
-                description: Applied, Available, Ready, Reconciling and Stalled, over all manifests.
+                description: >-
+                  Applied, Available, Ready, Reconciling and Stalled, over all manifests. With
+                  charts, also Rendered.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -580,6 +582,13 @@ spec:
                   - identifier
                   type: object
                 type: array
+              manifestConditionsOmitted:
+                description: >-
+                  How many more of the charts' objects there are than the list has room for.
+                  Those with problems are listed first.
+                format: int64
+                minimum: 0
+                type: integer
               observedGeneration:
                 default: 0
                 description: >-

@@ -1,6 +1,7 @@
 //! Helm charts, from their sources to their hooks, with the real Helm on real API servers.
 
 mod differential;
+mod guides;
 mod hooks;
 mod parts;
 mod rendering;

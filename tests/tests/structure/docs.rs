@@ -41,7 +41,7 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    for page in ["", "docs", "docs/reference"].into_iter().flat_map(pages_in) {
+    for page in ["", "docs", "docs/guides", "docs/reference"].into_iter().flat_map(pages_in) {
         let text = fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)) {
             let (file, wanted) = link.split_once('#').unwrap_or((link, ""));

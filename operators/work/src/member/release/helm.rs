@@ -65,7 +65,7 @@ impl Helm {
             .args(request.flags)
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            // Nothing can be read or made under this, so Helm finds no plugin and keeps no cache.
+            // Nothing can be made there, so Helm finds no plugin and keeps no cache.
             .env("HOME", "/proc/nonexistent")
             .envs([("HELM_DRIVER", "memory"), ("HELM_NO_PLUGINS", "1"), ("GOMAXPROCS", "2")])
             .env("GOMEMLIMIT", (memory / 2).to_string())

@@ -1,0 +1,3 @@
+image: busybox:1.37
+replicas: 1
+site: unknown
