@@ -3,6 +3,7 @@
 mod differential;
 mod guides;
 mod hooks;
+mod moves;
 mod parts;
 mod rendering;
 mod restarts;
