@@ -44,8 +44,8 @@ impl Handover {
         if !self.is_doubtful {
             return "";
         }
-        "; it has a fault, a selector that finds nothing or a chart that is not rendered there yet, and may be meant \
-         for these objects. Mend or delete it, or within ten minutes they are released"
+        "; it has a fault or a selector that finds nothing, or a chart that is not rendered there yet, and may be \
+         meant for these objects. Mend or delete it, or within ten minutes they are released"
     }
 }
 
