@@ -18,6 +18,7 @@ macro_rules! targets {
 
 mod targets {
     pub mod address;
+    pub mod assignment;
     pub mod duration;
     pub mod json_path;
     pub mod manifests;
@@ -25,7 +26,8 @@ mod targets {
     pub mod quantity;
     pub mod selector;
     pub mod substitution;
+    pub mod version;
 }
 
 pub static TARGETS: &[Target] =
-    &targets![address, duration, json_path, manifests, pointer, quantity, selector, substitution];
+    &targets![address, assignment, duration, json_path, manifests, pointer, quantity, selector, substitution, version];

@@ -8,4 +8,5 @@ mod parts;
 mod rendering;
 mod restarts;
 mod scene;
+mod sources;
 mod takeover;
