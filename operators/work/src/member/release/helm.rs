@@ -68,6 +68,8 @@ impl Helm {
             // Nothing can be made there, so Helm finds no plugin and keeps no cache.
             .env("HOME", "/proc/nonexistent")
             .envs([("HELM_DRIVER", "memory"), ("HELM_NO_PLUGINS", "1"), ("GOMAXPROCS", "2")])
+            // That driver does not start without a file of releases.
+            .env("HELM_MEMORY_DRIVER_DATA", "/dev/null")
             .env("GOMEMLIMIT", (memory / 2).to_string())
             .env("KUBECONFIG", kubeconfig.path());
         let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
