@@ -67,7 +67,7 @@ impl Helm {
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             // Nothing can be made there, so Helm finds no plugin and keeps no cache.
             .env("HOME", "/proc/nonexistent")
-            .envs([("HELM_DRIVER", "memory"), ("HELM_NO_PLUGINS", "1"), ("GOMAXPROCS", "2")])
+            .envs([("HELM_NO_PLUGINS", "1"), ("GOMAXPROCS", "2")])
             // That driver does not start without a file of releases.
             .env("HELM_MEMORY_DRIVER_DATA", "/dev/null")
             .env("GOMEMLIMIT", (memory / 2).to_string())
