@@ -222,8 +222,8 @@ fn a_misspelt_manifest_in_one_part_holds_pruning_in_another_until_the_placement_
     let held = FLEET.hub.wait_for("work", &m1().namespace, "parts.part-2", |work| {
         condition(work, "Ready")["reason"] == "RemovalHeld"
             && work["metadata"]["annotations"]["pennant.dev/clearance"].is_string()
+            && message(work).contains("until ConfgMap parts/parts-b exists")
     });
-    assert!(message(&held).contains("until ConfgMap parts/parts-b exists"), "{}", message(&held));
     assert_eq!(maps("parts"), before);
     placed.confirm(&held);
     m1().wait_gone("cm", "parts", "parts-b");
