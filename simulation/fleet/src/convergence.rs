@@ -24,9 +24,11 @@ pub fn converge(referee: &mut Referee) -> Judgement {
         drop_crossed_dependencies(referee)?;
         let before = referee.fleet.version();
         referee.play(&LONG_WAIT)?;
-        // The second is for the answer to what an agent asks in the first.
         referee.play(&Step::Round)?;
-        referee.play(&Step::Round)?;
+        if referee.fleet.version() != before {
+            // For the answer to what an agent has asked.
+            referee.play(&Step::Round)?;
+        }
         if referee.fleet.version() == before && is_right(referee).is_ok() {
             return Ok(());
         }
@@ -37,7 +39,9 @@ pub fn converge(referee: &mut Referee) -> Judgement {
 /// Every Deployment gets the same good image and wave, so that no two Works disagree about one.
 fn mended(content: &Content) -> Content {
     let mut mended = Content { mistake: None, ..content.clone() };
-    mended.deployment = content.deployment.map(|deployment| Deployment { image: "3", wave: -1, ..deployment });
+    let wave_of = |name| if name == DEPLOYMENTS[0] { -1 } else { 0 };
+    mended.deployment =
+        content.deployment.map(|Deployment { name, .. }| Deployment { name, image: "3", wave: wave_of(name) });
     // An empty file is a failed source.
     if mended.names().next().is_none() {
         mended.config_maps.insert(CONFIG_MAPS[0]);

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use pennant_runtime::{Next, Result};
 
-use super::{environment::Environment, questions, state::PlacementState};
+use super::{environment::Environment, order, questions, state::PlacementState};
 use crate::{
     clock::{Now, millis},
     pacing,
@@ -71,7 +71,7 @@ impl<'a, E: Environment> Pass<'a, E> {
         }
         let content = self.content();
         let input = self.input(content.as_deref());
-        if self.state.order.update(self.hub, &input) {
+        if order::update(self.hub, &input, self.state) {
             let outdated =
                 self.state.targets.iter().filter(|target| matches!(target.state.need, Need::Delivery | Need::Retry));
             clusters.extend(outdated.map(|target| target.name().to_owned()));
@@ -118,7 +118,7 @@ impl<'a, E: Environment> Pass<'a, E> {
             shared_objects::will_be_agreed(&target.works, target.member(), &input, &neighbours)
         };
         target.assess(&input);
-        let dependencies = &self.state.order.dependencies;
+        let dependencies = &self.state.dependencies;
         let may_wait = target.state.is_pending() && !dependencies.listed.is_empty();
         let awaited =
             if may_wait { dependencies.awaited(target.member(), &self.hub.works_for(cluster), &input) } else { None };
@@ -206,7 +206,7 @@ impl<'a, E: Environment> Pass<'a, E> {
             now,
         });
         report.wake_by(decisions.removals.doubt_ends);
-        report.wake_by(self.state.order.wake);
+        report.wake_by(self.state.settling.until);
         if decisions.removals.grace_ends.is_none() {
             report.wake_by(targets.next_retry(self.now.millis()));
         }

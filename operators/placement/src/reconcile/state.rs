@@ -4,12 +4,11 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_runtime::Pacer;
 
-use super::order::Order;
 use crate::{
     placement::Placement,
     revision::Revision,
     rollout::{
-        Targets,
+        Dependencies, Settling, Targets,
         deletion::{Answers, Gathering},
     },
     source::{Reads, Refresh},
@@ -33,7 +32,8 @@ pub struct PlacementState {
     /// The clusters that have changed since their targets were updated.
     pub changed_clusters: BTreeSet<String>,
 
-    pub order: Order,
+    pub dependencies: Dependencies,
+    pub settling: Settling,
 
     pub leaving_clusters: Gathering,
     pub lost_objects: Gathering,
@@ -64,7 +64,8 @@ impl PlacementState {
             targets_generation: None,
             retry: None,
             changed_clusters: BTreeSet::new(),
-            order: Order::new(placement),
+            dependencies: Dependencies::default(),
+            settling: Settling::new(placement),
             leaving_clusters: Gathering::default(),
             lost_objects: Gathering::default(),
             answers: Answers::default(),

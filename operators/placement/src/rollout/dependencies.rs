@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{
     deletion::{Intent, has_reached},
     input::PassInput,
+    target::Awaited,
 };
 use crate::{
     member::Member,
@@ -40,14 +41,6 @@ struct Fields {
     cluster_selector: LabelSelector,
     suspend: bool,
     policy: Policy,
-}
-
-/// Why a cluster does not get a change yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Awaited {
-    /// A matter of seconds, which is not worth telling.
-    Settling,
-    Dependency(Box<Outcome>),
 }
 
 /// What a dependency lacks on one cluster.

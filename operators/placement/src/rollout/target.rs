@@ -6,7 +6,6 @@ use pennant_runtime::{Digest, Outcome};
 
 use super::{
     cluster_state::{ClusterState, Delivery, Need},
-    dependencies::Awaited,
     input::PassInput,
     retry,
     write_failure::WriteFailure,
@@ -35,6 +34,14 @@ pub struct TargetCluster {
     pub applied: bool,
     /// Stays the same for as long as the health of no Work has been interrupted.
     streak: Digest,
+}
+
+/// Why a cluster does not get a change yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// A matter of seconds, which is not worth telling.
+    Settling,
+    Dependency(Box<Outcome>),
 }
 
 impl TargetCluster {

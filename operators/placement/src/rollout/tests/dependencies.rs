@@ -12,8 +12,9 @@ use crate::{
     revision::Revision,
     rollout::{
         deletion::Intent,
-        dependencies::{Awaited, Dependencies, Found},
+        dependencies::{Dependencies, Found},
         scene::Scene,
+        target::Awaited,
     },
     work::{Health, MemberProblem, WorkSummary},
 };
