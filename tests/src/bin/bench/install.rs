@@ -1,6 +1,6 @@
-//! The image's size, and how long a standby replica takes to lead.
+//! How long a standby replica takes to lead.
 
-use std::{fs, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use pennant_testbed::{
     figures::{Figure, Samples, Scale},
@@ -9,11 +9,6 @@ use pennant_testbed::{
 use serde_json::Value;
 
 pub fn run(scale: Scale) {
-    let archive = scratch_file("image.tar", "");
-    Cmd::new(repo("hack/image")).args(["--binary", &pennant_binary().to_string_lossy(), "--output", &archive]).ok();
-    let bytes = fs::metadata(&archive).expect("the image").len();
-    Figure::new("image, compressed", bytes as f64 / 1e6, "MB").at_most(35.0).print();
-
     let hub = Cluster::with("hub").without_controllers().without_audit().start();
     hub.install("config/hub");
     let holder =

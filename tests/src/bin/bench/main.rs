@@ -1,5 +1,6 @@
 //! Measures Pennant against real API servers. `hack/bench` builds and runs this.
 
+mod charts;
 mod dns;
 mod install;
 mod load;
@@ -15,11 +16,12 @@ use pennant_testbed::figures::Scale;
 
 type Area = (&'static str, fn(Scale));
 
-const AREAS: [Area; 7] = [
+const AREAS: [Area; 8] = [
     ("registration", registration::run),
     ("work", work::run),
     ("query", query::run),
     ("placement", placement::run),
+    ("charts", charts::run),
     ("scale", scale::run),
     ("dns", dns::run),
     ("install", install::run),
