@@ -1,5 +1,6 @@
 //! Pennant as users run it: pods from the real image, installed by Helm, on two clusters with real nodes.
 
+mod charts;
 mod dns;
 mod hub;
 mod images;
@@ -28,6 +29,7 @@ fn a_fleet_is_installed_upgraded_and_removed_under_running_workloads() {
             scope.spawn(|| dns::resolve_a_bridged_name(hub));
             step("install the hub", &|| hub::install(hub));
             step("join with agent.yaml", &|| member::join_with_agent_yaml(hub, member));
+            scope.spawn(|| charts::render_run_a_hook_and_survive_a_greedy_template(hub, member));
             step("take over", &|| shop.take_over(hub));
             step("query", &|| shop.query(hub, "first"));
         });
