@@ -65,12 +65,13 @@ pub fn render_run_a_hook_and_survive_a_greedy_template(hub: &WholeCluster, membe
     place(hub, &source, "never", true);
     let work = hub.wait_reason("work", NAMESPACE, NAME, "Ready", "RenderFailed");
     let message = &condition(&work, "Ready")["message"];
-    assert!(message.to_string().contains("memory"), "{message}");
+    // Three quarters of the container's limit, which shows that the agent has found that.
+    assert!(message.to_string().contains("more than 384 MiB of memory"), "{message}");
     assert_eq!(settings()["greeting"], "hello");
 
     place(hub, &source, "again", false);
     hub.wait_condition("crp", "", NAME, "Ready");
     assert_eq!(settings()["greeting"], "again");
     assert_eq!(agent(member), before);
-    hub.kubectl(["delete", "crp", NAME]).ok();
+    hub.delete("crp", "", NAME);
 }
