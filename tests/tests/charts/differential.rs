@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 
 use crate::{
     parts::*,
-    scene::{Chart, Placed, hub, member},
+    scene::{
+        Chart,
+        calm::{self, hub, member},
+    },
 };
 
 const NAME: &str = "same";
@@ -134,7 +137,7 @@ fn compare(by_helm: &[&[&str]], through_pennant: impl FnOnce()) -> Vec<String> {
 
 #[test]
 fn installing_upgrading_and_removing_give_what_helm_gives() {
-    let placed = Placed::new(NAME);
+    let placed = calm::placed(NAME);
     for cluster in [hub(), member()] {
         let mut site = config_map("same-site", "by the sea");
         site["metadata"]["namespace"] = json!("default");

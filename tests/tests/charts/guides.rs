@@ -4,7 +4,7 @@ use std::{env, os::unix::fs::symlink, time::Duration};
 
 use pennant_testbed::{Cmd, pennant_binary, read, repo, scratch, tool};
 
-use crate::scene::{FLEET, member};
+use crate::scene::calm::{FLEET, member};
 
 /// Runs a guide's commands in one shell, and returns what they print. The fleet's `home` stands in for the demo's `us-1`.
 fn follow(guide: &str) -> String {

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 
 use crate::{
     parts::*,
-    scene::{Chart, Placed, hub, member},
+    scene::{
+        Chart, Placed,
+        calm::{self, hub, member},
+    },
 };
 
 /// A chart with a Deployment, and a Job for each of these hooks, named after its first event.
@@ -32,7 +35,7 @@ pub fn set_state(placed: Placed, selector: &str, state: &str) {
 
 #[test]
 fn a_failed_hook_stops_the_change_with_its_pods_reason_until_a_retry() {
-    let placed = Placed::new("failing");
+    let placed = calm::placed("failing");
     let chart = chart("failing", &["pre-install 1 hook-failed"])
         .template("first", hook(config_map("hook-first", "1"), "pre-install 0 hook-succeeded"));
     let mark = member().audit_mark();
@@ -55,7 +58,7 @@ fn a_failed_hook_stops_the_change_with_its_pods_reason_until_a_retry() {
 
 #[test]
 fn a_hook_that_cannot_start_times_out_and_gives_way_to_a_correction() {
-    let placed = Placed::new("stuck");
+    let placed = calm::placed("stuck");
     let chart = chart("stuck", &["pre-install"]);
     let place = |fields: Value| placed.apply(json!({"charts": [placed.entry(&chart, fields)]}));
     place(json!({"values": {"task": "running"}, "hookTimeout": "1s"})).says("HookFailed", "has not ended within 1s");
@@ -65,7 +68,7 @@ fn a_hook_that_cannot_start_times_out_and_gives_way_to_a_correction() {
 
 #[test]
 fn a_hook_that_is_removed_as_it_ends_has_succeeded() {
-    let placed = Placed::new("fleeting");
+    let placed = calm::placed("fleeting");
     let mut fleeting = hook(job("hook-fleeting", "task"), "pre-install");
     fleeting["spec"]["ttlSecondsAfterFinished"] = json!(0);
     placed
@@ -77,7 +80,7 @@ fn a_hook_that_is_removed_as_it_ends_has_succeeded() {
 #[test]
 fn post_hooks_wait_for_the_objects_only_with_wait_and_later_waves_wait_for_them() {
     let place = |name, wait: bool| {
-        let placed = Placed::new(name);
+        let placed = calm::placed(name);
         let entry = placed.entry(&chart(name, &["post-install"]), json!({"values": {"web": "unready"}, "wait": wait}));
         let mut later = config_map("hook-later", "1");
         later["metadata"]["annotations"] = json!({"pennant.dev/wave": "1"});
@@ -97,7 +100,7 @@ fn post_hooks_wait_for_the_objects_only_with_wait_and_later_waves_wait_for_them(
 
 #[test]
 fn a_failed_test_keeps_a_cluster_from_being_available() {
-    let placed = Placed::new("tested");
+    let placed = calm::placed("tested");
     let chart = chart("tested", &["test"]);
     let place = |fields: Value| placed.apply(json!({"charts": [placed.entry(&chart, fields)]}));
     place(json!({"values": {"task": "broken"}})).ready();
@@ -110,7 +113,7 @@ fn a_failed_test_keeps_a_cluster_from_being_available() {
 
 #[test]
 fn a_failed_delete_hook_keeps_the_objects_until_the_policy_is_none() {
-    let placed = Placed::new("undeletable");
+    let placed = calm::placed("undeletable");
     let entry =
         placed.entry(&chart("undeletable", &["pre-delete", "post-delete"]), json!({"values": {"task": "broken"}}));
     placed.apply(json!({"charts": [entry]})).ready();
@@ -129,7 +132,7 @@ fn a_failed_delete_hook_keeps_the_objects_until_the_policy_is_none() {
 
 #[test]
 fn a_chart_that_leaves_the_spec_is_uninstalled_with_its_hooks() {
-    let placed = Placed::new("dropped");
+    let placed = calm::placed("dropped");
     let entry = placed.entry(&chart("dropped", &["pre-delete", "post-delete"]), json!({}));
     let spec = |charts: Value| json!({"charts": charts, "manifests": [config_map("stays", "1")], "defaultNamespace": "dropped"});
     placed.apply(spec(json!([entry]))).ready();
@@ -141,7 +144,7 @@ fn a_chart_that_leaves_the_spec_is_uninstalled_with_its_hooks() {
 
 #[test]
 fn renaming_a_placement_runs_no_hook_and_changes_no_password() {
-    let old = Placed::new("renamed");
+    let old = calm::placed("renamed");
     let chart = chart("renamed", &["pre-install,pre-upgrade,pre-delete,post-delete"])
         .template("a", config_map("a", "{{ randAlphaNum 9 }}"));
     let spec = json!({"charts": [old.entry(&chart, json!({}))]});
@@ -149,7 +152,7 @@ fn renaming_a_placement_runs_no_hook_and_changes_no_password() {
     let (before, mark) = (old.get("configmap", "a"), member().audit_mark());
 
     hub().delete("crp", "", "renamed");
-    let new = Placed::new("renamed-anew").apply(spec);
+    let new = calm::placed("renamed-anew").apply(spec);
     hub().wait_gone("crp", "", "renamed");
     let work = hub().wait_condition("work", &member().namespace, new.name, "Ready");
     let after = old.get("configmap", "a");
@@ -160,12 +163,12 @@ fn renaming_a_placement_runs_no_hook_and_changes_no_password() {
 
 #[test]
 fn a_second_placement_with_other_values_conflicts_and_upgrades_once_the_first_is_gone() {
-    let first = Placed::new("twice");
+    let first = calm::placed("twice");
     let chart = chart("twice", &["pre-upgrade", "pre-delete"]);
     first.apply(json!({"charts": [first.entry(&chart, json!({}))]})).ready();
     let mark = member().audit_mark();
     let second =
-        Placed::new("twice-over").apply(json!({"charts": [first.entry(&chart, json!({"values": {"web": "web:2"}}))]}));
+        calm::placed("twice-over").apply(json!({"charts": [first.entry(&chart, json!({"values": {"web": "web:2"}}))]}));
     second.says("Conflict", "it belongs to Work twice");
     first.delete();
     second.ready();
@@ -175,7 +178,7 @@ fn a_second_placement_with_other_values_conflicts_and_upgrades_once_the_first_is
 
 #[test]
 fn hooks_among_plain_manifests_run_once_for_each_change_across_all_parts() {
-    let placed = Placed::new("plain");
+    let placed = calm::placed("plain");
     let mark = member().audit_mark();
     let place = |version: &str| {
         let events = ["pre-install", "post-install", "pre-upgrade", "pre-delete", "post-delete"];

@@ -5,6 +5,7 @@ mod guides;
 mod hooks;
 mod moves;
 mod parts;
+mod removal;
 mod rendering;
 mod restarts;
 mod scene;

@@ -138,52 +138,12 @@ fn a_preview_answers_without_the_charts_crds_and_writes_nothing() {
 }
 
 #[test]
-fn crds_are_upgraded_unless_skipped_and_never_deleted() {
-    let placed = Placed::new("crds");
-    let name = "widgets.crds.example";
-    let place = |version: &str, fields: Value| {
-        let mut crd = crd("crds.example");
-        crd["metadata"]["labels"] = json!({"version": version});
-        let chart = Chart::new("crds", version).file("crds/widgets.yaml", crd).template("a", config_map("a", version));
-        placed.apply(json!({"charts": [placed.entry(&chart, fields)], "policy": {"prune": "All", "deletion": "All"}}));
-        member().wait_for("configmap", "crds", "a", |a| a["data"]["k"] == version);
-        placed.ready();
-        member().get("crd", "", name)["metadata"]["labels"]["version"].take()
-    };
-    assert_eq!(place("1.0.0", json!({})), "1.0.0");
-    assert_eq!(place("2.0.0", json!({})), "2.0.0");
-    assert_eq!(place("3.0.0", json!({"crds": "Skip"})), "2.0.0");
-    assert_eq!(place("4.0.0", json!({})), "4.0.0");
-    placed.delete();
-    assert!(!placed.has("configmap", "a") && member().find("crd", "", name).is_some());
-}
-
-#[test]
 fn a_chart_waits_for_a_kind_that_the_placements_manifests_bring() {
     let placed = Placed::new("kinds");
     let chart = Chart::new("kinds", "1.0.0").template("widget", widget("kinds.example"));
     let entry = placed.entry(&chart, json!({}));
     placed.apply(json!({"charts": [entry]})).says("UnknownKind", "no matches for kind \"Widget\"");
     placed.apply(json!({"charts": [entry], "manifests": [crd("kinds.example")]})).ready();
-}
-
-#[test]
-fn a_render_that_shrinks_by_itself_waits_for_a_person() {
-    let placed = Placed::new("shrinks");
-    let chart = |version: &str, count: u32| {
-        let each = format!("{{{{ range until {count} }}}}\n---\n{}\n{{{{ end }}}}", config_map("c{{ . }}", version));
-        Chart::new("shrinks", version).template("many", each)
-    };
-    placed.apply(json!({"charts": [placed.entry(&chart("1.0.0", 5), json!({}))]})).ready();
-    // The spec stays as it is, and names the same ConfigMap.
-    placed.entry(&chart("1.0.1", 1), json!({}));
-    let held = placed.says("RemovalHeld", "kubectl annotate");
-    assert!(held.contains("chart shrinks has lost 4 of its 5 objects"), "{held}");
-    assert_eq!(["c0", "c4"].map(|name| value_of(placed, name)), ["1.0.0", "1.0.0"]);
-
-    hub().kubectl(held.split_once("kubectl ").unwrap().1.split(' ')).ok();
-    member().wait_gone("configmap", "shrinks", "c4");
-    assert_eq!(value_of(placed, "c0"), "1.0.1");
 }
 
 #[test]

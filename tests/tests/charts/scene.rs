@@ -1,4 +1,4 @@
-//! The fleet that the tests share, charts made on the spot, and a placement for one release.
+//! The fleets that the tests share, charts made on the spot, and a placement for one release.
 
 use std::{fs, path::PathBuf, sync::LazyLock};
 
@@ -6,8 +6,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use pennant_testbed::{Cluster, Cmd, Fleet, Member, condition, scratch, tool};
 use serde_json::{Value, json};
 
+pub static FLEET: LazyLock<Fleet> = LazyLock::new(start_fleet);
+
 /// `eu-1` has a control plane of its own. `home` is the hub itself.
-pub static FLEET: LazyLock<Fleet> = LazyLock::new(|| Fleet::with().member("eu-1").hub_member("home").kubelet().start());
+fn start_fleet() -> Fleet {
+    Fleet::with().member("eu-1").hub_member("home").kubelet().start()
+}
 
 pub fn hub() -> &'static Cluster {
     &FLEET.hub
@@ -15,6 +19,26 @@ pub fn hub() -> &'static Cluster {
 
 pub fn member() -> &'static Member {
     FLEET.member("eu-1")
+}
+
+/// A second fleet, for the tests that remove something. A chart that a member has not rendered may want any object
+/// there and holds removals up, so no test leaves one here.
+pub mod calm {
+    use super::*;
+
+    pub static FLEET: LazyLock<Fleet> = LazyLock::new(start_fleet);
+
+    pub fn hub() -> &'static Cluster {
+        &FLEET.hub
+    }
+
+    pub fn member() -> &'static Member {
+        FLEET.member("eu-1")
+    }
+
+    pub fn placed(name: &str) -> Placed<'_> {
+        Placed { hub: hub(), member: member(), name }
+    }
 }
 
 /// A chart's folder.

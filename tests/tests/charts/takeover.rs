@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use crate::{
     hooks::chart,
     parts::*,
-    scene::{Placed, hub, member},
+    scene::{
+        Placed,
+        calm::{self, hub, member},
+    },
 };
 
 const HOOKS: [&str; 3] = ["pre-install", "pre-upgrade", "pre-delete"];
@@ -18,7 +21,7 @@ fn pods(placed: Placed) -> Vec<Value> {
 
 #[test]
 fn a_helm_release_is_taken_over_as_an_upgrade_and_never_uninstalled() {
-    let placed = Placed::new("taken");
+    let placed = calm::placed("taken");
     let chart = chart("taken", &HOOKS);
     member().helm(["install", "taken", chart.path(), "-n", "taken", "--create-namespace"]).ok();
     let (before, mark) = (pods(placed), member().audit_mark());
@@ -39,7 +42,7 @@ fn a_helm_release_is_taken_over_as_an_upgrade_and_never_uninstalled() {
 
 #[test]
 fn a_release_of_flux_needs_takeover_from_and_runs_no_hook_before_that() {
-    let placed = Placed::new("fluxed");
+    let placed = calm::placed("fluxed");
     let chart = chart("fluxed", &HOOKS);
     member().create_namespace("fluxed");
     for mut object in documents(&member().helm(["template", "fluxed", chart.path(), "--no-hooks"]).ok()) {
@@ -57,7 +60,7 @@ fn a_release_of_flux_needs_takeover_from_and_runs_no_hook_before_that() {
 
 #[test]
 fn helm_takes_back_what_pennant_installed_with_no_extra_flag() {
-    let placed = Placed::new("back");
+    let placed = calm::placed("back");
     let chart = chart("back", &["pre-delete"]).template("a", config_map("a", "{{ randAlphaNum 9 }}"));
     placed.apply(json!({"charts": [placed.entry(&chart, json!({}))], "policy": {"deletion": "None"}})).ready();
     let (before, random) = (pods(placed), placed.get("configmap", "a")["data"].take());
@@ -70,7 +73,7 @@ fn helm_takes_back_what_pennant_installed_with_no_extra_flag() {
 
 #[test]
 fn plain_manifests_become_a_chart_without_a_deletion() {
-    let placed = Placed::new("converted");
+    let placed = calm::placed("converted");
     member().create_namespace("converted");
     placed.apply(json!({"manifests": [deployment("web", "web")], "defaultNamespace": "converted"})).ready();
     let before = pods(placed);

@@ -190,7 +190,7 @@ const PLACEMENT: Section = Section {
         row(&[ReadFailed], "a call to the hub's API server keeps failing before the rollout can be planned",
             "remove the cause in the message"),
         row(&[WriteFailed], "the hub cannot write a Work, and tries again", "remove the cause in the message"),
-        row(&[RemovalHeld], "clusters stopped matching or objects left the content, and `confirmRemoval` holds that loss",
+        row(&[RemovalHeld], "clusters stopped matching or objects left the content, and `confirmRemoval` holds that loss; or placements that depend on this one are still on a cluster",
             "put them back, or confirm with the command in the message"),
     ],
 };

@@ -30,6 +30,7 @@ struct Hub {
 }
 
 #[derive(Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "patterns cannot look into a box")]
 enum End {
     Acts(Action),
     Waits(Next),

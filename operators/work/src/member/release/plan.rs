@@ -16,3 +16,6 @@ pub mod wanted;
 
 pub use progress::Progress;
 pub use step::{Decision, Gate, Step, Wanted, retries};
+
+#[cfg(test)]
+mod tests;
