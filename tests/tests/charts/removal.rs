@@ -1,6 +1,6 @@
 //! What is not deleted although a chart no longer has it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     parts::*,
