@@ -25,7 +25,7 @@ use std::sync::Arc;
 use pennant_runtime::{Cluster, Controller, kinds};
 
 pub use self::release::Helm;
-use self::{agent::Agent, reconcile::Reconciler, report::Publisher};
+use self::{agent::Agent, reconcile::Reconciler, release::Releases, report::Publisher};
 
 const WORKS: Controller = Controller { name: "work", kind: &kinds::WORK, concurrency: 16 };
 const REPORTS: Controller = Controller { name: "work-status", kind: &kinds::WORK, concurrency: 8 };
@@ -43,7 +43,8 @@ pub async fn run_with_helm(hub: Cluster, namespace: String, member: Cluster, as_
     report::register_metrics();
     let agent = Arc::new(Agent::start(hub, &namespace, member, as_work).await);
     let publisher = Arc::new(Publisher::new(agent.clone()));
-    let reconciler = Arc::new(Reconciler::new(agent.clone(), publisher.clone(), helm));
+    let releases = Releases::start(agent.clone(), helm).await;
+    let reconciler = Arc::new(Reconciler::new(agent.clone(), publisher.clone(), releases));
     tokio::join!(
         agent.queue.reconcile(WORKS, |name| { reconciler.clone().reconcile(name) }),
         publisher.queue.reconcile(REPORTS, |name| publisher.clone().publish(name)),

@@ -1,4 +1,4 @@
-//! What is not deleted although a chart no longer has it.
+//! What stays although a chart no longer has it, or is itself removed.
 
 use serde_json::{Value, json};
 
@@ -48,4 +48,42 @@ fn a_render_that_shrinks_by_itself_waits_for_a_person() {
     hub().kubectl(held.split_once("kubectl ").unwrap().1.split(' ')).ok();
     member().wait_gone("configmap", "shrinks", "c4");
     assert_eq!(placed.get("configmap", "c0")["data"]["k"], "1.0.1");
+}
+
+#[test]
+fn a_chart_whose_objects_partly_stay_runs_no_delete_hook() {
+    let placed = calm::placed("partly");
+    let chart = Chart::new("partly", "1.0.0")
+        .file("crds/widgets.yaml", crd("partly.example"))
+        .template("stays", config_map("stays", "1"))
+        .template("goes", config_map("goes", "1"))
+        .template("hook", hook(config_map("hook-wipe", "1"), "pre-delete,post-delete"));
+    placed.apply(json!({"charts": [placed.entry(&chart, json!({}))]})).ready();
+    placed.apply(json!({"manifests": [config_map("stays", "1")], "defaultNamespace": "partly"})).ready();
+    assert_eq!(["stays", "goes", "hook-wipe"].map(|name| placed.has("configmap", name)), [true, false, false]);
+}
+
+#[test]
+fn an_uninstall_ends_although_its_crd_stays_wanted() {
+    let placed = calm::placed("shared-crd");
+    let chart = Chart::new("shared-crd", "1.0.0")
+        .file("crds/widgets.yaml", crd("shared-crd.example"))
+        .template("a", config_map("a", "1"))
+        .template("hook", hook(config_map("hook-last", "1"), "post-delete"));
+    placed.apply(json!({"charts": [placed.entry(&chart, json!({}))]})).ready();
+    placed.apply(json!({"manifests": [crd("shared-crd.example")]})).ready();
+    assert_eq!(["a", "hook-last"].map(|name| placed.has("configmap", name)), [false, true]);
+}
+
+#[test]
+fn an_object_that_becomes_a_hook_is_kept() {
+    let placed = calm::placed("becomes");
+    let chart = |version, a| Chart::new("becomes", version).template("a", a).template("b", config_map("b", version));
+    placed.apply(json!({"charts": [placed.entry(&chart("1.0.0", config_map("a", "1")), json!({}))]})).ready();
+    let uid = placed.get("configmap", "a")["metadata"]["uid"].take();
+    placed.entry(&chart("2.0.0", hook(config_map("a", "2"), "pre-upgrade")), json!({}));
+    member().wait_for("configmap", "becomes", "b", |b| b["data"]["k"] == "2.0.0");
+    placed.ready();
+    let after = placed.get("configmap", "a");
+    assert_eq!((&after["metadata"]["uid"], &after["data"]["k"]), (&uid, &json!("2")));
 }

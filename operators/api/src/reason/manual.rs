@@ -135,7 +135,7 @@ const WORK: Section = Section {
         row(&[UnknownKind], "the member does not serve its kind",
             "install the CRD, or correct `apiVersion` and `kind`"),
         row(&[Immutable], "it changes a field that cannot change",
-            "restore the value, rename the object, or delete it on the member"),
+            "restore the value, rename the object, delete it on the member, or annotate it with `pennant.dev/recreate`"),
         row(&[Forbidden], "the member is `ReadOnly`, or its `workRole` does not allow it", "widen `spec.agent.access` or `workRole`, and apply `agent.yaml` again"),
         row(&[Rejected], "an admission check refuses it, or its address or port is taken; it is retried", "do as the message says"),
         row(&[ApplyFailed], "the apply failed, and is retried", "if it lasts, remove the cause in the message"),

@@ -14,7 +14,7 @@ use super::{
     model::{manifest_status::PassResult, work::Work},
     observe::Observer,
     plan::{self, Memory, Now, Pass, PassInput, Plan, Requeue, Resume},
-    release::{Helm, ReleaseMemory, Releases, Survey},
+    release::{ReleaseMemory, Releases, Survey},
     report::{Headline, Publisher, Report},
     watches::WorkWatches,
 };
@@ -46,8 +46,7 @@ enum Stop {
 }
 
 impl Reconciler {
-    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>, helm: Helm) -> Self {
-        let releases = Releases::new(agent.clone(), helm);
+    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>, releases: Releases) -> Self {
         Self { observer: Observer::new(agent.clone()), agent, publisher, releases, states: KeyedState::default() }
     }
 

@@ -20,13 +20,14 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 
 pub use helm::Helm;
 use parking_lot::Mutex;
+use pennant_api::work::KEEP_LABEL;
+use pennant_manifest::order::{Stage, stage};
 use pennant_runtime::{Key, Outcome, Result};
 pub use survey::Survey;
 
 use self::{
     execute::Release,
     expansion::{Expansion, Source},
-    hook::Hook,
     record::{HookRun, Record},
     registry::Registry,
     state::State,
@@ -34,7 +35,12 @@ use self::{
 };
 use super::{
     agent::Agent,
-    model::{applied_work::identity, manifest_status::PassResult, work::Work},
+    model::{
+        applied_work::identity,
+        manifest::{Manifest, is_crd},
+        manifest_status::PassResult,
+        work::Work,
+    },
     plan::Pass,
 };
 use crate::work_deletion::WorkDeletion;
@@ -50,8 +56,11 @@ pub struct ReleaseMemory {
 }
 
 impl Releases {
-    pub fn new(agent: Arc<Agent>, helm: Helm) -> Self {
-        Self(Registry::new(agent, helm))
+    /// If the records cannot be read now, they are read once a Work needs them.
+    pub async fn start(agent: Arc<Agent>, helm: Helm) -> Self {
+        let registry = Registry::new(agent, helm);
+        let _ = registry.load().await;
+        Self(registry)
     }
 
     fn agent(&self) -> &Agent {
@@ -107,6 +116,15 @@ impl Releases {
         survey.crds = self.0.records(|record| Some(record.crds.clone())).into_iter().flatten().collect();
 
         let charts = self.charts(&listed, memory).await?;
+        // Without its render, any CRD that the Work has may be from a chart's crds/.
+        if charts.iter().any(|(_, state, _)| state.render().is_none())
+            && let Some(stored) = self.agent().applied_work(&listed.name)
+        {
+            let objects = stored.status.applied_resources.iter().map(|entry| identity(&entry.identifier));
+            survey
+                .crds
+                .extend(objects.filter(|it| is_crd(it) && listed.spec.manifest_of(it).is_none()).map(|crd| crd.name));
+        }
         let sources: Vec<_> = charts.iter().map(|(_, state, input)| Source::of(state, input)).collect();
         memory.expansion.take_if(|expansion| !expansion.is_of(&listed.spec, &sources));
         let expansion = memory.expansion.get_or_insert_with(|| Expansion::new(&listed.spec, sources));
@@ -190,17 +208,36 @@ impl Releases {
             let has_left = |part: &Arc<Work>| record.is_held_by(&part.name) && part.deletion.is_some();
             !record.is_of_chart() && work.deletion.is_some() && survey.parts.iter().any(has_left)
         };
-        let held =
-            self.0.records(|record| (record.is_held_by(&work.name) || is_of_parts(record)).then(|| record.key()));
+        // Of two Works that are deleted together, the holder may have gone first.
+        let is_inherited = |record: &Record| {
+            let is_abandoned = record.holder.is_some() && !works.iter().any(|other| record.is_held_by(&other.name));
+            record.is_of_chart() && is_abandoned && work.deletion.is_some() && expansion::names(work, &record.key())
+        };
+        let is_concerned =
+            |record: &Record| record.is_held_by(&work.name) || is_of_parts(record) || is_inherited(record);
+        let held = self.0.records(|record| is_concerned(record).then(|| record.key()));
         let mut left = Vec::new();
         for key in held.iter().filter(|key| is_acted_on && !works.iter().any(|other| wants(other, key))) {
             let release = self.0.get(key);
             let state = self.state_for(work, &release).await?;
             let parts: Vec<_> = survey.parts.iter().map(|part| &**part).collect();
-            let (hooks, objects): (Vec<Hook>, _) = expansion::of_left(&state, work, &parts);
-            left.push(Left { is_followed: !state.record.is_held_by(&work.name), release, state, hooks, objects });
+            let (hooks, objects) = expansion::of_left(&state, work, &parts);
+            let lives_on = self.lives_on(&objects);
+            let objects =
+                objects.iter().flat_map(|it| [it.identity.clone(), it.identity.clone().scoped(false, "")]).collect();
+            let is_followed = is_of_parts(&state.record) && !state.record.is_held_by(&work.name);
+            left.push(Left { release, state, hooks, objects, lives_on, is_followed });
         }
         Ok(left)
+    }
+
+    /// A Namespace or CRD that stays says nothing about the release.
+    fn lives_on(&self, objects: &[Arc<Manifest>]) -> bool {
+        let own: Vec<_> =
+            objects.iter().filter(|it| stage(&it.identity.group, &it.identity.kind) != Stage::Definitions).collect();
+        let is_kept = |manifest: &&Arc<Manifest>| manifest.body()["metadata"]["labels"].get(KEEP_LABEL).is_some();
+        let is_wanted_by = |work: &Arc<Work>| own.iter().any(|manifest| work.wants(&manifest.identity).is_some());
+        self.agent().all_works().iter().any(is_wanted_by) || (!own.is_empty() && own.iter().all(is_kept))
     }
 
     async fn state_for(&self, work: &Work, release: &Release) -> Result<State> {

@@ -7,8 +7,8 @@ use std::{
 };
 
 use pennant_api::{
-    Reason, condition,
-    work::{APPLIED, MAX_WEIGHT, Policy, Removal, WorkChart, WorkSpec, WorkStatus, stored_size, weight},
+    Condition, Reason, condition,
+    work::{APPLIED, MAX_WEIGHT, Policy, RENDERED, Removal, WorkChart, WorkSpec, WorkStatus, stored_size, weight},
 };
 use pennant_expression::health;
 use pennant_manifest::{Identity, pointer::Pointer};
@@ -128,8 +128,9 @@ impl Work {
             return false;
         }
         let conditions = self.current_status().unwrap_or_default().conditions;
-        let reasons = [Reason::Rendering, Reason::RenderFailed, Reason::HookRunning, Reason::HookFailed];
-        condition::find(&conditions, APPLIED).is_none_or(|applied| reasons.into_iter().any(|it| applied.has_reason(it)))
+        let reasons = [Reason::Rendering, Reason::HookRunning, Reason::HookFailed];
+        let is_at_work = |applied: &Condition| reasons.into_iter().any(|reason| applied.has_reason(reason));
+        !condition::is_true(&conditions, RENDERED) || condition::find(&conditions, APPLIED).is_none_or(is_at_work)
     }
 
     pub fn asks_the_same_as(&self, other: &Self) -> bool {

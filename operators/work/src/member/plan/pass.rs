@@ -100,9 +100,9 @@ impl Pass {
         }
     }
 
-    /// Whether the inventory still has any of these objects.
-    pub fn manages_any(&self, objects: &HashSet<Identity>) -> bool {
-        self.inventory.entries().any(|(identity, _)| objects.contains(identity))
+    /// Whether any of these objects has yet to leave the inventory.
+    pub fn has_to_remove_any(&self, objects: &HashSet<Identity>) -> bool {
+        self.inventory.entries().any(|(identity, _)| objects.contains(identity) && self.work.wants(identity).is_none())
     }
 
     pub(super) fn policy(&self) -> &Policy {

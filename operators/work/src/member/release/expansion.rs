@@ -1,16 +1,15 @@
 //! A Work's spec with its charts' objects added, and which of its manifests belong to each release.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use pennant_api::{Reason, work::WorkChart};
-use pennant_manifest::Identity;
 use pennant_runtime::{Digest, Key, Outcome};
 
 use super::{hook::Hook, render::Render, state::State};
-use crate::member::model::work::{Spec, Work};
+use crate::member::model::{
+    manifest::Manifest,
+    work::{Spec, Work},
+};
 
 /// An AppliedWork has room for about as many.
 const MOST_OBJECTS: usize = 3000;
@@ -142,8 +141,8 @@ pub fn names(work: &Work, release: &Key) -> bool {
     has_chart || (work.spec.hooks.is_some() && key_of_manifests(work) == *release)
 }
 
-/// The hooks of a release that is no longer wanted, and its objects, each both with and without its namespace.
-pub fn of_left(state: &State, work: &Work, parts: &[&Work]) -> (Vec<Hook>, HashSet<Identity>) {
+/// The hooks and the objects of a release that is no longer wanted.
+pub fn of_left(state: &State, work: &Work, parts: &[&Work]) -> (Vec<Hook>, Vec<Arc<Manifest>>) {
     let record = &state.record;
     let mut hooks = Vec::new();
     let mut objects = Vec::new();
@@ -161,6 +160,5 @@ pub fn of_left(state: &State, work: &Work, parts: &[&Work]) -> (Vec<Hook>, HashS
             objects.extend_from_slice(&spec.manifests[..spec.listed]);
         }
     }
-    let identities = objects.iter().flat_map(|it| [it.identity.clone(), it.identity.clone().scoped(false, "")]);
-    (hooks.into_iter().map(Hook::new).collect(), identities.collect())
+    (hooks.into_iter().map(Hook::new).collect(), objects)
 }

@@ -98,7 +98,10 @@ fn aims_at(change: &ObjectPatch, object: &Identity, namespace: &str) -> bool {
 
 fn apply(change: &ObjectPatch, manifest: &Manifest, namespace: &str) -> Result<Manifest, Outcome> {
     let mut body = manifest.body();
-    body["metadata"]["namespace"] = json!(manifest.identity.namespace);
+    // An earlier patch may have left anything there.
+    if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+        metadata.insert("namespace".into(), json!(manifest.identity.namespace));
+    }
     patch::apply(&change.patch, &mut body).map_err(|cause| {
         let message =
             format!("{}: overrides[{}].{cause}; the cluster keeps what it has", manifest.identity, change.index);

@@ -63,6 +63,8 @@ pub struct Left {
     pub state: State,
     pub hooks: Vec<Hook>,
     pub objects: HashSet<Identity>,
+    /// Some of its objects are still wanted, or all are marked to be kept.
+    pub lives_on: bool,
     /// Another part of the placement holds it, and runs its hooks.
     pub is_followed: bool,
 }
@@ -127,7 +129,11 @@ impl Survey {
     pub fn awaits_render(&self, now: Instant) -> bool {
         let is_underway = |named: &Named| {
             let decision = self.decide(named, None, now);
-            decision.is_unrendered && decision.step.is_some() && named.state.trouble.is_none()
+            let has_next_step = decision.step.is_some() || named.state.first_crds(&named.input).is_some();
+            decision.is_unrendered
+                && decision.applied.is_some_and(|it| it.verdict == Verdict::Reconciling)
+                && has_next_step
+                && named.state.trouble.is_none()
         };
         self.named.iter().any(is_underway)
     }
@@ -159,7 +165,7 @@ impl Survey {
             let key = left.state.record.key();
             let awaits_parts =
                 left.state.record.leaving == Some(Leaving::Objects) && self.parts.iter().any(|part| has_objects(part));
-            let is_removed = result.applied.reason == Reason::Removed || !pass.manages_any(&left.objects);
+            let is_removed = result.applied.reason == Reason::Removed || !pass.has_to_remove_any(&left.objects);
             let farewell = pass.farewells.iter().find(|(release, _)| *release == key).map(|(_, farewell)| *farewell);
             let decision =
                 self.decide_left(left, Some(Remains { has_objects: awaits_parts || !is_removed, farewell }), now);
@@ -203,7 +209,7 @@ impl Survey {
         if left.is_followed {
             return leaving::follow(&left.state, &self.work, &left.hooks);
         }
-        let decision = leaving::decide(&left.state, &self.work, &left.hooks, remains);
+        let decision = leaving::decide(&left.state, &self.work, &left.hooks, left.lives_on, remains);
         // Tidying its record up is no reason to keep a Work.
         let is_optional = decision.applied.is_none() && decision.gate == Gate::Open;
         let decision = decision.after_trouble(&left.state, now);

@@ -114,14 +114,18 @@ async fn make_way(agent: &Agent, hook: &Hook, kind: &Kind, path: &Path) -> Resul
     let deadline = tokio::time::Instant::now() + GONE_WITHIN;
     while let Some(item) = agent.as_work.get(path).await.map_err(presence::failed)? {
         let earlier = item.typed(kind).map_err(presence::failed)?;
-        if let Some(owner) = owners::applied_works(&earlier).first() {
+        let owners = owners::applied_works(&earlier);
+        let still_wants =
+            |name: &str| agent.work(name).is_none_or(|work| work.wants(&hook.manifest.identity).is_some());
+        if let Some(owner) = owners.iter().find(|owner| still_wants(&owner.name)) {
             return Err(Outcome::stalled(
                 Reason::Conflict,
                 format!("Work {} manages an object of its name", owner.name),
             ));
         }
         if earlier["metadata"]["deletionTimestamp"].is_null() {
-            if !hook.is_deleted_before_creation() {
+            // An ordinary object that has become a hook is changed in place, since it may have been adopted.
+            if !hook.is_deleted_before_creation() || !(owners.is_empty() || hook.runs()) {
                 break;
             }
             agent.as_work.delete(path, &item.uid).await.map_err(presence::failed)?;

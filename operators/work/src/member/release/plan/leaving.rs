@@ -27,7 +27,7 @@ pub struct Remains {
 }
 
 /// With any gate but `Open`, the release's objects are not deleted. Before a pass there are no `remains`.
-pub fn decide(state: &State, work: &Work, hooks: &[Hook], remains: Option<Remains>) -> Decision {
+pub fn decide(state: &State, work: &Work, hooks: &[Hook], lives_on: bool, remains: Option<Remains>) -> Decision {
     let record = &state.record;
     let advice = format!("remove the cause and {}, or set policy.deletion to None", retry_advice(work));
     let timeout = record.settings.hook_timeout.clone();
@@ -40,10 +40,14 @@ pub fn decide(state: &State, work: &Work, hooks: &[Hook], remains: Option<Remain
 
     let (event, next) = match record.leaving {
         None if is_gone => return open(Some(let_go(record, work))),
+        // At any point, since a delete hook may wait long for its retry.
+        None | Some(Leaving::PreDelete | Leaving::Objects) if lives_on => {
+            return Decision { gate: Gate::Objects, ..open(Some(spare(record))) };
+        }
         None => {
             let step = match remains.and_then(|remains| remains.farewell) {
                 Some(Farewell::Uninstall) if !skips_hooks(work) => go_to(Leaving::PreDelete),
-                Some(_) => Some(Step::save(Record { leaving: Some(Leaving::LivesOn), ..record.clone() })),
+                Some(_) => Some(spare(record)),
                 None => None,
             };
             // A hook of its last change goes on, in case the release passes to another Work.
@@ -51,7 +55,7 @@ pub fn decide(state: &State, work: &Work, hooks: &[Hook], remains: Option<Remain
             return Decision { gate: Gate::Objects, step, interruption, ..Decision::default() };
         }
         Some(Leaving::LivesOn) => return open(is_gone.then(|| let_go(record, work))),
-        Some(Leaving::PreDelete) if skips_hooks(work) => return open(go_to(Leaving::LivesOn)),
+        Some(Leaving::PreDelete) if skips_hooks(work) => return open(Some(spare(record))),
         Some(Leaving::Objects | Leaving::PostDelete) if skips_hooks(work) => {
             return open(is_gone.then_some(Step::Forget));
         }
@@ -68,6 +72,12 @@ pub fn decide(state: &State, work: &Work, hooks: &[Hook], remains: Option<Remain
         (None, None) => (underway(), next),
     };
     Decision { gate: Gate::Objects, applied, step, ..Decision::default() }
+}
+
+/// The hooks of an unfinished change go on with the next Work, but not those of a deletion.
+fn spare(record: &Record) -> Step {
+    let run = if record.leaving.is_none() { record.run.clone() } else { HookRun::default() };
+    Step::save(Record { leaving: Some(Leaving::LivesOn), run, ..record.clone() })
 }
 
 /// For a part of a placement whose hooks another part runs.

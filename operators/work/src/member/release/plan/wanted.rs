@@ -33,7 +33,12 @@ pub fn decide(state: &State, wanted: &Wanted, progress: Option<Progress>, now: I
     let is_rendered = wanted.chart.is_none() || state.has_rendered(wanted.input);
     let mut decision = match (wanted.chart, &wanted.content.flaw) {
         (Some(chart), _) if !is_rendered => unrendered(state, wanted, chart, progress),
-        (_, Some(flaw)) => Decision { gate: Gate::Everything, applied: Some(flaw.clone()), ..Decision::default() },
+        (_, Some(flaw)) => Decision {
+            gate: Gate::Everything,
+            applied: Some(flaw.clone()),
+            is_unrendered: flaw.reason == Reason::TooLarge,
+            ..Decision::default()
+        },
         _ if is_preview => Decision::default(),
         _ => change::decide(state, wanted, progress),
     };
