@@ -170,27 +170,6 @@ fn a_cluster_that_stops_matching_keeps_the_dependency_until_nothing_depends_on_i
 }
 
 #[test]
-fn placements_that_are_deleted_together_leave_a_real_member_in_reverse() {
-    member().create_namespace("reverse");
-    let spec = |name, depends_on: Value| json!({"clusterSelector": only_member(), "dependsOn": depends_on, "manifests": [config_map("reverse", name, "1")]});
-    let app = place("reverse-app", spec("app", json!([{"name": "reverse-base"}])));
-    let base = place("reverse-base", spec("base", json!([])));
-    app.ready();
-
-    // As an operator would, which the dependency runs.
-    let set_finalizers = |all: Value| member().patch("cm", "reverse", "app", &json!({"metadata": {"finalizers": all}}));
-    set_finalizers(json!(["example.com/clean-up"]));
-    hub().kubectl(["delete", "crp", "reverse-base", "reverse-app", "--wait=false"]).ok();
-    hub().wait_for("work", &member().namespace, "reverse-app", |work| message(work).contains("see its finalizers"));
-    let held = base.says("RemovalHeld", "reverse-app. They are leaving");
-    assert_eq!((&condition(&held, "Reconciling")["status"], base.works().len()), (&json!("True"), 1));
-
-    set_finalizers(json!([]));
-    hub().wait_gone("crp", "", "reverse-base");
-    assert_eq!(uids(member(), &["cm"], "reverse").len(), 0);
-}
-
-#[test]
 fn an_object_may_change_as_it_moves_from_a_dependent_to_its_dependency() {
     member().create_namespace("downward");
     let map = |name, value| config_map("downward", name, value);

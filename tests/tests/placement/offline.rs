@@ -1,6 +1,6 @@
 //! A member that returns acts on what is wanted now, and replays no deletion that was undone meanwhile.
 
-use pennant_testbed::{Cluster, Fleet, InTurns, registration};
+use pennant_testbed::{Cluster, Fleet, InTurns, condition, registration};
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -83,4 +83,28 @@ fn a_dependency_waits_for_a_dependent_that_is_gone_from_the_hub_and_not_from_the
     assert_eq!((base.works().len(), uids(fleet.member("m2"), &["cm"], "waiting").len()), (1, 0));
     fleet.member("m1").agent.start();
     fleet.hub.wait_gone("crp", "", "waiting-base");
+}
+
+/// Here, since a faulty placement in the shared fleet would hold the removal up.
+#[test]
+fn placements_that_are_deleted_together_leave_a_real_member_in_reverse() {
+    let fleet = FLEET.take();
+    let (hub, member) = (&fleet.hub, fleet.member("m1"));
+    member.create_namespace("reverse");
+    let spec = |name, depends_on: Value| json!({"clusterSelector": labelled("pennant.dev/cluster", "m1"), "dependsOn": depends_on, "manifests": [config_map("reverse", name, "1")]});
+    let app = Placed::on(hub, "reverse-app", spec("app", json!([{"name": "reverse-base"}])));
+    let base = Placed::on(hub, "reverse-base", spec("base", json!([])));
+    app.ready();
+
+    // As an operator would, which the dependency runs.
+    let set_finalizers = |all: Value| member.patch("cm", "reverse", "app", &json!({"metadata": {"finalizers": all}}));
+    set_finalizers(json!(["example.com/clean-up"]));
+    hub.kubectl(["delete", "crp", "reverse-base", "reverse-app", "--wait=false"]).ok();
+    hub.wait_for("work", &member.namespace, "reverse-app", |work| message(work).contains("see its finalizers"));
+    let held = base.says("RemovalHeld", "reverse-app. They are leaving");
+    assert_eq!((&condition(&held, "Reconciling")["status"], base.works().len()), (&json!("True"), 1));
+
+    set_finalizers(json!([]));
+    hub.wait_gone("crp", "", "reverse-base");
+    assert_eq!(uids(member, &["cm"], "reverse").len(), 0);
 }

@@ -129,11 +129,7 @@ impl Survey {
     pub fn awaits_render(&self, now: Instant) -> bool {
         let is_underway = |named: &Named| {
             let decision = self.decide(named, None, now);
-            let has_next_step = decision.step.is_some() || named.state.first_crds(&named.input).is_some();
-            decision.is_unrendered
-                && decision.applied.is_some_and(|it| it.verdict == Verdict::Reconciling)
-                && has_next_step
-                && named.state.trouble.is_none()
+            decision.is_unrendered && decision.step.is_some() && named.state.trouble.is_none()
         };
         self.named.iter().any(is_underway)
     }

@@ -105,7 +105,9 @@ impl Facts {
             let can_take = work.spec.flaw.is_none() && !work.spec.policy.preview && around.spec_age < HANDOVER;
             let has_taken = references.iter().any(|reference| reference.name == work.name);
             facts.is_awaited |= (lists || misspells) && can_take && is_owned && !has_taken;
-            facts.is_awaited |= work.is_rendering() && work.name != around.work.name && policy_deletes;
+            // The Work itself may have got the manifest back since this pass began.
+            let is_own = work.name == around.work.name;
+            facts.is_awaited |= if is_own { lists && is_owned } else { work.is_rendering() && policy_deletes };
             let will_take = lists && work.spec.policy.preview && work.spec.policy.takeover != Takeover::Never;
             if misspells || (will_take && policy_deletes) {
                 facts.next_owner.get_or_insert_with(|| format!("Work {}", work.name));

@@ -110,6 +110,16 @@ const LATE: Duration = Duration::from_secs(30);
 
 /// The decision for the object `a`, which Work `w` made, while another Work has these manifests.
 fn leaving(kind: &str, metadata: Value, other_work: &[Value], spec_age: Duration) -> Option<Decision> {
+    leaving_beside("other", kind, metadata, other_work, spec_age)
+}
+
+fn leaving_beside(
+    name: &str,
+    kind: &str,
+    metadata: Value,
+    other_work: &[Value],
+    spec_age: Duration,
+) -> Option<Decision> {
     let namespace = if kind == "Namespace" { "" } else { "default" }.into();
     let identity = Identity { group: String::new(), kind: kind.into(), namespace, name: "a".into() };
     let entry = AppliedResource { uid: Some("1".into()), origin: Some(Origin::Created), ..Default::default() };
@@ -117,7 +127,7 @@ fn leaving(kind: &str, metadata: Value, other_work: &[Value], spec_age: Duration
     let candidate = PruneCandidate { identity, entry, rule: Removal::All, cause };
     let mut object = json!({"metadata": {"uid": "1", "ownerReferences": [owner("w").reference()]}});
     json_patch::merge(&mut object["metadata"], &metadata);
-    let works = [work("w", &[], json!({})), work("other", other_work, json!({}))];
+    let works = [work("w", &[], json!({})), work(name, other_work, json!({}))];
     let around = Surroundings { work: &works[0], owner: &owner("w"), works: &works, applied_work: &|_| None, spec_age };
     Facts::gather(&candidate, &LiveObject::new(object, |_| None), &around).map(given)
 }
@@ -168,4 +178,10 @@ fn an_object_that_was_released_already_is_not_deleted() {
 #[test]
 fn somebody_elses_object_of_the_same_name_is_not_touched() {
     assert_eq!(leaving("ConfigMap", json!({"uid": "2", "ownerReferences": null}), &[], SOON), None);
+}
+
+#[test]
+fn an_object_that_its_work_lists_again_during_the_pass_is_not_released() {
+    let decision = leaving_beside("w", "ConfigMap", json!({}), &[config_map("a")], LATE);
+    assert_eq!(decision, Some(Decision::Wait(WaitReason::Handover)));
 }
