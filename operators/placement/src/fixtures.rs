@@ -76,6 +76,7 @@ pub fn object(name: &str, data: Value, from_hub: bool) -> Arc<Object> {
 /// A placement's first Work: available, with the default policy and no stamp.
 pub fn work(placement: &str) -> WorkSummary {
     WorkSummary {
+        only_prunes: false,
         placement: Key::new("", placement),
         number: 0,
         uid: "work-uid".into(),

@@ -197,3 +197,22 @@ fn hooks_among_plain_manifests_run_once_for_each_change_across_all_parts() {
                     +hook-pre-delete -large- -large- +hook-post-delete";
     assert_eq!(order.join(" "), expected);
 }
+
+#[test]
+fn a_retry_of_a_post_hook_keeps_the_render_and_a_missing_namespace_is_named() {
+    let placed = calm::placed("resumed");
+    let chart = chart("resumed", &["pre-install"])
+        .template("a", config_map("a", "{{ randAlphaNum 9 }}"))
+        .template("post", hook(job("hook-post", "broken"), "post-install"));
+    let mark = member().audit_mark();
+    placed.apply(json!({"charts": [placed.entry(&chart, json!({"createNamespace": false}))]}));
+    placed.says("ApplyFailed", "createNamespace");
+    member().create_namespace("resumed");
+    placed.says("HookFailed", "post-install");
+    let (random, first_try) = (placed.get("configmap", "a")["data"].take(), placed.get("job", "hook-post"));
+
+    hub().pennant(["retry", "resumed"]).ok();
+    member().wait_for("job", "resumed", "hook-post", |job| job["metadata"]["uid"] != first_try["metadata"]["uid"]);
+    assert_eq!(placed.get("configmap", "a")["data"], random);
+    assert_eq!(hook_writes(member(), mark, "resumed").iter().filter(|write| *write == "+hook-pre-install").count(), 1);
+}

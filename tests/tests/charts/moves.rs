@@ -67,3 +67,15 @@ fn a_chart_moves_to_a_suspended_placement_with_no_hook_and_no_new_password() {
     assert_picked_up(new, old, &before);
     assert_eq!(hook_writes(old.member, mark, "giver"), [""; 0]);
 }
+
+#[test]
+fn a_dependent_chart_and_its_dependencys_pruning_do_not_wait_for_each_other() {
+    let [base, dependent] = ["base", "dependent"].map(placed);
+    base.member.create_namespace("base");
+    let listing = |names: &[&str]| json!({"manifests": names.iter().map(|name| config_map(name, "1")).collect::<Vec<_>>(), "defaultNamespace": "base"});
+    base.apply(listing(&["stays", "goes"])).ready();
+    let entry = dependent.entry(&Chart::new("web", "1.0.0").template("a", config_map("own", "1")), json!({}));
+    base.apply(listing(&["stays"]));
+    dependent.apply(json!({"charts": [entry], "dependsOn": [{"name": "base"}]})).ready();
+    base.member.wait_gone("configmap", "base", "goes");
+}

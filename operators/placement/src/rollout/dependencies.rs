@@ -99,9 +99,10 @@ impl Found {
             waits_for_dependent
                 && (!work.only_conflicts.is_empty() || work.problem_with(Reason::AwaitingWave).is_some())
         };
+        // Pruning may wait to learn whether the dependent's charts want the objects.
         works
             .iter()
-            .find(|work| !matches!(work.health, Health::Available { .. }) && !is_excused(work))
+            .find(|work| !matches!(work.health, Health::Available { .. }) && !work.only_prunes && !is_excused(work))
             .map(Lack::Availability)
     }
 }

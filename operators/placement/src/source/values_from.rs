@@ -66,6 +66,12 @@ impl Values {
     fn note_secret(&mut self, value: &Value) {
         match value {
             Value::String(text) if text.chars().count() >= SHORTEST_SECRET => self.secret_texts.push(text.clone()),
+            Value::Number(number) if number.to_string().len() >= SHORTEST_SECRET => {
+                self.secret_texts.push(number.to_string());
+                // Helm reads a number as a float, and prints a large one with an exponent.
+                let as_float = format!("{:e}", number.as_f64().unwrap_or_default());
+                self.note_secret(&as_float.split('e').next().into());
+            }
             Value::Array(items) => items.iter().for_each(|item| self.note_secret(item)),
             Value::Object(fields) => fields.values().for_each(|field| self.note_secret(field)),
             _ => {}
@@ -95,6 +101,13 @@ mod tests {
             json!({"db": {"host": "db.example", "pin": "012345", "users": ["admin", "hunter2"]}})
         );
         assert_eq!(values.secret_texts, ["hunter2", "012345"]);
+    }
+
+    #[test]
+    fn a_long_number_is_noted_also_as_helm_prints_it() {
+        let mut values = Values::new();
+        values.add(&entry("Secret", None), b"{pin: 98765432101, port: 5432}").unwrap();
+        assert_eq!(values.secret_texts, ["98765432101", "9.8765432101"]);
     }
 
     #[test]

@@ -45,6 +45,8 @@ pub struct WorkSummary {
     pub preview: bool,
     pub deletion: Removal,
     pub applied: bool,
+    /// All its objects are applied and available, and only earlier ones are left to prune.
+    pub only_prunes: bool,
     pub health: Health,
     /// Stays the same for as long as `health` has not been interrupted.
     pub streak: Digest,
@@ -130,6 +132,8 @@ impl WorkSummary {
             preview: policy.as_ref().is_some_and(|policy| policy.preview),
             deletion: policy.map(|policy| policy.deletion).unwrap_or_default(),
             applied: condition::is_true(&conditions, APPLIED),
+            only_prunes: condition::is_true(&conditions, AVAILABLE)
+                && condition::find(&conditions, APPLIED).is_some_and(|applied| applied.has_reason(Reason::Pruning)),
             health: health(&conditions, reported_at(&metadata.managed_fields, now)),
             streak: Digest::of_json(&(&item.uid, metadata.generation, available_since)),
             problem: problem(&conditions).map(Box::new),

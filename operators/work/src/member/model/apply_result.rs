@@ -7,7 +7,7 @@ use pennant_runtime::{Outcome, text};
 const HEAD_AND_TAIL_BYTES: usize = 400;
 const IMMUTABLE: [&str; 4] = ["immutable", "may not change", "cannot change", "Forbidden: updates to"];
 const CORRECT: &str = "; correct the manifest";
-const CREATE_NAMESPACE: &str = "; create the namespace, or add it to the Work";
+const CREATE_NAMESPACE: &str = "; create the namespace, or add it to the Work (for a chart, set createNamespace)";
 const LONGEST_DIFF: usize = 20;
 const LONGEST_VALUE: usize = 200;
 

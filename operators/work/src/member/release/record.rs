@@ -57,7 +57,7 @@ pub struct StoredRender {
     pub pieces: usize,
     /// A digest of the chart and the values.
     pub input: String,
-    /// Renders that are the same change to the hooks have the same.
+    /// Tells one change from the next, for the hooks.
     pub change: String,
 }
 
@@ -129,6 +129,15 @@ pub struct Settings {
     pub hook_timeout: Option<Duration>,
 }
 
+impl StartedHook {
+    /// Why the next change waits.
+    pub fn awaited(&self) -> String {
+        let Self { namespace, name, .. } = self;
+        let kind = if self.is_job { "Job" } else { "Pod" };
+        format!("waiting for hook {kind} {namespace}/{name} of the last change to end; delete it to go on now")
+    }
+}
+
 const RETRIES_KEPT: usize = 8;
 
 impl Record {
@@ -156,7 +165,11 @@ impl Record {
     /// The record after a retry, if one of these values is new.
     pub fn retried(&self, values: &[&String]) -> Option<Self> {
         let new = values.iter().find(|value| !self.retries.contains(value))?;
-        let mut record = Self { attempt: None, is_stale: self.render.is_some(), ..self.clone() };
+        // Another render might have other passwords than those that the objects and the earlier hooks have had.
+        let resumes = self.run.failure.is_some()
+            && self.is_delivered
+            && self.change.as_ref().is_some_and(|it| it.phase != Phase::Pre);
+        let mut record = Self { attempt: None, is_stale: self.render.is_some() && !resumes, ..self.clone() };
         record.retries.insert(0, String::clone(new));
         record.retries.truncate(RETRIES_KEPT);
         if record.run.failure.is_some() {
@@ -165,18 +178,11 @@ impl Record {
         Some(record)
     }
 
-    /// Takes in a new render, whose `change` is its own unless the hooks should not count it as another.
-    pub fn rendered(&mut self, mut render: StoredRender) {
+    pub fn rendered(&mut self, render: StoredRender) {
         self.attempt = None;
         self.is_stale = false;
-        if let Some(last) = self.render.as_ref().filter(|last| last.input == render.input) {
-            if last.id == render.id {
-                return;
-            }
-            // A retry goes on from the hook that failed, though its random values differ.
-            if self.change.is_some() {
-                render.change.clone_from(&last.change);
-            }
+        if self.render.as_ref().is_some_and(|last| last.input == render.input && last.id == render.id) {
+            return;
         }
         let last = self.render.replace(render);
         if std::mem::take(&mut self.is_delivered) {

@@ -111,10 +111,9 @@ impl Survey {
             held.extend(objects);
         }
         // The Work's conditions have the cause, which may be long.
-        let wait = Arc::new(Outcome::reconciling(
-            cause.reason,
-            format!("it waits for {}", subject(&named.state.record.key())),
-        ));
+        let reason = if cause.reason == Reason::ApplyFailed { Reason::HookRunning } else { cause.reason };
+        let wait =
+            Arc::new(Outcome::reconciling(reason, format!("it waits for {}", subject(&named.state.record.key()))));
         for at in held {
             gates.waits.entry(at).or_insert_with(|| wait.clone());
         }

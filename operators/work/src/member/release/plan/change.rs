@@ -26,7 +26,7 @@ pub fn decide(state: &State, wanted: &Wanted, progress: Option<Progress>) -> Dec
         advice: format!("change the content, or remove the cause and {}", retry_advice(wanted.work)),
     };
     if is_outdated && let Some(started) = &state.record.run.started {
-        let message = format!("waiting for hook {} of the last change to end", started.name);
+        let message = started.awaited();
         return Decision {
             gate: Gate::Objects,
             applied: Some(Outcome::reconciling(Reason::HookRunning, message)),

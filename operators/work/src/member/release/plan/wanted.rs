@@ -46,7 +46,7 @@ pub fn decide(state: &State, wanted: &Wanted, progress: Option<Progress>, now: I
         return follow(state, wanted, holder, decision);
     }
     if let Some(step) = claim(state, wanted) {
-        let message = "taking the release over";
+        let message = "preparing the release";
         let reason = if wanted.chart.is_some() { Reason::Rendering } else { Reason::HookRunning };
         decision.applied = Some(Outcome::reconciling(reason, message));
         decision.gate = decision.gate.max(Gate::Objects);
@@ -107,7 +107,7 @@ fn follow(state: &State, wanted: &Wanted, holder: &str, decision: Decision) -> D
         return decision;
     }
     let message =
-        format!("it belongs to Work {holder}, which has not rendered this chart with these values; remove one of them");
+        format!("it belongs to Work {holder}, which has another chart or other values for it; remove one of them");
     let is_at_rest = state.record.is_delivered && state.render().is_some();
     Decision {
         gate: if is_at_rest { Gate::LaterWaves } else { Gate::Objects },
@@ -133,7 +133,7 @@ fn unrendered(state: &State, wanted: &Wanted, chart: &WorkChart, progress: Optio
     let render = || Step::Render { chart: Box::new(chart.clone()), input: wanted.input.into() };
 
     if let Some(started) = &record.run.started {
-        let message = format!("waiting for hook {} of the last change to end", started.name);
+        let message = started.awaited();
         let step = Step::AwaitHook { timeout: wanted.hook_timeout() };
         return waiting(Outcome::reconciling(Reason::HookRunning, message), Gate::Everything, Some(step));
     }
