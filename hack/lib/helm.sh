@@ -1,11 +1,13 @@
 # shellcheck shell=bash
 # The Helm that the image carries, pinned by checksum. Source it after tools.sh, whose HELM_VERSION the pins are for.
 #
-# That for amd64 is conda-forge's build, which the tests run too. That for arm64 is from Helm's own release.
+# For amd64 it is conda-forge's build, which the tests run too, if micromamba or a mirror can provide that. Otherwise it
+# is from Helm's own release.
 # PENNANT_CONDA_URL and PENNANT_HELM_URL name mirrors of the two.
 
 HELM_CONDA_BUILD=h519d9b9_0
-HELM_SHA256_AMD64=3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
+HELM_SHA256_CONDA=3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
+HELM_SHA256_AMD64=97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096
 HELM_SHA256_ARM64=1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670
 
 # download_package URL FOLDER. Where there is micromamba, its own settings for mirrors and proxies apply.
@@ -36,16 +38,17 @@ pinned() (
 
 # unpack_helm ARCHITECTURE FOLDER puts helm there, with its LICENSE, and perhaps those of its dependencies.
 unpack_helm() {
-  local url package
-  if [[ $1 == arm64 ]]; then
-    url=${PENNANT_HELM_URL:-https://get.helm.sh}/helm-v$HELM_VERSION-linux-arm64.tar.gz
-    package=$(pinned "$url" "$HELM_SHA256_ARM64") || exit
-    tar -xzf "$package" -C "$2" --strip-components=1 linux-arm64/helm linux-arm64/LICENSE
+  local url package checksum=$HELM_SHA256_ARM64
+  if [[ $1 == arm64 ]] || { [[ -z ${PENNANT_CONDA_URL:-} ]] && ! have micromamba; }; then
+    [[ $1 == arm64 ]] || checksum=$HELM_SHA256_AMD64
+    url=${PENNANT_HELM_URL:-https://get.helm.sh}/helm-v$HELM_VERSION-linux-$1.tar.gz
+    package=$(pinned "$url" "$checksum") || exit
+    tar -xzf "$package" -C "$2" --strip-components=1 "linux-$1/helm" "linux-$1/LICENSE"
     return
   fi
   if ! have unzip || ! have zstd; then die "unzip and zstd are needed to unpack Helm; install them, or pass --helm FILE"; fi
-  url=${PENNANT_CONDA_URL:-https://conda.anaconda.org/conda-forge}/linux-64
-  package=$(pinned "$url/kubernetes-helm-$HELM_VERSION-$HELM_CONDA_BUILD.conda" "$HELM_SHA256_AMD64") || exit
+  url=${PENNANT_CONDA_URL:-conda-forge}/linux-64
+  package=$(pinned "$url/kubernetes-helm-$HELM_VERSION-$HELM_CONDA_BUILD.conda" "$HELM_SHA256_CONDA") || exit
   unzip -p "$package" 'pkg-*.tar.zst' | zstd --decompress --quiet | tar -x -C "$2"
   mv "$2/bin/helm" "$2/info/licenses/src/k8s.io/helm/LICENSE" "$2/"
   mv "$2/info/licenses/license-files" "$2/dependencies"

@@ -10,7 +10,7 @@ use crate::{
     content::{DependsOn, PLACEMENTS, Placement, Source, other},
     fleet::Fleet,
     history::MEMBERS,
-    objects::{is_in_conflict_with, is_true, manifests},
+    objects::{condition, is_in_conflict_with, is_true, manifests},
 };
 
 /// A member, and a placement's Work there.
@@ -108,7 +108,8 @@ impl Order {
         let has = |placement: &Placement| manifests(work) == placement.content.manifests();
         // The hub may not have read a file yet that has changed since its last pass.
         let has_last_file = dependency.source == Source::ConfigMap && self.at_last_pass.get(name).is_some_and(has);
-        let is_available = is_true(work, "Applied") && is_true(work, "Available");
+        let only_prunes = condition(work, "Applied").is_some_and(|applied| applied["reason"] == "Pruning");
+        let is_available = (is_true(work, "Applied") || only_prunes) && is_true(work, "Available");
         dependency.source != Source::Misspelt
             && dependency.depends_on.is_none()
             && (has(dependency) || has_last_file)
