@@ -56,6 +56,8 @@ fn files_are_followed_and_a_missing_or_bad_one_holds_the_last_revision() {
 
 #[test]
 fn nested_aliases_are_refused_however_small_their_file() {
+    // A faulty placement that selects no cluster may be meant for any, and would hold up the other tests' removals.
+    group("aliases", 1);
     let level = |level: usize| format!("k{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9));
     let head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\nk0: &a0 {a: b}\n";
     let file = head.to_owned() + &(1..=4).map(level).collect::<String>();
