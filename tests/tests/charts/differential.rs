@@ -143,6 +143,11 @@ fn installing_upgrading_and_removing_give_what_helm_gives() {
         site["metadata"]["namespace"] = json!("default");
         cluster.apply(&site);
     }
+    // Helm may read discovery before that shows a CRD which it has just made, so there it finds this one ready.
+    hub().apply(&crd(GROUP));
+    eventually("the kind is served", || {
+        holds(hub().kubectl(["api-resources"]).run().stdout.contains(GROUP), "it is not")
+    });
     let step = |version: &str, values: Value| {
         let chart = chart(version).file("test-values.json", &values);
         let file = format!("{}/test-values.json", chart.path());

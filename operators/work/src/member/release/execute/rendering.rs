@@ -1,9 +1,12 @@
 //! Renders a chart as `helm install` or `upgrade` would on this member, and stores the result.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use pennant_api::{Reason, work::WorkChart};
-use pennant_runtime::{Digest, Key, Outcome};
+use pennant_runtime::{Catalog, Digest, Key, Outcome};
 
 use super::{
     chart::{self, Chart},
@@ -16,6 +19,10 @@ use crate::member::release::{
     state::FirstCrds,
     store,
 };
+
+const DISCOVERY_POLL: Duration = Duration::from_millis(100);
+/// An override may have changed what a CRD serves, so the wait has an end.
+const DISCOVERY_POLLS: u32 = 50;
 
 enum Rendered {
     /// The chart is sound, and these must be on the member before its render counts.
@@ -89,6 +96,9 @@ async fn render(context: &Context, chart: &Chart<'_>, record: &Record, input: &s
             (printout.crds, crds)
         }
     };
+    if first.is_some() {
+        await_discovery(context, &crds).await?;
+    }
     let lacks_crds = first.is_none() && lacks_any(context, &crds).await?;
     loop {
         let templates = match chart.on_member(is_upgrade).await {
@@ -131,6 +141,22 @@ async fn lacks_any(context: &Context, render: &Render) -> Result<bool, Outcome> 
         }
     }
     Ok(false)
+}
+
+/// The discovery that Helm reads `Capabilities` from may lag a moment behind a CRD that is established.
+async fn await_discovery(context: &Context, render: &Render) -> Result<(), Outcome> {
+    let kinds: Vec<_> = render.crds.iter().flat_map(|crd| chart::defined_kinds(crd)).collect();
+    for _ in 0..DISCOVERY_POLLS {
+        let catalog = Catalog::read(&context.agent().member).await.map_err(presence::failed)?;
+        let is_shown = |(version, kind): &(String, String)| {
+            catalog.resources.iter().any(|served| served.kind.kind == *kind && served.kind.api_version() == *version)
+        };
+        if kinds.iter().all(is_shown) {
+            break;
+        }
+        tokio::time::sleep(DISCOVERY_POLL).await;
+    }
+    Ok(())
 }
 
 fn crd_names(render: &Render) -> impl Iterator<Item = String> {
