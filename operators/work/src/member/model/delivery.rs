@@ -1,5 +1,7 @@
 //! What a Work's labels and annotations say: which delivery it is part of, and what may be deleted.
 
+use std::time::Duration;
+
 use pennant_api::{
     names::PLACEMENT_LABEL,
     placement::{CONFIRM_REMOVAL_ANNOTATION, RETRY_ANNOTATION, REVISION_ANNOTATION},
@@ -7,6 +9,9 @@ use pennant_api::{
 };
 use pennant_runtime::{Digest, Metadata};
 use serde::Deserialize;
+
+/// How often a Work looks at the other parts of its delivery, whose progress wakes only them.
+pub const PART_POLL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Delivery {

@@ -1,15 +1,13 @@
 //! Lets a manifest create or change its object only once those of earlier waves are available, in all parts.
 
-use std::time::Duration;
-
 use pennant_api::{Condition, Reason, work::WorkStatus};
 use pennant_runtime::{Outcome, Verdict, text};
 
 use super::pass::Pass;
-use crate::member::model::{applied_work::identity, manifest_status::ManifestStatus, observed::Peer, work::Work};
+use crate::member::model::{
+    applied_work::identity, delivery::PART_POLL, manifest_status::ManifestStatus, observed::Peer, work::Work,
+};
 
-/// Another part's progress wakes only that part.
-const PART_POLL: Duration = Duration::from_secs(2);
 const CAUSE_BYTES: usize = 300;
 
 /// What keeps the waves after `wave` waiting.

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::member::model::manifest::{Manifest, is_crd, is_job};
+use crate::member::model::manifest::{Manifest, holds_data, is_job};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -82,9 +82,7 @@ impl Hook {
 
     /// Helm spares only CRDs. The others hold data too.
     fn may_be_deleted(&self) -> bool {
-        let object = &self.manifest.identity;
-        let holds_data = ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|it| object.is("", it));
-        !holds_data && !is_crd(object)
+        !holds_data(&self.manifest.identity)
     }
 }
 

@@ -1,10 +1,6 @@
 //! A Work's releases as they stand before a pass: what they hold back in it, and what follows from its result.
 
-use std::{
-    collections::HashSet,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use pennant_api::{Reason, condition, work::APPLIED};
 use pennant_manifest::Identity;
@@ -24,15 +20,13 @@ use super::{
 };
 use crate::member::{
     model::{
+        delivery::PART_POLL,
         gates::{Gates, Uninstall},
         manifest_status::PassResult,
         work::Work,
     },
     plan::Pass,
 };
-
-/// Another part's progress wakes only that part.
-const PART_POLL: Duration = Duration::from_secs(2);
 
 pub struct Survey {
     /// With its charts' objects.
