@@ -884,6 +884,17 @@ spec:
                   progressDeadline: 10m
                 description: How fast a change reaches the clusters.
                 properties:
+                  historyLimit:
+                    description: >-
+                      How many revisions status.history keeps, besides the last complete one. Without
+                      it, 10.
+                    format: int64
+                    maximum: 50
+                    minimum: 1
+                    type: integer
+                  ignoreWindows:
+                    description: Change clusters outside their maintenance windows too. For emergencies.
+                    type: boolean
                   maxUnavailable:
                     default: 25%
                     description: "How many clusters may have a change that has not yet proved available there: a count, or a percentage of the selected clusters, rounded down. At least one cluster always may."
@@ -903,6 +914,14 @@ spec:
                         write numbers of up to five digits with the units h, m, s or ms, such as 90s or
                         1h30m; a day is 24h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                  onFailure:
+                    description: >-
+                      What follows when a revision fails. Halt, the default, leaves it where it is.
+                      RollBack returns the clusters that got it to the last complete revision.
+                    enum:
+                    - Halt
+                    - RollBack
+                    type: string
                   progressDeadline:
                     default: 10m
                     description: How long the rollout may wait for unavailable clusters before it is Stalled.
@@ -920,6 +939,14 @@ spec:
                     items:
                       description: Clusters that get a change before those of later stages.
                       properties:
+                        approval:
+                          description: >-
+                            With Manual, the stage starts only once an Approval for it exists. Without it,
+                            Automatic.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
                         clusterSelector:
                           description: Which of the placement's clusters are in the stage.
                           properties:
@@ -977,12 +1004,189 @@ spec:
                               write numbers of up to five digits with the units h, m, s or ms, such as 90s or
                               1h30m; a day is 24h
                             rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        verify:
+                          description: >-
+                            A query that the stage's clusters must satisfy for the whole soak, once they
+                            are available.
+                          properties:
+                            namespaces:
+                              description: "The namespaces to look in on each cluster. [\"*\"]: all."
+                              items:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write the whole name of a namespace, or "*" for all
+                                  rule: self.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                              maxItems: 32
+                              type: array
+                            resources:
+                              description: What to read, and what to expect of it.
+                              items:
+                                description: One resource to read, and what to make of its objects.
+                                properties:
+                                  aggregate:
+                                    description: Further cells for each group. Without groupBy, all rows are one group.
+                                    items:
+                                      description: >-
+                                        One figure over the rows of a group. Numbers and quantities count by value, and
+                                        null is skipped.
+                                      properties:
+                                        max:
+                                          description: The column to take the greatest value of.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        min:
+                                          description: The column to take the least value of.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        name:
+                                          description: The key of the cell.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        sum:
+                                          description: The column to add up.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: set exactly one of sum, min and max
+                                        rule: "[has(self.sum), has(self.min), has(self.max)].exists_one(set, set)"
+                                    maxItems: 16
+                                    type: array
+                                  columns:
+                                    description: "The cells of each row. Absent: what kubectl get -o wide shows."
+                                    items:
+                                      description: One cell of each row.
+                                      properties:
+                                        expression:
+                                          description: >-
+                                            A CEL expression over object, item, cluster and now. Where it fails, the cell
+                                            is null and the result counts an error.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                        name:
+                                          description: The key of the cell.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - expression
+                                      - name
+                                      type: object
+                                    maxItems: 32
+                                    type: array
+                                  expect:
+                                    description: >-
+                                      A CEL condition over total, groups and clusters (how many answered). The query
+                                      is Satisfied, and Ready, only while it holds.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  fieldSelector:
+                                    description: Only objects with these fields, written as for kubectl --field-selector.
+                                    maxLength: 4096
+                                    type: string
+                                  forEach:
+                                    description: >-
+                                      A CEL expression that gives a list. Each element makes one row, and is seen as
+                                      item.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  groupBy:
+                                    description: >-
+                                      Makes one row of all that agree in these columns. cluster, namespace and name
+                                      may be named too.
+                                    items:
+                                      maxLength: 63
+                                      minLength: 1
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  labelSelector:
+                                    description: Only objects with these labels, written as for kubectl --selector.
+                                    maxLength: 4096
+                                    type: string
+                                  limit:
+                                    default: 100
+                                    description: How many rows to show. The total counts all.
+                                    format: int64
+                                    maximum: 1000
+                                    minimum: 0
+                                    type: integer
+                                  name:
+                                    description: "The name of the result, unique within the query. Absent: the resource as it is spelled."
+                                    maxLength: 320
+                                    minLength: 1
+                                    type: string
+                                  optional:
+                                    description: A cluster that does not serve the resource has no rows, and is no problem.
+                                    type: boolean
+                                  orderBy:
+                                    description: "The order of the rows, before cluster, namespace and name. Absent: events come newest first, groups largest first."
+                                    items:
+                                      description: >-
+                                        One step of the order. Numbers, quantities and timestamps sort by value, and
+                                        null comes last.
+                                      properties:
+                                        column:
+                                          description: "A column, or cluster, namespace or name. For groups: an entry of groupBy or aggregate, or count or clusters."
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        descending:
+                                          description: Puts the greatest value first.
+                                          type: boolean
+                                      required:
+                                      - column
+                                      type: object
+                                    maxItems: 8
+                                    type: array
+                                  resource:
+                                    description: "The resource, in any spelling that kubectl takes: pods, po, Pod, deployments.apps, deployments.v1.apps."
+                                    maxLength: 320
+                                    minLength: 1
+                                    type: string
+                                  where:
+                                    description: >-
+                                      A CEL condition over object, item, cluster and now. Only rows for which it
+                                      holds are kept.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                          required:
+                          - resources
+                          type: object
                       required:
                       - clusterSelector
                       - name
                       type: object
                     maxItems: 32
                     type: array
+                  undoIfCutOff:
+                    description: >-
+                      An agent that cannot reach the hub for this long after a change undoes the
+                      change by itself.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                        1h30m; a day is 24h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
               substitute:
                 description: >-
@@ -1100,6 +1304,56 @@ spec:
                   - type
                   type: object
                 type: array
+              digest:
+                description: "What an Approval names: a SHA-256 over the placement's UID, history number, content, charts and overrides."
+                type: string
+              history:
+                description: The last revisions, newest first.
+                items:
+                  description: One revision that the placement has had.
+                  properties:
+                    archives:
+                      description: The SHA-256 of each of its charts' archives, which are kept with it.
+                      items:
+                        type: string
+                      type: array
+                    content:
+                      description: >-
+                        The SHA-256 under which its content is kept in the namespace pennant-content.
+                        Absent if it is not kept.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    number:
+                      description: Counts up from 1, with each new content and each retry after a rollback.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    outcome:
+                      description: >-
+                        RollingOut, Complete, Failed, or Superseded if a newer one came before it was
+                        complete.
+                      enum:
+                      - RollingOut
+                      - Complete
+                      - Failed
+                      - Superseded
+                      type: string
+                    revision:
+                      description: What status.revision was.
+                      type: string
+                    startedAt:
+                      description: When the hub took it up.
+                      format: date-time
+                      type: string
+                  required:
+                  - number
+                  - outcome
+                  - revision
+                  - startedAt
+                  type: object
+                type: array
               observedGeneration:
                 default: 0
                 description: >-
@@ -1169,6 +1423,32 @@ spec:
               revision:
                 description: A hash of the content and the overrides.
                 type: string
+              rollback:
+                description: Present while the clusters are given an earlier revision in place of this one.
+                properties:
+                  cause:
+                    description: Why.
+                    type: string
+                  from:
+                    description: The history number of the revision that is undone.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  startedAt:
+                    description: When it began.
+                    format: date-time
+                    type: string
+                  to:
+                    description: The history number of the revision that the clusters return to.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - cause
+                - from
+                - startedAt
+                - to
+                type: object
               rollout:
                 description: The hub's record of past rollouts.
                 properties:
@@ -1243,6 +1523,61 @@ spec:
                       type: object
                     type: array
                 type: object
+              stages:
+                description: How far each stage is, in the order of the spec. Absent if the spec has none.
+                items:
+                  description: How far one stage is.
+                  properties:
+                    applied:
+                      description: Selected clusters that have applied this revision.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    available:
+                      description: Connected clusters that are available, at whichever revision they have.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: The stage's name, or "(others)" for the clusters that no stage matches.
+                      type: string
+                    selected:
+                      description: Clusters that the selector matches.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    state:
+                      description: >-
+                        Pending, AwaitingApproval, AwaitingWindow, RollingOut, Soaking, Verifying,
+                        Complete or Failed.
+                      enum:
+                      - Pending
+                      - AwaitingApproval
+                      - AwaitingWindow
+                      - RollingOut
+                      - Soaking
+                      - Verifying
+                      - Complete
+                      - Failed
+                      type: string
+                    until:
+                      description: When its soak ends, or the next maintenance window opens.
+                      format: date-time
+                      type: string
+                    updated:
+                      description: Selected clusters that have been given this revision.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - applied
+                  - available
+                  - name
+                  - selected
+                  - state
+                  - updated
+                  type: object
+                type: array
               unreadableKinds:
                 description: >-
                   The kinds and API groups that the hub could not read when it looked into the

@@ -368,6 +368,23 @@ spec:
                     description: The placement's pennant.dev/retry, which reaches a cluster as any change does.
                     maxLength: 256
                     type: string
+                  rollback:
+                    description: >-
+                      These manifests and charts return to an earlier state. Rollback hooks run in
+                      place of those for an upgrade, no Namespace, CRD, volume or claim is deleted, and
+                      no CRD is changed.
+                    type: boolean
+                  undoIfCutOff:
+                    description: >-
+                      If the agent cannot reach the hub for this long after a change, it restores the
+                      manifests from before.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                        1h30m; a day is 24h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
             type: object
           status:

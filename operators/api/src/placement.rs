@@ -2,20 +2,24 @@
 
 mod chart;
 mod content;
+mod history;
 mod removal;
 mod rollout;
 mod status;
 
 pub use chart::{ArchiveSource, Chart, ChartSource, ChartStatus, SecretRef, ValuesOverride, ValuesSource};
 pub use content::{ClusterValuesSource, Exclusion, ManifestSource, Override, ResourceSelector, SourceKind};
+pub use history::{HistoryEntry, ROLLBACK_ANNOTATION, RevisionOutcome, Rollback, RollbackRequest};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
 pub use removal::{ConfirmRemoval, RecentTotal, SourceGroup, SourcesRecord};
-pub use rollout::{Dependency, Rollout, Stage};
+pub use rollout::{ApprovalMode, Dependency, OnFailure, Rollout, Stage, Verify};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-pub use status::{ClusterCounts, PlacementStatus, Problem, RecentRemoval, RemovalRecord, RolloutRecord};
+pub use status::{
+    ClusterCounts, PlacementStatus, Problem, RecentRemoval, RemovalRecord, RolloutRecord, StageState, StageStatus,
+};
 
 use crate::{LabelSelector, schema::is_default, work::Policy};
 pub use crate::{

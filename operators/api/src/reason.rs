@@ -29,10 +29,11 @@ macro_rules! reasons {
 
 reasons! {
     AgentTooOld AlreadyExists Answered Applied AppliedWorkDeleted AppliedWorkFailed ApplyAgentYAML ApplyFailed
-    Available AwaitingAgent AwaitingDependency AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn AwaitingWave Behind
+    Available AwaitingAgent AwaitingApproval AwaitingDependency AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn
+    AwaitingWave AwaitingWindow Behind
     BootstrapFailed Bootstrapped ClustersMissing Conflict Connected CredentialExpired CredentialShortened
-    Current Deleted Deleting Differs Disconnected DriftRepaired
-    Drifted Duplicate Error ExpressionFailed Failed Fetching Forbidden HandingOver HookFailed HookRunning
+    Current CutOff Deleted Deleting Differs Disconnected DriftRepaired
+    Drifted Duplicate Error ExpressionFailed Failed Fetching Forbidden Frozen HandingOver HookFailed HookRunning
     HubBusy HubCertificateRejected
     HubNameUnknown HubNotAnswering HubRewound HubUnreachable IdentityMismatch Immutable Inexact InvalidKubeconfig
     InvalidManifest InvalidName InvalidSpec IssueFailed Issued JoinExpired Joined Joining KubeconfigRefused Leaving
@@ -41,10 +42,10 @@ reasons! {
     NotJoined NotSatisfied NotServed NotTheHub OutcomeUnknown OverBudget OverrideFailed OwnedElsewhere
     PartlyAnswered PartlyPublished Pending Preview ProgressDeadlineExceeded Progressing Pruning Published ReadFailed
     ReadOnly Recreated Rejected Released Releasing RemovalFailed RemovalHeld Removed RenderFailed Rendered Rendering
-    RightsMissing RightsNarrowed RollingOut
+    RightsMissing RightsNarrowed RolledBack RollingOut
     Satisfied Soaking SourceInvalid SourceMissing SourceTerminating SourceUnreadable StageUnavailable Suspended
-    Terminating TokenRejected TooLarge Unavailable UnknownKind UpdateFailed Updating WorkExists WorkRoleMissing
-    WorkTerminating WriteFailed
+    Terminating TokenRejected TooLarge Unavailable UnknownKind UpdateFailed Updating VerificationFailed
+    Verifying WorkExists WorkRoleMissing WorkTerminating WriteFailed
 }
 
 impl Reason {

@@ -25,7 +25,7 @@ pub use size::{MAX_DETAIL_BYTES, MAX_WEIGHT, SHORT_MESSAGE_BYTES, stored_size, w
 pub use status::{DeletionRequest, Difference, Identifier, ManifestCondition, Origin, WorkStatus};
 
 pub use crate::patch::ObjectPatch;
-use crate::schema::is_default;
+use crate::{Duration, schema::is_default};
 
 pub const APPLIED: &str = "Applied";
 pub const AVAILABLE: &str = "Available";
@@ -105,6 +105,13 @@ pub struct Workload {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 256))]
     pub retry: Option<String>,
+    /// These manifests and charts return to an earlier state. Rollback hooks run in place of those for an upgrade, no
+    /// Namespace, CRD, volume or claim is deleted, and no CRD is changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rollback: bool,
+    /// If the agent cannot reach the hub for this long after a change, it restores the manifests from before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo_if_cut_off: Option<Duration>,
     /// Texts from Secrets on the hub, which no message or diff may show.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<String>,

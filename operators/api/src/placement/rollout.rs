@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::explicit;
-use crate::{Amount, Duration, LabelSelector, schema::is_default};
+use crate::{Amount, Duration, LabelSelector, query::ResourceQuery, schema::is_default};
 
 /// How fast a change reaches the clusters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,27 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub stages: Vec<Stage>,
+    /// What follows when a revision fails. Halt, the default, leaves it where it is. RollBack returns the clusters that
+    /// got it to the last complete revision.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_failure: OnFailure,
+    /// An agent that cannot reach the hub for this long after a change undoes the change by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo_if_cut_off: Option<Duration>,
+    /// How many revisions status.history keeps, besides the last complete one. Without it, 10.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 50))]
+    pub history_limit: Option<u32>,
+    /// Change clusters outside their maintenance windows too. For emergencies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignore_windows: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    #[default]
+    Halt,
+    RollBack,
 }
 
 impl Default for Rollout {
@@ -31,6 +52,10 @@ impl Default for Rollout {
             min_ready: Duration::from_secs(0),
             progress_deadline: Duration::from_secs(600),
             stages: Vec::new(),
+            on_failure: OnFailure::Halt,
+            undo_if_cut_off: None,
+            history_limit: None,
+            ignore_windows: false,
         }
     }
 }
@@ -48,6 +73,32 @@ pub struct Stage {
     /// How long the next stage waits after this one is available.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<Duration>,
+    /// With Manual, the stage starts only once an Approval for it exists. Without it, Automatic.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: ApprovalMode,
+    /// A query that the stage's clusters must satisfy for the whole soak, once they are available.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalMode {
+    #[default]
+    Automatic,
+    Manual,
+}
+
+/// The fields of a MultiClusterQuery that is put to the clusters of a stage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// The namespaces to look in on each cluster. ["*"]: all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::query::namespaces")]
+    pub namespaces: Vec<String>,
+    /// What to read, and what to expect of it.
+    #[schemars(length(min = 1, max = 16))]
+    pub resources: Vec<ResourceQuery>,
 }
 
 /// A placement to wait for, cluster by cluster.

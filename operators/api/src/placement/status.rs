@@ -4,7 +4,11 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{chart::ChartStatus, removal::SourcesRecord};
+use super::{
+    chart::ChartStatus,
+    history::{HistoryEntry, Rollback},
+    removal::SourcesRecord,
+};
 use crate::{Condition, schema::is_default};
 
 /// The sum of the clusters' states.
@@ -20,12 +24,24 @@ pub struct PlacementStatus {
     /// A hash of the content and the overrides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// What an Approval names: a SHA-256 over the placement's UID, history number, content, charts and overrides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The last revisions, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
+    /// Present while the clusters are given an earlier revision in place of this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
     /// The archive of each chart, in the order of the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub charts: Vec<ChartStatus>,
     /// How many clusters are how far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<ClusterCounts>,
+    /// How far each stage is, in the order of the spec. Absent if the spec has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<StageStatus>,
     /// The clusters that are offline, failing or cannot be given this revision, those that hold up the rollout first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub problems: Vec<Problem>,
@@ -60,6 +76,32 @@ pub struct ClusterCounts {
     pub applied: u32,
     /// Connected clusters that are available, at whichever revision they have.
     pub available: u32,
+}
+
+/// How far one stage is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StageStatus {
+    /// The stage's name, or "(others)" for the clusters that no stage matches.
+    pub name: String,
+    /// Pending, AwaitingApproval, AwaitingWindow, RollingOut, Soaking, Verifying, Complete or Failed.
+    pub state: StageState,
+    #[serde(flatten)]
+    pub clusters: ClusterCounts,
+    /// When its soak ends, or the next maintenance window opens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum StageState {
+    Pending,
+    AwaitingApproval,
+    AwaitingWindow,
+    RollingOut,
+    Soaking,
+    Verifying,
+    Complete,
+    Failed,
 }
 
 /// What is wrong with one cluster.

@@ -83,7 +83,7 @@ pub enum Mode {
 }
 
 /// One resource to read, and what to make of its objects.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceQuery {
     /// The resource, in any spelling that kubectl takes: pods, po, Pod, deployments.apps, deployments.v1.apps.
@@ -218,7 +218,7 @@ fn default_limit() -> u32 {
     100
 }
 
-fn namespaces(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn namespaces(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "array",
         "maxItems": 32,

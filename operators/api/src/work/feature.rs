@@ -9,6 +9,8 @@ pub const FEATURES: &[&str] = &[
     "workload.hooks",
     "workload.retry",
     "workload.hidden",
+    "workload.rollback",
+    "workload.undoIfCutOff",
     "policy.health",
     WAVE_ANNOTATION,
     RECREATE_ANNOTATION,
