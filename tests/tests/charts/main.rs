@@ -8,6 +8,7 @@ mod parts;
 mod removal;
 mod rendering;
 mod restarts;
+mod returning;
 mod scene;
 mod sources;
 mod takeover;

@@ -137,7 +137,9 @@ impl Releases {
                     |other: &&Arc<Work>| state.record.is_held_by(&other.name) && wants(other, &state.record.key());
                 let other_holder =
                     works.iter().find(holds).map(|it| it.name.clone()).filter(|name| *name != listed.name);
-                let large_loss = plan::wanted::large_loss(&state, &listed.spec.charts[at], applied_work.as_deref());
+                // What a rollback loses is what the failed revision had added.
+                let large_loss = plan::wanted::large_loss(&state, &listed.spec.charts[at], applied_work.as_deref())
+                    .filter(|_| !listed.spec.is_rollback);
                 let content = expansion.contents[at].clone();
                 survey.named.push(Named { release, state, chart: Some(at), input, content, other_holder, large_loss });
             }

@@ -34,6 +34,8 @@ pub struct DesiredObject {
     pub manifest: Arc<Manifest>,
     /// It is one of a chart's.
     pub is_rendered: bool,
+    /// Once the object exists it counts as applied, and is not written.
+    pub is_only_created: bool,
     pub identity: Identity,
     pub kind: Arc<Kind>,
     /// The fields that keep their live value: those of `policy.ignore`, and the replicas under an autoscaler.
@@ -58,9 +60,9 @@ impl DesiredObject {
         self.kind.named(&self.identity.namespace, &self.identity.name)
     }
 
-    /// Whether the entry says that this very manifest was applied.
+    /// Whether the entry says that this very manifest was applied, or counts as such.
     pub fn is_applied_in(&self, entry: &AppliedResource) -> bool {
-        entry.manifest_digest.as_ref() == Some(&self.manifest.digest)
+        entry.manifest_digest.as_ref() == Some(&self.manifest.digest) || (self.is_only_created && entry.uid.is_some())
     }
 
     /// Whether a CRD or an extension defines the kind, and may come to take what it refuses now.

@@ -23,6 +23,7 @@ pub fn desired(kind: &Kind, mut body: Value) -> Arc<DesiredObject> {
         ordinal: 0,
         manifest,
         is_rendered: false,
+        is_only_created: false,
         identity,
         kind: Arc::new(kind.clone()),
         ignored: Vec::new(),

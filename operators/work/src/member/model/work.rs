@@ -53,6 +53,8 @@ pub struct Spec {
     /// The hooks among what it lists, which are not in `manifests`. `None` unless it asks for them to be run.
     pub hooks: Option<Vec<Arc<Manifest>>>,
     pub retry: Option<String>,
+    /// It returns to an earlier state, within the limits of `workload.rollback`.
+    pub is_rollback: bool,
     /// Why nothing may be applied.
     pub flaw: Option<Outcome>,
     /// The workloads that the Work's own autoscalers scale.
@@ -189,6 +191,7 @@ impl Spec {
             charts: spec.workload.charts.into(),
             hooks: spec.workload.hooks.then(Vec::new),
             retry: spec.workload.retry,
+            is_rollback: spec.workload.rollback,
             flaw,
             autoscaled: HashSet::new(),
             health_rules,
@@ -217,6 +220,16 @@ impl Spec {
 
     pub fn has_waves(&self) -> bool {
         self.manifests.iter().any(|manifest| manifest.wave != 0)
+    }
+
+    /// Whether the object is left as it is, if it exists. An earlier CRD could drop fields from stored objects.
+    pub fn never_changes(&self, object: &Identity) -> bool {
+        self.is_rollback && manifest::is_crd(object)
+    }
+
+    /// Whether the object is released, whatever the policy.
+    pub fn never_deletes(&self, object: &Identity) -> bool {
+        self.is_rollback && manifest::holds_data(object)
     }
 
     /// Whether it has charts, or asks for hooks to be run.

@@ -88,7 +88,7 @@ pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
     if let Some(next) = &facts.next_owner {
         return hand_over(facts, next.clone());
     }
-    if !facts.policy_deletes {
+    if !facts.policy_deletes && facts.spared != Some(Spared::ByRollback) {
         return Decision::Release(Release::Wholly(Spared::ByPolicy));
     }
     if let Some(spared) = facts.spared {

@@ -134,7 +134,17 @@ fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<
         }
         let health_rule = spec.health_rules.iter().find(|rule| rule.is_for(&identity.group, &identity.kind)).cloned();
         let is_rendered = ordinal >= spec.listed;
-        Ok(Arc::new(DesiredObject { ordinal, manifest, is_rendered, identity, kind, ignored, health_rule }))
+        let is_only_created = spec.never_changes(&identity);
+        Ok(Arc::new(DesiredObject {
+            ordinal,
+            manifest,
+            is_rendered,
+            is_only_created,
+            identity,
+            kind,
+            ignored,
+            health_rule,
+        }))
     };
     kinds.into_iter().enumerate().map(resolve_one).collect()
 }

@@ -21,6 +21,9 @@ pub struct Record {
     pub render: Option<StoredRender>,
     /// The last render before that one whose objects were let through.
     pub previous: Option<StoredRender>,
+    /// A few from before that one, for a rollback. The newest is first, and each is of another input.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<StoredRender>,
     /// The objects of `render` have been let through.
     pub is_delivered: bool,
     /// It is to be rendered again, although the chart and the values are the same.
@@ -76,6 +79,9 @@ pub struct Attempt {
 pub struct Change {
     pub id: String,
     pub is_upgrade: bool,
+    /// It has rollback hooks in place of those for an upgrade.
+    #[serde(default)]
+    pub is_rollback: bool,
     pub phase: Phase,
     pub is_loss_confirmed: bool,
 }
@@ -139,6 +145,7 @@ impl StartedHook {
 }
 
 const RETRIES_KEPT: usize = 8;
+const EARLIER_RENDERS_KEPT: usize = 3;
 
 impl Record {
     pub fn new(key: &Key) -> Self {
@@ -160,6 +167,22 @@ impl Record {
     /// The renders whose objects may be on the member, and not yet left to pruning.
     pub fn renders_in_use(&self) -> impl Iterator<Item = &StoredRender> {
         self.render.iter().chain(self.previous.iter().filter(|_| !self.is_delivered))
+    }
+
+    /// All that are stored, the newest first.
+    pub fn kept_renders(&self) -> impl Iterator<Item = &StoredRender> {
+        self.render.iter().chain(&self.previous).chain(&self.earlier)
+    }
+
+    /// The record with the newest render of this input as its own, if it keeps one and that changes anything.
+    pub fn rolled_back(&self, input: &str) -> Option<Self> {
+        let kept = self.kept_renders().find(|kept| kept.input == input)?;
+        if self.render.as_ref() == Some(kept) && !self.is_stale {
+            return None;
+        }
+        let mut record = self.clone();
+        record.rendered(kept.clone());
+        Some(record)
     }
 
     /// The record after a retry, if one of these values is new.
@@ -185,8 +208,12 @@ impl Record {
             return;
         }
         let last = self.render.replace(render);
-        if std::mem::take(&mut self.is_delivered) {
-            self.previous = last;
+        if std::mem::take(&mut self.is_delivered)
+            && let Some(older) = std::mem::replace(&mut self.previous, last)
+        {
+            self.earlier.retain(|earlier| earlier.input != older.input);
+            self.earlier.insert(0, older);
+            self.earlier.truncate(EARLIER_RENDERS_KEPT);
         }
     }
 }

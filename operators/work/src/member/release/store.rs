@@ -76,7 +76,7 @@ impl Store {
 
     /// Deletes the renders that the record does not name.
     pub async fn tidy(&self, record: &Record) -> Result<()> {
-        let kept: Vec<_> = record.render.iter().chain(&record.previous).flat_map(piece_names).collect();
+        let kept: Vec<_> = record.kept_renders().flat_map(piece_names).collect();
         self.delete_all(&format!("{ID_LABEL}={},{STATE_LABEL}=render", id(&record.key())), &kept).await
     }
 

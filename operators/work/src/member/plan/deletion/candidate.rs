@@ -39,7 +39,9 @@ impl PruneCandidate {
             let is_listed = work.spec.manifest_of(identity).is_some();
             let is_inherited = is_another_works || (is_rewound && !is_listed);
             let cause = Cause { deletion: work.deletion, is_listed, is_inherited };
-            Self { identity: identity.clone(), entry: entry.clone(), rule: rule(&work.spec.policy, cause), cause }
+            let widest = if work.spec.never_deletes(identity) { Removal::Created } else { Removal::All };
+            let rule = rule(&work.spec.policy, cause).min(widest);
+            Self { identity: identity.clone(), entry: entry.clone(), rule, cause }
         };
         inventory.entries().filter(|(identity, _)| work.wants(identity).is_none()).map(candidate).collect()
     }

@@ -50,6 +50,8 @@ pub struct Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spared {
     ByPolicy,
+    /// It holds data, and the Work or another part of its placement is a rollback.
+    ByRollback,
     /// It has this label or annotation.
     ByMark(&'static str),
     /// Something other than a Work owns it.
@@ -135,6 +137,11 @@ impl Surroundings<'_> {
 }
 
 fn protection(candidate: &PruneCandidate, object: &Value, around: &Surroundings) -> Option<Spared> {
+    // A part that only the failed revision needed is deleted as it is, without the mark of a rollback.
+    let other_parts = around.works.iter().map(|other| &**other).filter(|other| other.is_other_part_of(around.work));
+    if other_parts.chain([around.work]).any(|part| part.spec.never_deletes(&candidate.identity)) {
+        return Some(Spared::ByRollback);
+    }
     // A placement prunes the objects of a part that it no longer needs by deleting that Work.
     let is_surplus = around.works.iter().any(|other| other.is_other_part_of(around.work) && other.deletion.is_none());
     let is_pruning = !candidate.cause.is_listed || is_surplus;

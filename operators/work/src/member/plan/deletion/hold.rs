@@ -119,10 +119,11 @@ impl<'a> Part<'a> {
             let found = identities.into_iter().find_map(|identity| Some((inventory.get(&identity)?, identity)));
             let refused_since = refusals.get(refusal_digest(manifest).as_str()).copied();
             let applied = found.as_ref().and_then(|(entry, _)| entry.manifest_digest.as_ref());
-            if applied == Some(&manifest.digest) && refused_since.is_none() {
+            let is_applied = applied == Some(&manifest.digest) && refused_since.is_none();
+            let object = found.filter(|(entry, _)| entry.uid.is_some()).map(|(_, identity)| identity);
+            if is_applied || object.as_ref().is_some_and(|object| work.spec.never_changes(object)) {
                 return None;
             }
-            let object = found.filter(|(entry, _)| entry.uid.is_some()).map(|(_, identity)| identity);
             Some(Unapplied { manifest, object, refused_since })
         })
     }

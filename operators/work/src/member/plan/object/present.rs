@@ -24,6 +24,9 @@ use crate::member::{
 
 pub fn decide(input: &ObjectInput, live: &LiveObject) -> Result<ObjectDecision, Undecided> {
     let existing = Existing::new(input, live);
+    if input.desired.is_only_created {
+        return Ok(existing.leave_as_applied());
+    }
     let applicant = Applicant {
         policy: input.policy,
         manifest_digest: &input.desired.manifest.digest,
@@ -157,6 +160,22 @@ impl<'a> Existing<'a> {
         // An object that was replaced by hand has drifted too, so the entry of the one that it replaced is kept.
         let entry = if self.has_our_reference || self.only_reports { self.input.entry } else { self.known };
         self.decision(Change::None(result), entry.cloned())
+    }
+
+    /// The entry keeps the manifest that the object really has, so the first delivery that may change it does.
+    fn leave_as_applied(&self) -> ObjectDecision {
+        let ObjectInput { desired, policy, entry, .. } = *self.input;
+        if policy.preview {
+            return self.leave(ApplyResult::new(preview(false, false)));
+        }
+        let own = if self.has_our_reference { entry } else { self.known };
+        let entry = AppliedResource {
+            identifier: desired.identifier(),
+            uid: Some(self.live.uid().into()),
+            origin: Some(origin_of_owned(own)),
+            ..own.cloned().unwrap_or_default()
+        };
+        self.decision(Change::None(ApplyResult::applied()), Some(entry))
     }
 
     fn write(&self, change: Change, ownership: Ownership) -> ObjectDecision {

@@ -131,6 +131,7 @@ fn why_released(spared: Spared, cause: Cause) -> String {
         Spared::ByPolicy if cause.is_inherited => "which only an earlier Work of this name listed".into(),
         Spared::ByPolicy if cause.deletion == Some(WorkDeletion::Release) => "as the hub ordered".into(),
         Spared::ByPolicy => format!("since {unwanted} and its policy spares them"),
+        Spared::ByRollback => format!("since {unwanted} and a rollback deletes nothing that holds data"),
         Spared::ByMark(mark) => format!("since {unwanted} and they are marked with {mark}"),
         Spared::ByOwner => format!("since {unwanted} and they have another owner"),
         Spared::AsWanted => "since they, or objects that would go with them, are still wanted".into(),

@@ -17,7 +17,7 @@ use crate::member::release::{
 /// For a release that is rendered. Without `progress`, nothing moves on.
 pub fn decide(state: &State, wanted: &Wanted, progress: Option<Progress>) -> Decision {
     let mut record = state.record.clone();
-    let is_outdated = switch_to(&mut record, &wanted.content.change);
+    let is_outdated = switch_to(&mut record, &wanted.content.change, wanted.work.spec.is_rollback);
     let hooks = Hooks {
         all: &wanted.content.hooks,
         timeout: wanted.hook_timeout(),
@@ -55,11 +55,16 @@ pub fn decide(state: &State, wanted: &Wanted, progress: Option<Progress>) -> Dec
 }
 
 /// Makes this the record's change, unless it is finished. Returns whether it takes the place of another.
-fn switch_to(record: &mut Record, id: &str) -> bool {
+fn switch_to(record: &mut Record, id: &str, is_rollback: bool) -> bool {
     if record.change.as_ref().is_some_and(|change| change.id == id) {
         return false;
     }
-    let change = Change { id: id.into(), is_upgrade: record.is_installed, phase: Phase::Pre, is_loss_confirmed: false };
+    // The change that failed has left the objects alone, but what its hooks have done is to be taken back.
+    if is_rollback && record.change.is_some() && record.run != HookRun::default() {
+        record.finished = None;
+    }
+    let is_upgrade = record.is_installed;
+    let change = Change { id: id.into(), is_upgrade, is_rollback, phase: Phase::Pre, is_loss_confirmed: false };
     record.change = Some(change).filter(|_| record.finished.as_deref() != Some(id));
     record.run = HookRun::default();
     true
@@ -68,10 +73,10 @@ fn switch_to(record: &mut Record, id: &str) -> bool {
 /// Moves the record on to the next phase, or says what it stays in this one for.
 fn take_phase(record: &mut Record, wanted: &Wanted, hooks: &Hooks, progress: Option<Progress>) -> Option<Decision> {
     let Some(change) = record.change.clone() else { return Some(Decision::default()) };
-    let (pre, post) = if change.is_upgrade {
-        (Event::PreUpgrade, Event::PostUpgrade)
-    } else {
-        (Event::PreInstall, Event::PostInstall)
+    let (pre, post) = match change {
+        Change { is_upgrade: false, .. } => (Event::PreInstall, Event::PostInstall),
+        Change { is_rollback: true, .. } => (Event::PreRollback, Event::PostRollback),
+        Change { .. } => (Event::PreUpgrade, Event::PostUpgrade),
     };
     let has_begun = record.run != HookRun::default();
     let reached = progress.unwrap_or_default();

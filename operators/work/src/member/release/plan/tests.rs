@@ -20,11 +20,22 @@ use crate::member::{
     },
 };
 
-const HOOKS: [&str; 6] = ["pre-install", "post-install", "pre-upgrade", "pre-upgrade", "post-upgrade", "test"];
+const HOOKS: [&str; 8] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "pre-upgrade",
+    "post-upgrade",
+    "test",
+    "pre-rollback",
+    "post-rollback",
+];
 
 #[derive(Clone, Copy, Debug)]
 enum Happening {
     Edit(u8),
+    /// To the values that were last at rest.
+    RollBack,
     Retry,
     /// A pass, and its step. A hook that ends in it succeeds or fails.
     Pass {
@@ -37,6 +48,9 @@ enum Happening {
 struct Member {
     values: u8,
     retries: u8,
+    is_rollback: bool,
+    /// The values that were last at rest.
+    complete: Option<u8>,
     state: State,
     renders: usize,
     /// The values that the objects were last applied with.
@@ -51,7 +65,7 @@ impl Member {
         let archive = json!({"digest": "sha256:0", "secrets": ["a"]});
         let chart =
             json!({"name": "a", "namespace": "a", "archive": archive, "values": {"v": self.values}, "test": true});
-        let workload = json!({"charts": [chart], "retry": self.retries.to_string()});
+        let workload = json!({"charts": [chart], "retry": self.retries.to_string(), "rollback": self.is_rollback});
         let work = json!({"metadata": {"name": "a"}, "spec": {"workload": workload, "policy": {}}});
         Work::read(&pennant_store::item(&work), None, Instant::now()).unwrap()
     }
@@ -61,7 +75,14 @@ impl Member {
             Happening::Edit(values) if values == self.values => {}
             Happening::Edit(values) => {
                 self.values = values;
+                self.is_rollback = false;
                 self.started.clear();
+            }
+            Happening::RollBack => {
+                if let Some(values) = self.complete.filter(|values| *values != self.values) {
+                    self.happen(Happening::Edit(values));
+                    self.is_rollback = true;
+                }
             }
             Happening::Retry => {
                 self.retries += 1;
@@ -90,8 +111,9 @@ impl Member {
         let gate = wanted::decide(&self.state, &wanted, None, now).gate;
         if gate < Gate::Objects && self.applied != Some(self.values) {
             let has_succeeded = |name: &str| self.succeeded.contains(&(self.values, name.into()));
-            let has_prepared =
-                has_succeeded("0-pre-install") || ["2-pre-upgrade", "3-pre-upgrade"].into_iter().all(has_succeeded);
+            let has_prepared = has_succeeded("0-pre-install")
+                || has_succeeded("6-pre-rollback")
+                || ["2-pre-upgrade", "3-pre-upgrade"].into_iter().all(has_succeeded);
             assert!(has_prepared, "the objects are applied before their pre- hooks have succeeded");
             self.applied = Some(self.values);
         }
@@ -101,6 +123,9 @@ impl Member {
         let Decision { step, applied, available, .. } = wanted::decide(&self.state, &wanted, Some(progress), now);
         let is_at_rest = step.is_none() && applied.is_none() && available.is_none();
         assert!(!is_at_rest || is_applied, "it reports values that it has not applied");
+        if is_at_rest {
+            self.complete = Some(self.values);
+        }
         if let Some(step) = step {
             self.execute(step, succeeds);
         }
@@ -113,6 +138,7 @@ impl Member {
             Step::Save(saved) => *record = *saved,
             Step::Claim { holder, retries, .. } => *record = Record { holder: Some(holder), retries, ..record.clone() },
             Step::Render { input, .. } => {
+                assert!(!self.is_rollback, "a rollback draws new passwords");
                 self.renders += 1;
                 let id = format!("random-{}", self.renders);
                 record.rendered(StoredRender { id: id.clone(), pieces: 1, input, change: id.clone() });
@@ -152,10 +178,29 @@ fn happenings() -> impl Strategy<Value = Vec<Happening>> {
     let happening = prop_oneof![
         2 => (0..3_u8).prop_map(Happening::Edit),
         1 => Just(Happening::Retry),
+        2 => Just(Happening::RollBack),
         2 => Just(Happening::Restart),
         20 => prop::bool::weighted(0.9).prop_map(|succeeds| Happening::Pass { succeeds }),
     ];
-    prop::collection::vec(happening, 0..80)
+    prop::collection::vec(happening, 0..160)
+}
+
+#[test]
+fn a_rollback_has_its_own_hooks_whether_the_change_failed_before_its_objects_or_after_them() {
+    for failing in ["3-pre-upgrade", "4-post-upgrade"] {
+        let mut member = Member::default();
+        assert!((0..40).any(|_| member.pass(true)));
+        member.happen(Happening::Edit(1));
+        for _ in 0..40 {
+            member.pass(member.started.last().is_none_or(|name| name != failing));
+        }
+        assert!(member.state.record.run.failure.is_some());
+        member.happen(Happening::RollBack);
+        assert!((0..40).any(|_| member.pass(true)));
+        assert_eq!(member.started, ["6-pre-rollback", "7-post-rollback", "5-test"]);
+        member.is_rollback = false;
+        assert!(member.pass(true));
+    }
 }
 
 proptest! {

@@ -137,6 +137,9 @@ fn unrendered(state: &State, wanted: &Wanted, chart: &WorkChart, progress: Optio
         let step = Step::AwaitHook { timeout: wanted.hook_timeout() };
         return waiting(Outcome::reconciling(Reason::HookRunning, message), Gate::Everything, Some(step));
     }
+    if let Some(restored) = record.rolled_back(wanted.input).filter(|_| wanted.work.spec.is_rollback) {
+        return waiting(rendering("going back to an earlier render"), Gate::Everything, Some(Step::save(restored)));
+    }
     if let Some(attempt) = record.attempt.as_ref().filter(|attempt| attempt.input == wanted.input) {
         if let Some(failure) = &attempt.failure {
             return waiting(failed(failure.clone()), Gate::Everything, None);
