@@ -9,7 +9,10 @@ use pennant_manifest::{Identity, export, order, tracking};
 use pennant_runtime::{Catalog, Cluster, Kind, Rendering, kinds, text};
 use serde_json::{Value, json};
 
-use crate::{connection::Connection, pack::output};
+use crate::{
+    connection::Connection,
+    pack::{output, policy},
+};
 
 const CONCURRENCY: usize = 8;
 
@@ -34,10 +37,12 @@ pub struct Args {
     /// Print Secrets too, with their values
     #[arg(long)]
     include_secrets: bool,
+    #[command(flatten)]
+    policy: policy::Args,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
-    let Args { namespace, member_context, member_kubeconfig, clusters, name, include_secrets } = args;
+    let Args { namespace, member_context, member_kubeconfig, clusters, name, include_secrets, policy } = args;
     ensure!(export::namespace_travels(&namespace), "{namespace} is one of Pennant's own namespaces");
     let kubeconfig = member_kubeconfig.or_else(|| connection.kubeconfig.clone());
     let place = member_context.as_ref().map_or("the member's current context".into(), |name| format!("context {name}"));
@@ -55,7 +60,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     let owned = leave_out(&mut objects, |object| owners(object).any(|kind| kind != "AppliedWork"));
     warn(&owned, "left out, since objects with an owner are not taken over");
     let tracked = identities(&objects, |object| tracking::trackers(object).next().is_some());
-    warn(&tracked, "tracked by Argo CD or Flux; stop it from syncing, then name it in spec.policy.takeoverFrom");
+    warn(&tracked, "tracked by Argo CD or Flux; stop it from syncing, and name it in --policy takeoverFrom");
     let delivered = identities(&objects, |object| owners(object).next().is_some());
     warn(&delivered, "delivered by a Work already, which must let go first");
 
@@ -69,6 +74,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     });
     let mut placement = output::placement(name.as_ref().unwrap_or(&namespace), &clusters, objects)?;
     placement["spec"]["policy"] = json!({"takeover": "IfNoDiff"});
+    policy.apply_to(&mut placement["spec"]);
     output::print(&placement)
 }
 

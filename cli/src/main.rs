@@ -25,6 +25,9 @@ use crate::connection::Connection;
 #[derive(Parser)]
 #[command(name = "pennant", version)]
 struct Cli {
+    /// The namespace for get and pack, where it may also follow the command
+    #[arg(short, long)]
+    namespace: Option<String>,
     #[command(flatten)]
     connection: Connection,
     #[command(subcommand)]
@@ -43,7 +46,7 @@ enum Command {
     Join(join::Args),
     /// Take a cluster out of the fleet
     Leave(leave::Args),
-    /// Show clusters, placements and what is wrong with them
+    /// Show clusters, placements and what is wrong with them, or follow a rollout
     Status(status::Args),
     /// Render a placement's charts again, and run its failed hooks again
     Retry(retry::Args),
@@ -57,10 +60,10 @@ enum Command {
     Completion(completion::Args),
 }
 
-async fn run(Cli { connection, command }: Cli) -> anyhow::Result<ExitCode> {
+async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Get(args) => get::run(&connection, *args).await,
-        Command::Pack(args) => pack::run(args),
+        Command::Get(args) => get::run(&connection, *args, namespace).await,
+        Command::Pack(args) => pack::run(args, namespace),
         Command::Adopt(args) => adopt::run(&connection, args).await,
         Command::Join(args) => join::run(&connection, args).await,
         Command::Leave(args) => leave::run(&connection, args).await,

@@ -3,13 +3,14 @@
 mod chart;
 mod input;
 pub mod output;
+pub mod policy;
 
 use std::{collections::HashMap, path::PathBuf, process::ExitCode};
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use pennant_api::LabelSelector;
 use pennant_manifest::Identity;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::input::Located;
 
@@ -43,16 +44,27 @@ pub struct Args {
     /// The namespace of the manifests that name none, and of the chart's release
     #[arg(short, long, value_parser = output::label)]
     namespace: Option<String>,
+    /// Add that namespace to the manifests. A chart's is created without this
+    #[arg(long)]
+    create_namespace: bool,
+    #[command(flatten)]
+    policy: policy::Args,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+/// `earlier_namespace` is that of a `-n` before the subcommand.
+pub fn run(args: Args, earlier_namespace: Option<String>) -> anyhow::Result<ExitCode> {
     if let (Some(_), Some(cluster)) = (&args.chart.chart, &args.cluster) {
         bail!("only a placement can deliver a chart; use --clusters pennant.dev/cluster={cluster}");
     }
-    let namespace = args.namespace.as_deref();
+    let namespace = args.namespace.as_deref().or(earlier_namespace.as_deref());
+    namespace.map(output::label).transpose().map_err(|cause| anyhow!("--namespace: {cause}"))?;
+    ensure!(namespace.is_some() || !args.create_namespace, "--create-namespace needs -n, to name the namespace");
     let chart = chart::pack(&args.chart, &args.name, namespace)?;
-    let manifests = sift(input::read(&args.files, args.recursive)?, namespace.unwrap_or("default"), args.hooks)?;
+    let mut manifests = sift(input::read(&args.files, args.recursive)?, namespace.unwrap_or("default"), args.hooks)?;
     ensure!(!manifests.is_empty() || args.files.is_empty(), "found no manifests to pack");
+    if let Some(namespace) = namespace.filter(|_| args.create_namespace && !manifests.is_empty()) {
+        add_namespace(&mut manifests, namespace);
+    }
     let mut object = match &args.cluster {
         Some(cluster) => output::work(&args.name, cluster, manifests)?,
         None => output::placement(&args.name, &args.clusters.unwrap_or_default(), manifests)?,
@@ -64,8 +76,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.hooks {
         content["hooks"] = true.into();
     }
+    args.policy.apply_to(&mut object["spec"]);
     let Some(chart) = chart else { return output::print(&object) };
     output::print_all(&[&chart.holder, &output::with_chart(object, chart.entry)?])
+}
+
+/// Puts a Namespace first, unless the manifests have their own of that name.
+fn add_namespace(manifests: &mut Vec<Value>, name: &str) {
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    let identity = |manifest: &Value| Some(Identity::of(manifest).ok()?.scoped(false, ""));
+    if !manifests.iter().any(|manifest| identity(manifest) == identity(&namespace)) {
+        manifests.insert(0, namespace);
+    }
 }
 
 /// Leaves out exact repetitions and unwanted hooks, and refuses two versions of one object.

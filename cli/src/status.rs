@@ -1,74 +1,140 @@
 //! `pennant status`: clusters, placements and what is wrong with them, on one screen.
 
+mod args;
+mod board;
+mod filter;
+mod json;
+mod log;
+mod object;
 mod operator;
+mod read;
+mod rollout;
 mod screen;
+mod terminal;
+mod watch;
 
 use std::{io::Write, process::ExitCode};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+pub use args::Args;
 use pennant_api::names::member_namespace;
-use pennant_runtime::{Cluster, Path, Rendering, kinds, text};
-use serde_json::Value;
+use pennant_runtime::{Cluster, kinds, text};
+use serde_json::{Value, json};
 use tabwriter::TabWriter;
 
+use self::{board::Board, object::is_ready, read::optional, rollout::Rollout};
 use crate::{connection::Connection, membership::NO_HUB};
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// A cluster or a placement to show in full [default: the whole fleet]
-    name: Option<String>,
+/// What one look at the hub has found, in both forms.
+struct Report {
+    text: String,
+    json: Value,
+    is_all_ready: bool,
 }
 
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
     let hub = connection.connect().await?.cluster;
-    let clusters = list(&hub, kinds::REGISTRATION.all()).await?.context(NO_HUB)?;
-    let placements = optional(list(&hub, kinds::PLACEMENT.all()).await, "placements");
-    let text = match &args.name {
-        None => screen::fleet(&clusters, &placements),
+    let clusters = read::list(&hub, kinds::REGISTRATION.all()).await;
+    let clusters = match clusters {
+        // Somebody may be allowed to see a placement and not the clusters.
+        Err(_) if args.name.is_some() && args.filter.clusters.is_none() && read::is_forbidden(&clusters) => None,
+        listed => Some(listed?.context(NO_HUB)?),
+    };
+    args.filter.check(clusters.as_deref().unwrap_or_default())?;
+    let placements = optional(read::list(&hub, kinds::PLACEMENT.all()).await, "placements");
+    let Report { text, mut json, is_all_ready } = match &args.name {
+        None => of_fleet(&clusters.unwrap_or_default(), placements.as_deref(), &args),
         Some(name) => {
-            let mut parts = Vec::new();
-            if let Some(cluster) = clusters.iter().find(|cluster| screen::name(cluster) == name) {
-                let works = optional(list(&hub, kinds::WORK.within(&member_namespace(name))).await, "Works");
-                parts.push(screen::cluster(cluster, &works, &placements));
+            let placements = placements.unwrap_or_default();
+            check_name(name, clusters.as_deref().unwrap_or_default(), &placements)?;
+            if args.watch {
+                ensure!(
+                    object::find(&placements, name).is_some(),
+                    "--watch follows a placement, and {name} is a cluster"
+                );
+                return watch::run(&hub, name, &args).await;
             }
-            parts.extend(placements.iter().find(|placement| screen::name(placement) == name).map(screen::placement));
-            if parts.is_empty() {
-                match text::nearest(name, clusters.iter().chain(&placements).map(screen::name)) {
-                    Some(meant) => bail!("there is no cluster or placement {name:?}; did you mean {meant}?"),
-                    None => bail!("there is no cluster or placement {name:?}"),
-                }
-            }
-            parts.join("\n")
+            of_name(&hub, name, clusters.as_deref(), &placements, &args).await?
         }
     };
+
+    let is_running = operator::is_running(&hub).await;
+    // Somebody may be allowed to see clusters and not the hub's Lease.
+    if let Some(error) = is_running.as_ref().err().filter(|error| !error.is_forbidden()) {
+        eprintln!("warning: cannot tell whether the hub operator runs: {error}");
+    }
+    let is_running = is_running.ok();
+    let is_all_ready = is_all_ready && is_running != Some(false);
     let mut out = TabWriter::new(std::io::stdout().lock()).padding(3);
-    match operator::is_running(&hub).await {
-        Ok(false) => writeln!(out, "{}\n", operator::NOT_RUNNING)?,
-        // Somebody may be allowed to see clusters and not the hub's Lease.
-        Err(error) if !error.is_forbidden() => eprintln!("warning: cannot tell whether the hub operator runs: {error}"),
-        _ => {}
-    }
-    out.write_all(text.as_bytes())?;
-    out.flush()?;
-    Ok(ExitCode::SUCCESS)
-}
-
-/// The objects, or `None` if the kind is not served.
-async fn list(hub: &Cluster, collection: Path) -> anyhow::Result<Option<Vec<Value>>> {
-    let items = match hub.list(&collection, Rendering::Objects).await {
-        Err(error) if error.is_not_found() => return Ok(None),
-        items => items.context("cannot read the hub")?,
-    };
-    Ok(Some(items.iter().map(|item| item.decode()).collect::<Result<_, _>>()?))
-}
-
-/// Somebody may be allowed to see clusters and not what is delivered to them.
-fn optional(listed: anyhow::Result<Option<Vec<Value>>>, what: &str) -> Vec<Value> {
-    match listed {
-        Ok(objects) => objects.unwrap_or_default(),
-        Err(error) => {
-            eprintln!("warning: {what} are left out: {error:#}");
-            Vec::new()
+    if args.output.is_some() {
+        json["ready"] = is_all_ready.into();
+        json["hubRunning"] = is_running.into();
+        writeln!(out, "{}", json::text(format!("{json:#}")))?;
+    } else {
+        if is_running == Some(false) {
+            writeln!(out, "{}\n", operator::NOT_RUNNING)?;
         }
+        out.write_all(text.as_bytes())?;
     }
+    let flushed = out.flush();
+    // A closed pipe must not turn a failed check into a success.
+    if args.check && !is_all_ready {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(flushed.map(|()| ExitCode::SUCCESS)?)
+}
+
+fn check_name(name: &str, clusters: &[Value], placements: &[Value]) -> anyhow::Result<()> {
+    let names = || clusters.iter().chain(placements).map(object::name);
+    if names().any(|known| known == name) {
+        return Ok(());
+    }
+    match text::nearest(name, names()) {
+        Some(meant) => bail!("there is no cluster or placement {name:?}; did you mean {meant}?"),
+        None => bail!("there is no cluster or placement {name:?}"),
+    }
+}
+
+/// `placements` is `None` if they could not be read.
+fn of_fleet(clusters: &[Value], placements: Option<&[Value]>, args: &Args) -> Report {
+    let (clusters, shown) = args.filter.narrow(clusters, placements.unwrap_or_default());
+    Report {
+        text: screen::fleet(&clusters, &shown, args.filter.unhealthy),
+        json: json::fleet(&clusters, &shown, args.filter.unhealthy),
+        is_all_ready: placements.is_some() && clusters.iter().chain(&shown).all(is_ready),
+    }
+}
+
+/// A cluster and a placement may have the same name.
+async fn of_name(
+    hub: &Cluster,
+    name: &str,
+    clusters: Option<&[Value]>,
+    placements: &[Value],
+    args: &Args,
+) -> anyhow::Result<Report> {
+    let unhealthy = args.filter.unhealthy;
+    let mut parts = Vec::new();
+    let mut json = json!({});
+    let mut is_all_ready = true;
+    if let Some(cluster) = object::find(clusters.unwrap_or_default(), name) {
+        let works = optional(read::list(hub, kinds::WORK.within(&member_namespace(name))).await, "Works");
+        is_all_ready &= is_ready(cluster) && works.as_ref().is_some_and(|works| works.iter().all(is_ready));
+        let mut works = works.unwrap_or_default();
+        works.retain(|work| !unhealthy || !is_ready(work));
+        parts.push(screen::cluster(cluster, &works, placements));
+        json["cluster"] = json::cluster_with_works(cluster, &works);
+    }
+    if let Some(placement) = object::find(placements, name) {
+        let works = read::works_of(hub, name).await?;
+        let clusters: Option<Vec<_>> = clusters.map(|clusters| clusters.iter().collect());
+        let rollout = Rollout::of(placement, clusters.as_deref(), works.as_deref(), &args.filter)?;
+        is_all_ready &= rollout.is_all_ready;
+        parts.push(match terminal::size() {
+            Some(size) => Board::still(&rollout, size).lines().join("\n") + "\n",
+            None => screen::placement(placement, &rollout),
+        });
+        json["placement"] = json!(rollout);
+    }
+    Ok(Report { text: parts.join("\n"), json, is_all_ready })
 }

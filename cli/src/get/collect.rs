@@ -13,14 +13,25 @@ use pennant_query::{
 };
 use pennant_runtime::text;
 
-use super::hub_query::Update;
-
 const UNFINISHED: &str = "not all of its pages came in time; a longer --timeout may help";
 
 pub struct Row {
     pub cluster: Arc<str>,
     pub listing: Arc<Listing>,
     pub object: Object,
+}
+
+pub enum Update {
+    Status(MultiClusterQueryStatus),
+    Page(QueryPageSpec),
+}
+
+/// Why rows may be missing.
+#[derive(PartialEq, Eq)]
+pub struct Missing {
+    pub text: String,
+    /// Absent if the hub knows of no problem.
+    pub reason: Option<ProblemReason>,
 }
 
 #[derive(Default)]
@@ -62,8 +73,8 @@ impl Collector {
                 }
                 if status.clusters.is_some_and(|clusters| clusters.selected == 0) {
                     bail!(
-                        "no cluster is selected; compare --clusters, and any annotation pennant.dev/query-clusters \
-                         of the hub namespace, with `kubectl get creg --show-labels`"
+                        "no cluster is selected; compare --cluster or --clusters, and any annotation \
+                         pennant.dev/query-clusters of the hub namespace, with `kubectl get creg --show-labels`"
                     );
                 }
                 self.status = Some(status);
@@ -157,32 +168,44 @@ impl Collector {
         self.members.values().flat_map(|member| member.listings.values()).any(|listing| listing.namespaced)
     }
 
-    /// A line for each cluster whose rows may be missing.
-    pub fn missing(&self) -> Vec<String> {
+    /// Whether some member lacks a resource, and none has listed this one.
+    pub fn is_unknown(&self, resource: usize) -> bool {
+        let mut problems = self.status.iter().flat_map(|status| &status.problems);
+        problems.any(|problem| problem.reason == ProblemReason::NotServed)
+            && !self.members.values().any(|member| member.listings.contains_key(&resource))
+    }
+
+    /// One for each cluster whose rows may be missing. `named` are those that the user asked for by name.
+    pub fn missing(&self, named: &[String]) -> Vec<Missing> {
         let Some(status) = &self.status else { return Vec::new() };
         let mut causes = BTreeMap::new();
         for (cluster, member) in self.members.iter().filter(|(_, member)| !member.complete || member.broken.is_some()) {
-            causes.insert(&**cluster, member.broken.clone().unwrap_or_else(|| UNFINISHED.into()));
+            causes.insert(&**cluster, (None, member.broken.clone().unwrap_or_else(|| UNFINISHED.into())));
         }
         for problem in &status.problems {
             let is_outdated = problem.reason == ProblemReason::Pending
                 && self.members.get(problem.cluster.as_str()).is_some_and(|member| member.complete && !member.voided);
             if !is_outdated {
-                causes.insert(&problem.cluster, format!("{}: {}", problem.reason.as_str(), problem.message));
+                let cause = format!("{}: {}", problem.reason.as_str(), problem.message);
+                causes.insert(&problem.cluster, (Some(problem.reason), cause));
             }
         }
         let heard =
             self.members.keys().map(|cluster| &**cluster).filter(|cluster| !causes.contains_key(cluster)).count();
         let unnamed =
             status.clusters.map_or(0, |clusters| clusters.selected as usize).saturating_sub(heard + causes.len());
-        let mut lines: Vec<_> = causes
-            .iter()
-            .map(|(cluster, cause)| format!("cluster {cluster} did not answer: {}", harmless(cause)))
-            .collect();
-        if unnamed > 0 {
-            lines.push(format!("there is no answer from {}", text::count(unnamed, "other cluster")));
+        for cluster in named.iter().filter(|cluster| unnamed == 0 && !self.members.contains_key(cluster.as_str())) {
+            causes.entry(cluster).or_insert((None, "it is not registered; see `kubectl get creg`".into()));
         }
-        lines
+        let mut missing = Vec::new();
+        for (cluster, (reason, cause)) in causes {
+            missing.push(Missing { text: format!("cluster {cluster} did not answer: {}", harmless(&cause)), reason });
+        }
+        if unnamed > 0 {
+            let text = format!("there is no answer from {}", text::count(unnamed, "other cluster"));
+            missing.push(Missing { text, reason: None });
+        }
+        missing
     }
 
     /// A line for each resource on some of whose objects `--where` failed.

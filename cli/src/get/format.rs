@@ -4,13 +4,16 @@ use std::str::FromStr;
 
 use pennant_query::json_path::JsonPath;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+use super::template::Template;
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Format {
     Table { wide: bool },
     Columns(Vec<CustomColumn>),
     Name,
     Json,
     Yaml,
+    Template { template: Template, as_json: bool },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,16 +39,26 @@ impl FromStr for Format {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(columns) = text.strip_prefix("custom-columns=") {
-            return columns.split(',').map(CustomColumn::parse).collect::<Result<_, _>>().map(Self::Columns);
-        }
-        match text {
-            "" => Ok(Self::Table { wide: false }),
-            "wide" => Ok(Self::Table { wide: true }),
-            "name" => Ok(Self::Name),
-            "json" => Ok(Self::Json),
-            "yaml" => Ok(Self::Yaml),
-            _ => Err("use wide, name, json, yaml or custom-columns=HEADING:JSONPATH,…".into()),
+        let template = |text: &str, as_json| Ok(Self::Template { template: text.parse()?, as_json });
+        match text.split_once('=').map_or((text, None), |(name, argument)| (name, Some(argument))) {
+            ("", None) => Ok(Self::Table { wide: false }),
+            ("wide", None) => Ok(Self::Table { wide: true }),
+            ("name", None) => Ok(Self::Name),
+            ("json", None) => Ok(Self::Json),
+            ("yaml", None) => Ok(Self::Yaml),
+            ("custom-columns", Some(columns)) => {
+                columns.split(',').map(CustomColumn::parse).collect::<Result<_, _>>().map(Self::Columns)
+            }
+            ("jsonpath", Some(text)) => template(text, false),
+            ("jsonpath-as-json", Some(text)) => template(text, true),
+            ("jsonpath-file", Some(file)) => {
+                template(&std::fs::read_to_string(file).map_err(|error| format!("cannot read {file}: {error}"))?, false)
+            }
+            _ => {
+                Err("use wide, name, json, yaml, jsonpath=TEMPLATE, jsonpath-as-json=TEMPLATE, jsonpath-file=FILE or \
+                      custom-columns=HEADING:JSONPATH,…"
+                    .into())
+            }
         }
     }
 }

@@ -16,16 +16,20 @@ use pennant_runtime::{
     watch::{Event, SHORT_LIFE},
 };
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::Mutex,
+};
 
-use super::request::{LEASE, Request};
+use super::{
+    collect::Update,
+    request::{LEASE, Request},
+};
 
 const RENEWAL: Duration = Duration::from_secs(5);
 
-pub enum Update {
-    Status(MultiClusterQueryStatus),
-    Page(QueryPageSpec),
-}
+/// The query to delete on a signal. A command may make several, one after the other.
+static LATEST: Mutex<Option<Handle>> = Mutex::const_new(None);
 
 pub struct HubQuery {
     query: Handle,
@@ -63,15 +67,9 @@ impl HubQuery {
         let own_pages = kinds::QUERY_PAGE.within(&key.namespace).labelled(format!("{QUERY_LABEL}={uid}"));
         let pages = events(own_pages).map(Watched::Pages);
 
-        // On a task of its own, since printing may block this one.
-        let mut interrupt = signal(SignalKind::interrupt())?;
-        let mut terminate = signal(SignalKind::terminate())?;
-        let signalled = query.clone();
-        tokio::spawn(async move {
-            let code = tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 };
-            signalled.delete().await;
-            std::process::exit(code);
-        });
+        if LATEST.lock().await.replace(query.clone()).is_none() {
+            delete_on_signal()?;
+        }
         let keeper = Task::spawn(query.clone().keep_alive(opened));
         Ok(Self {
             query,
@@ -157,6 +155,20 @@ impl HubQuery {
     pub async fn close(self) {
         self.query.delete().await;
     }
+}
+
+/// On a task of its own, since printing may block the caller's.
+fn delete_on_signal() -> anyhow::Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::spawn(async move {
+        let code = tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 };
+        if let Some(query) = &*LATEST.lock().await {
+            query.delete().await;
+        }
+        std::process::exit(code);
+    });
+    Ok(())
 }
 
 async fn create(hub: &Cluster, request: &Request) -> anyhow::Result<Item> {

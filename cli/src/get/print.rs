@@ -2,21 +2,21 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, IsTerminal, Write},
 };
 
 use pennant_api::names::CLUSTER_LABEL;
-use pennant_query::order::Key;
+use pennant_query::{order::Key, table::harmless};
 use pennant_runtime::escape;
-use serde::Serialize;
-use serde_json::{Value, json, ser::PrettyFormatter};
+use serde_json::{Value, json};
 
 use super::{
     args::Args,
     collect::Row,
     format::Format,
-    request::Request,
     table::{Table, kind_and_name},
+    template::indented_json,
+    wanted::{self, Wanted},
 };
 use crate::pack::output;
 
@@ -25,6 +25,12 @@ pub struct Printer {
     all_namespaces: bool,
     with_headings: bool,
     several_kinds: bool,
+    label_columns: Vec<String>,
+    show_labels: bool,
+    /// One object was asked for, so kubectl would give a template that object and not a `List`.
+    is_one_object: bool,
+    /// More than one cluster is selected, so what a template makes of each object needs a line of its own.
+    several_clusters: bool,
     /// The JSONPath to sort by, which is the last that the members looked up.
     sort_by: Option<String>,
     /// The tables that have been begun, by resource.
@@ -33,12 +39,16 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(args: &Args, request: &Request) -> Self {
+    pub fn new(args: &Args, wanted: &[Wanted], several_clusters: bool) -> Self {
         Self {
             format: args.output.clone(),
             all_namespaces: args.all_namespaces,
             with_headings: !args.no_headers,
-            several_kinds: request.resources.len() > 1,
+            several_kinds: wanted.len() > 1,
+            label_columns: args.label_columns.clone(),
+            show_labels: args.show_labels,
+            is_one_object: wanted::is_one_object(wanted),
+            several_clusters,
             sort_by: args.sort_by.clone(),
             tables: BTreeMap::new(),
             out: BufWriter::new(io::stdout()),
@@ -53,7 +63,14 @@ impl Printer {
         {
             anyhow::bail!("--sort-by: no object has a field at {path}");
         }
-        let layout = match self.format {
+        let layout = match &self.format {
+            Format::Template { template, as_json } if template.reads_items || !self.is_one_object => {
+                self.sort(&mut rows);
+                let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {"resourceVersion": ""}});
+                list["items"] = rows.iter().map(annotated).collect::<io::Result<_>>()?;
+                self.write_filled(&template.fill(&list, *as_json))?;
+                return Ok(self.out.flush()?);
+            }
             Format::Json => JSON_LIST,
             Format::Yaml if rows.is_empty() => EMPTY_YAML_LIST,
             Format::Yaml => YAML_LIST,
@@ -79,12 +96,12 @@ impl Printer {
             let is_first = self.tables.is_empty();
             let is_new = !self.tables.contains_key(&resource);
             let table = match &self.format {
-                Format::Table { wide } => self
-                    .tables
-                    .entry(resource)
-                    .or_insert_with(|| Table::of_kind(rows, *wide, self.all_namespaces, self.several_kinds)),
+                Format::Table { wide } => self.tables.entry(resource).or_insert_with(|| {
+                    Table::of_kind(rows, *wide, self.all_namespaces, self.several_kinds)
+                        .with_labels(&self.label_columns, self.show_labels)
+                }),
                 Format::Columns(columns) => self.tables.entry(resource).or_insert_with(|| Table::of_columns(columns)),
-                Format::Name | Format::Json | Format::Yaml => {
+                Format::Name | Format::Json | Format::Yaml | Format::Template { .. } => {
                     rows.iter().try_for_each(|row| self.single(row))?;
                     continue;
                 }
@@ -99,27 +116,30 @@ impl Printer {
     }
 
     fn single(&mut self, row: &Row) -> io::Result<()> {
-        match self.format {
+        match &self.format {
+            Format::Template { template, as_json } => {
+                let text = template.fill(&annotated(row)?, *as_json);
+                let needs_end = self.several_clusters && !text.ends_with('\n');
+                self.write_filled(&if needs_end { text + "\n" } else { text })
+            }
             Format::Name => writeln!(self.out, "{}/{}", row.cluster, kind_and_name(row)),
             Format::Yaml => write!(self.out, "---\n{}", self.document(row)?),
             _ => writeln!(self.out, "{}", self.document(row)?),
         }
     }
 
-    /// The whole object, annotated with its cluster in place of anything that the member put there.
-    fn document(&self, row: &Row) -> io::Result<String> {
-        let mut object =
-            row.object.whole.as_ref().map_or(Ok(Value::Null), |whole| serde_json::from_str(whole.get()))?;
-        let metadata = as_map(&mut object).entry("metadata").or_insert(Value::Null);
-        let annotations = as_map(metadata).entry("annotations").or_insert(Value::Null);
-        as_map(annotations).insert(CLUSTER_LABEL.into(), json!(row.cluster));
-        if self.format == Format::Yaml {
-            return Ok(output::text(&object));
+    /// A script gets a member's text as it is. A terminal must not act on it.
+    fn write_filled(&mut self, text: &str) -> io::Result<()> {
+        if !self.out.get_ref().is_terminal() {
+            return self.out.write_all(text.as_bytes());
         }
-        let mut json = Vec::new();
-        object
-            .serialize(&mut serde_json::Serializer::with_formatter(&mut json, PrettyFormatter::with_indent(b"    ")))?;
-        Ok(escape::for_yaml(String::from_utf8_lossy(&json).into_owned()))
+        let shown = |c: char| if matches!(c, ' ' | '\t' | '\n') { c.into() } else { harmless(&c.to_string()) };
+        self.out.write_all(text.chars().map(shown).collect::<String>().as_bytes())
+    }
+
+    fn document(&self, row: &Row) -> io::Result<String> {
+        let object = annotated(row)?;
+        Ok(if self.format == Format::Yaml { output::text(&object) } else { escape::for_yaml(indented_json(&object)) })
     }
 
     /// The sort is stable, and the rows come by cluster and then in each member's own order.
@@ -156,6 +176,15 @@ const YAML_LIST: ListLayout = ListLayout {
     tail: "\nkind: List\nmetadata:\n  resourceVersion: \"\"\n",
 };
 const EMPTY_YAML_LIST: ListLayout = ListLayout { head: "apiVersion: v1\nitems: []", ..YAML_LIST };
+
+/// The whole object, annotated with its cluster in place of anything that the member put there.
+fn annotated(row: &Row) -> io::Result<Value> {
+    let mut object = row.object.whole.as_ref().map_or(Ok(Value::Null), |whole| serde_json::from_str(whole.get()))?;
+    let metadata = as_map(&mut object).entry("metadata").or_insert(Value::Null);
+    let annotations = as_map(metadata).entry("annotations").or_insert(Value::Null);
+    as_map(annotations).insert(CLUSTER_LABEL.into(), json!(row.cluster));
+    Ok(object)
+}
 
 /// Makes a map of whatever a member sent.
 fn as_map(value: &mut Value) -> &mut serde_json::Map<String, Value> {

@@ -43,6 +43,8 @@ enum Source {
     },
     /// What the JSONPath at this position found.
     Found(usize),
+    Label(String),
+    AllLabels,
 }
 
 impl Table {
@@ -69,6 +71,18 @@ impl Table {
             }
         }
         Self { columns, widths: Vec::new() }
+    }
+
+    /// Adds the columns of `-L` and `--show-labels`.
+    pub fn with_labels(mut self, keys: &[String], all: bool) -> Self {
+        for key in keys {
+            let heading = key.rsplit('/').next().unwrap_or_default().to_uppercase();
+            self.columns.push(Column { heading, source: Source::Label(key.clone()) });
+        }
+        if all {
+            self.columns.push(Column { heading: "LABELS".into(), source: Source::AllLabels });
+        }
+        self
     }
 
     /// The cluster comes first, unless a column asks for its annotation.
@@ -105,6 +119,8 @@ pub fn kind_and_name(Row { listing, object, .. }: &Row) -> String {
 
 fn cell(row: &Row, source: &Source) -> String {
     let Row { cluster, listing, object } = row;
+    // A table that shows labels has them looked up by the first JSONPath.
+    let labels = || object.found.first()?.first()?.as_object().filter(|labels| !labels.is_empty());
     let text = match source {
         Source::Cluster => return cluster.to_string(),
         Source::Name { with_kind: true } => return kind_and_name(row),
@@ -118,6 +134,10 @@ fn cell(row: &Row, source: &Source) -> String {
                 None => NONE.into(),
             }
         }
+        Source::Label(key) => labels().and_then(|labels| labels.get(key)).map(as_go_prints).unwrap_or_default(),
+        Source::AllLabels => labels().map_or(NONE.into(), |labels| {
+            labels.iter().map(|(key, value)| format!("{key}={}", as_go_prints(value))).collect::<Vec<_>>().join(",")
+        }),
         Source::Found(index) => match object.found.get(*index).filter(|found| !found.is_empty()) {
             Some(found) => found.iter().map(as_go_prints).collect::<Vec<_>>().join(","),
             None => NONE.into(),

@@ -1,17 +1,22 @@
 //! The text of `pennant status`, with tabs between columns.
 
-use pennant_api::{Reason, condition::READY, registration::AGENT_CURRENT};
+use chrono::SecondsFormat;
+use pennant_api::Reason;
 use pennant_runtime::text;
 use serde_json::Value;
 
-use crate::membership::printable;
+use super::{
+    object::{self, Readiness, all_conditions, cell, is_frozen, is_ready, is_unhealthy, name, readiness},
+    rollout::{Cause, Group, NO_REVISIONS, Rollout, Stage},
+};
 
 /// The most rows in a table about the whole fleet. What is wrong comes first.
 const ROWS: usize = 15;
 
 type Row = Vec<String>;
 
-pub fn fleet(clusters: &[Value], placements: &[Value]) -> String {
+/// With `only_unhealthy`, the tables leave out what is well, and have room for all the rest.
+pub fn fleet(clusters: &[Value], placements: &[Value], only_unhealthy: bool) -> String {
     if clusters.is_empty() && placements.is_empty() {
         return "No cluster is registered. Add one with `pennant join`.\n".into();
     }
@@ -22,18 +27,25 @@ pub fn fleet(clusters: &[Value], placements: &[Value]) -> String {
             text::count(objects.len(), noun)
         )
     };
-    let cluster_rows =
-        worst_first(clusters).map(|cluster| row(cluster, "/status/member", &["kubernetesVersion", "agentVersion"]));
-    let placement_rows = worst_first(placements).map(placement_row);
+    let frozen = match clusters.iter().filter(|cluster| is_frozen(cluster)).count() {
+        0 => String::new(),
+        count => format!(", {} frozen", text::count(count, "cluster")),
+    };
+    let most = if only_unhealthy { usize::MAX } else { ROWS };
+    let is_shown = |object: &&Value| !only_unhealthy || is_unhealthy(object);
+    let cluster_rows = worst_first(clusters)
+        .filter(is_shown)
+        .map(|cluster| row(cluster, "/status/member", &["kubernetesVersion", "agentVersion"]));
+    let placement_rows = worst_first(placements).filter(is_shown).map(placement_row);
     let mut problems: Vec<Row> = clusters.iter().flat_map(|cluster| own_problems("cluster", cluster)).collect();
     for placement in placements {
         problems.extend(own_problems("placement", placement).into_iter().chain(placement_problems(placement, None)));
     }
     sections([
-        format!("{}, {}\n", ready(clusters, "cluster"), ready(placements, "placement")),
-        table("CLUSTER\tREADY\tREASON\tKUBERNETES\tAGENT", cluster_rows.collect(), ROWS),
-        table(PLACEMENT_HEADING, placement_rows.collect(), ROWS),
-        table(PROBLEM_HEADING, problems, ROWS),
+        format!("{}, {}{frozen}\n", ready(clusters, "cluster"), ready(placements, "placement")),
+        table("CLUSTER\tREADY\tREASON\tKUBERNETES\tAGENT", cluster_rows.collect(), most),
+        table(PLACEMENT_HEADING, placement_rows.collect(), most),
+        table(PROBLEM_HEADING, problems, most),
     ])
 }
 
@@ -57,7 +69,8 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
     if !labels.is_empty() {
         header += &format!("Labels:\t{labels}\n");
     }
-    let mut problems: Vec<Row> = works.iter().flat_map(|work| own_problems("work", work)).collect();
+    let mut problems: Vec<Row> = frozen(cluster).into_iter().collect();
+    problems.extend(works.iter().flat_map(|work| own_problems("work", work)));
     problems.extend(placements.iter().flat_map(|placement| placement_problems(placement, Some(name(cluster)))));
     sections([
         header,
@@ -67,16 +80,33 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
     ])
 }
 
-pub fn placement(placement: &Value) -> String {
-    let mut problems = table(PROBLEM_HEADING, placement_problems(placement, None), usize::MAX);
-    if let Some(omitted @ 1..) = placement["status"]["problemsOmitted"].as_u64() {
-        problems += &format!("… and {omitted} more\n");
+/// Where there is no terminal, each fact has one line, and every cluster is named.
+pub fn placement(placement: &Value, rollout: &Rollout) -> String {
+    let stage_row = |stage: &Stage| {
+        let until = stage.until.map(|until| format!(" until {}", until.to_rfc3339_opts(SecondsFormat::Secs, true)));
+        let state = format!("{:?}{}", stage.state, until.unwrap_or_default());
+        vec![stage.name.clone(), stage.bar(20).concat(), format!("{}/{}", stage.done, stage.clusters.selected), state]
+    };
+    let group_row = |group: &Group| vec![group.revision.clone(), group.state.clone(), group.names.join(", ")];
+    let cause_row = |cause: &Cause| {
+        let subject = format!("placement/{} on {}", rollout.name, cause.clusters.join(", "));
+        vec![subject, cause.reason.clone(), cause.message.clone()]
+    };
+    let mut problems = table(PROBLEM_HEADING, rollout.problems.iter().map(cause_row).collect(), usize::MAX);
+    if rollout.problems_omitted > 0 {
+        problems += &format!("… and {} more\n", rollout.problems_omitted);
     }
-    sections([table(PLACEMENT_HEADING, vec![placement_row(placement)], 1), conditions(placement), problems])
-}
-
-pub fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
+    sections([
+        table(PLACEMENT_HEADING, vec![placement_row(placement)], 1),
+        conditions(placement),
+        rollout.rollback_in_words().map(|words| words + "\n").unwrap_or_default(),
+        table("STAGE\tPROGRESS\tDONE\tSTATE", rollout.stages.iter().map(stage_row).collect(), usize::MAX),
+        match rollout.groups() {
+            Some(groups) => table("REVISION\tSTATE\tCLUSTERS", groups.iter().map(group_row).collect(), usize::MAX),
+            None => format!("{NO_REVISIONS}\n"),
+        },
+        problems,
+    ])
 }
 
 const PLACEMENT_HEADING: &str = "PLACEMENT\tREADY\tREASON\tSELECTED\tUPDATED\tAVAILABLE";
@@ -93,41 +123,6 @@ fn row(object: &Value, pointer: &str, fields: &[&str]) -> Row {
     [name(object).to_owned(), status, reason].into_iter().chain(fields.iter().map(|field| cell(&part[field]))).collect()
 }
 
-fn all_conditions(object: &Value) -> impl Iterator<Item = &Value> {
-    object["status"]["conditions"].as_array().into_iter().flatten()
-}
-
-/// The condition `Ready`, as cells.
-struct Readiness {
-    status: String,
-    reason: String,
-    message: String,
-}
-
-/// An answer to an older spec does not count.
-fn readiness(object: &Value) -> Readiness {
-    let is_current =
-        |ready: &&Value| ready["type"] == READY && ready["observedGeneration"] == object["metadata"]["generation"];
-    // An offline member cannot look at an edit.
-    let is_offline = |ready: &&Value| ready["type"] == READY && ready["reason"] == Reason::Disconnected.as_str();
-    match all_conditions(object).find(|ready| is_current(ready) || is_offline(ready)) {
-        Some(ready) => Readiness {
-            status: cell(&ready["status"]),
-            reason: cell(&ready["reason"]),
-            message: cell(&ready["message"]),
-        },
-        None => Readiness {
-            status: "Unknown".into(),
-            reason: Reason::Pending.to_string(),
-            message: "no operator has looked at the present spec; if this lasts, check that it runs".into(),
-        },
-    }
-}
-
-fn is_ready(object: &Value) -> bool {
-    readiness(object).status == "True"
-}
-
 fn worst_first(objects: &[Value]) -> impl Iterator<Item = &Value> {
     let (ready, others): (Vec<_>, Vec<_>) = objects.iter().partition(|object| is_ready(object));
     others.into_iter().chain(ready)
@@ -140,18 +135,22 @@ fn own_problems(kind: &str, object: &Value) -> Vec<Row> {
     if status != "True" {
         problems.push(vec![subject.clone(), reason, message]);
     }
-    let mut conditions = all_conditions(object);
-    if let Some(agent) =
-        conditions.find(|condition| condition["type"] == AGENT_CURRENT && condition["status"] == "False")
-    {
+    if let Some(agent) = object::outdated_agent(object) {
         problems.push(vec![subject, cell(&agent["reason"]), cell(&agent["message"])]);
     }
+    problems.extend(frozen(object));
     problems
 }
 
+fn frozen(cluster: &Value) -> Option<Row> {
+    let name = name(cluster);
+    let message = format!("placements give it nothing and remove nothing; run `pennant unfreeze {name}`");
+    is_frozen(cluster).then(|| vec![format!("cluster/{name}"), Reason::Frozen.to_string(), message])
+}
+
 fn placement_problems(placement: &Value, cluster: Option<&str>) -> Vec<Row> {
-    let problems = placement["status"]["problems"].as_array().into_iter().flatten();
-    let problems = problems.filter(|problem| cluster.is_none_or(|cluster| problem["cluster"] == cluster));
+    let problems =
+        object::problems(placement).filter(|problem| cluster.is_none_or(|cluster| problem["cluster"] == cluster));
     let subject = |problem: &Value| format!("placement/{} on {}", name(placement), cell(&problem["cluster"]));
     problems.map(|problem| vec![subject(problem), cell(&problem["reason"]), cell(&problem["message"])]).collect()
 }
@@ -161,14 +160,6 @@ fn conditions(object: &Value) -> String {
     let rows =
         shown.map(|condition| ["type", "status", "reason", "message"].map(|field| cell(&condition[field])).into());
     table("CONDITION\tSTATUS\tREASON\tMESSAGE", rows.collect(), usize::MAX)
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => "-".into(),
-        Value::String(text) => printable(text),
-        other => other.to_string(),
-    }
 }
 
 fn table(heading: &str, rows: Vec<Row>, most: usize) -> String {
@@ -208,7 +199,7 @@ mod tests {
         clusters.push(object("z", "False", "silent\u{1b}[2J\tfor\nlong"));
         let mut placement = object("web", "True", "");
         placement["status"]["problems"] = json!([{"cluster": "z", "reason": "Disconnected", "message": "offline"}]);
-        let screen = fleet(&clusters, &[placement]);
+        let screen = fleet(&clusters, &[placement], false);
         assert!(screen.starts_with("999 of 1000 clusters ready, 1 of 1 placement ready\n\nCLUSTER"), "{screen}");
         for line in [
             "AGENT\nz\tFalse",
@@ -225,6 +216,6 @@ mod tests {
     fn an_answer_to_an_older_spec_is_not_ready() {
         let mut changed = object("a", "True", "");
         changed["metadata"]["generation"] = json!(2);
-        assert!(fleet(&[changed], &[]).contains("a\tUnknown\tPending"));
+        assert!(fleet(&[changed], &[], false).contains("a\tUnknown\tPending"));
     }
 }

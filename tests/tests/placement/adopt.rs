@@ -78,5 +78,7 @@ fn a_kubeconfig_of_the_member_needs_no_context() {
     member().create(&config_map("current", "found", "1"));
     let adopt = FLEET.pennant(["adopt", "current", "--clusters", ""]);
     assert!(adopt.clone().args(["--member-kubeconfig", member().kubeconfig()]).ok().contains("name: found"));
+    let printed = adopt.clone().args(["--member-context", "eu-1", "--policy", "drift=Report"]).ok();
+    assert_eq!(yaml(&printed)["spec"]["policy"], json!({"takeover": "IfNoDiff", "drift": "Report"}));
     assert!(adopt.fails().contains("--member-context"));
 }

@@ -21,3 +21,4 @@ mod rollout;
 mod scene;
 mod sharing;
 mod splitting;
+mod status;

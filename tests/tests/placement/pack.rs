@@ -202,3 +202,51 @@ fn input_beyond_the_limits_is_refused_before_it_is_all_read() {
     let refusal = pack(&large).args(["-f", &large, "-f", "absent.yaml"]).fails();
     assert!(refusal.contains("over 4 MiB") && refusal.contains("manifestsFrom"), "{refusal}");
 }
+
+#[test]
+fn a_policy_and_a_namespace_are_added_and_delivered() {
+    let file =
+        scratch_file("a.yaml", json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}).to_string());
+    let policy = [
+        "drift=Repair",
+        "drift=Report",
+        "preview=false",
+        "takeoverFrom=Flux",
+        "takeoverFrom=ArgoCD",
+        "ignore={kind: ConfigMap, paths: [/data/k]}",
+    ];
+    let command = pennant(["-n", "packed-new", "pack", "packed-new", "--create-namespace", "-f", &file])
+        .args(policy.map(|setting| format!("--policy={setting}")));
+    let expected = json!({
+        "drift": "Report", "preview": false, "takeoverFrom": ["Flux", "ArgoCD"],
+        "ignore": [{"kind": "ConfigMap", "paths": ["/data/k"]}],
+    });
+    let own = scratch_file("namespace.yaml", namespace("packed-new").to_string());
+    let work = pennant_testbed::yaml(&command.clone().args(["--cluster", "eu-1", "-f", &own]).ok());
+    assert_eq!(work["spec"]["policy"], expected);
+    assert_eq!(contents(&work), ["ConfigMap/a", "Namespace/packed-new"]);
+
+    let printed = command.args(["--clusters", "pennant.dev/cluster=eu-1"]).ok();
+    assert_eq!(pennant_testbed::yaml(&printed)["spec"]["policy"], expected);
+    hub().kubectl(["apply", "-f", "-"]).stdin(printed).ok();
+    Placed { hub: hub(), name: "packed-new" }.ready();
+    member().get("cm", "packed-new", "a");
+}
+
+#[test]
+fn a_wrong_policy_is_refused_with_the_choices() {
+    for (setting, choices) in [
+        ("drif=Report", "one of takeover, takeoverFrom, drift, prune, deletion, preview, ignore, health"),
+        ("drift", "write KEY=VALUE"),
+        ("prune=none", "prune cannot be `none`, expected one of `None`, `Created`, `All`"),
+        ("takeoverFrom=Flux,Helm", "cannot be `Helm`, expected `ArgoCD` or `Flux`"),
+        ("preview=yes", "true or false"),
+        ("ignore=/spec/replicas", "such as {kind: Deployment"),
+        ("ignore={knd: A, paths: [/a]}", "ignore has no field knd"),
+        ("health={kind: A}", "missing field `healthy`"),
+    ] {
+        let output = pack("-").args(["--policy", setting]).run();
+        assert!(output.code == 2 && output.stderr.contains(choices), "{output}");
+    }
+    assert!(pack("-").args(["--create-namespace"]).fails().contains("needs -n"));
+}

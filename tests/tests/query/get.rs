@@ -25,7 +25,7 @@ fn cells(table: &str) -> Vec<Vec<String>> {
 
 /// With one cluster selected, the two differ by the first column alone.
 #[track_caller]
-fn assert_like_kubectl(arguments: &[&str]) {
+pub fn assert_like_kubectl(arguments: &[&str]) {
     let ours = cells(&FLEET.pennant(["get", "--clusters=env=dev", "--timeout=2m"]).args(arguments).ok());
     let theirs = cells(&us().kubectl(["get"]).args(arguments).ok());
     assert!(

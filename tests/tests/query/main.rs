@@ -9,6 +9,7 @@ mod expressions;
 mod gates;
 mod get;
 mod get_lifetime;
+mod get_options;
 mod kinds;
 mod query;
 mod rows;

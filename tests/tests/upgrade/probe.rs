@@ -32,7 +32,9 @@ impl<'a> Probe<'a> {
     /// The agents get a Work and a MemberQuery that the running hub has written from nothing.
     pub fn new_placement_and_query(&mut self) {
         self.round_trip("probe-new");
-        let printed = self.fleet.pennant(["get", "configmaps", "probe-new", "-n", PROBE]).ok();
+        let printed =
+            self.fleet.pennant(["get", "all,configmaps", "probe-new", PROBE, "-n", PROBE, "--show-labels"]).ok();
+        assert!(printed.contains("probe=probe-new"), "{printed}");
         assert!(self.fleet.members.iter().all(|member| printed.contains(&member.name)), "{printed}");
     }
 

@@ -1,0 +1,36 @@
+//! The flags of `pennant status`.
+
+use super::filter::Filter;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Exit status: 0, or 1 on an error or a failed --check. With --watch: 0 if the rollout completed, 1 if it stalled or the \
+placement was deleted, 4 if it was rolled back, 5 after --timeout.
+
+Examples:
+  pennant status --unhealthy
+  pennant status shop --watch
+  pennant status shop --clusters ring=canary --check")]
+pub struct Args {
+    /// A cluster or a placement to show in full [default: the whole fleet]
+    pub name: Option<String>,
+    /// Follow a placement's rollout until it has completed, stalled or been rolled back
+    #[arg(short, long, requires = "name", conflicts_with = "check")]
+    pub watch: bool,
+    /// How long to watch [default: for ever]
+    #[arg(long, value_name = "DURATION", requires = "watch")]
+    pub timeout: Option<pennant_api::Duration>,
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Exit with 1 unless all is ready
+    #[arg(long)]
+    pub check: bool,
+    /// The format for scripts. With --watch, a line for each change
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Output>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Output {
+    Json,
+}
