@@ -36,6 +36,12 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     let registration = pennant_registration::member::operator(member.cluster.clone(), as_work.clone(), link.clone());
     process.operators.push(Box::pin(registration));
 
+    let undo = {
+        let (as_agent, as_work) = (member.cluster.clone(), as_work.clone());
+        move |hub| pennant_work::member::run_alone(hub, as_agent.clone(), as_work.clone())
+    };
+    process.operators.push(link.while_unjoined(undo));
+
     let helm =
         Helm { program: args.helm, kubeconfig: member.kubeconfig_as(&account_user(AGENT_NAMESPACE, WORK_ACCOUNT)) };
     let as_agent = member.cluster.clone();

@@ -30,13 +30,12 @@ pub async fn run(connection: &Connection, Args { placement: name }: Args) -> any
     };
     let placement: Value = placement.decode()?;
     let spec = &placement["spec"];
-    let has_failed_hook = placement["status"]["problems"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .any(|problem| problem["reason"] == Reason::HookFailed.as_str());
+    let may_have_failed =
+        placement["status"]["problems"].as_array().into_iter().flatten().any(|problem| {
+            [Reason::HookFailed, Reason::CutOff].iter().any(|reason| problem["reason"] == reason.as_str())
+        }) || spec["rollout"]["undoIfCutOff"].is_string();
     ensure!(
-        spec["charts"].get(0).is_some() || spec["hooks"] == true || has_failed_hook,
+        spec["charts"].get(0).is_some() || spec["hooks"] == true || may_have_failed,
         "placement {name} has no charts or hooks, so there is nothing to retry; its objects are applied again by themselves"
     );
     let value = Utc::now().to_rfc3339_opts(SecondsFormat::Nanos, true);

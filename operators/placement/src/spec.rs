@@ -17,7 +17,7 @@ use crate::{
     features::Features,
     object::Object,
     overrides::{self, substitute},
-    work::POLICY_BYTES,
+    work::{POLICY_BYTES, policy_digest},
 };
 
 pub struct Spec {
@@ -47,8 +47,10 @@ impl Spec {
     }
 
     fn new(fields: PlacementSpec, inline: Arc<[Arc<Object>]>) -> Self {
-        let policy_features = Features::of_fields("policy", &json!(fields.policy));
-        Self { policy_digest: Digest::of_json(&fields.policy), policy_features, fields, inline }
+        let undo = fields.rollout.undo_if_cut_off.as_ref();
+        let policy_features = Features::of_fields("policy", &json!(fields.policy))
+            | Features::of_fields("workload", &json!({"undoIfCutOff": undo.is_some()}));
+        Self { policy_digest: policy_digest(&fields.policy, undo), policy_features, fields, inline }
     }
 
     /// As much as can be made out of a spec that is invalid.

@@ -11,7 +11,7 @@ pub use helm::{DROPPED_ANNOTATION, Render};
 pub use naming::{key, labels};
 use pennant_api::work::MAX_WEIGHT;
 pub use stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};
-pub use summary::{Health, MemberProblem, WorkSummary};
+pub use summary::{Health, MemberProblem, WorkSummary, policy_digest};
 
 /// What is kept free for the policy, which may grow without a new split.
 pub const POLICY_BYTES: usize = 50_000;

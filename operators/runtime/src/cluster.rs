@@ -19,7 +19,7 @@ use crate::{
     error::{Cause, Error, Result},
     escape,
     pool::{Pool, next_change},
-    transport::Transport,
+    transport::{NO_CREDENTIAL, Transport},
 };
 
 pub const JSON: &str = "application/json";
@@ -109,6 +109,16 @@ impl Cluster {
     /// Completes at the next swap of the client behind a [`Link`](crate::Link), and never for any other cluster.
     pub(crate) fn swapped(&self) -> impl Future<Output = ()> + Send + use<> {
         next_change(self.transport.pool.clone())
+    }
+
+    /// The same server and credential, over connections that are yet to be made.
+    pub fn reconnected(&self) -> Result<Self> {
+        let failed = |cause| Error::new("connect", cause);
+        let pool = self.pool().ok_or_else(|| failed(Cause::Unreachable(NO_CREDENTIAL.into())))?;
+        let pool = pool.anew().map_err(|error| failed(Cause::malformed(error)))?;
+        let mut cluster = self.clone();
+        cluster.transport.pool = watch::channel(Some(Arc::new(pool))).1;
+        Ok(Self { shared_state: Arc::default(), ..cluster })
     }
 
     /// The same cluster, acting as another user.

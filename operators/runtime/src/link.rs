@@ -52,12 +52,30 @@ impl Link {
     where
         F: Future<Output = ()> + Send + 'static,
     {
+        self.for_each_membership(move |hub, membership| membership.map(|membership| job(hub, membership)))
+    }
+
+    /// An operator that runs `job` whenever the hub has not accepted this member, as after a restart without the hub.
+    pub fn while_unjoined<F>(&self, job: impl Fn(Cluster) -> F + Send + 'static) -> BoxFuture<'static, ()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.for_each_membership(move |hub, membership| membership.is_none().then(|| job(hub)))
+    }
+
+    fn for_each_membership<F>(
+        &self,
+        job: impl Fn(Cluster, Option<Membership>) -> Option<F> + Send + 'static,
+    ) -> BoxFuture<'static, ()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
         let link = self.clone();
         let mut memberships = link.membership.subscribe();
         Box::pin(async move {
             loop {
                 let membership = memberships.borrow_and_update().clone();
-                let job = OptionFuture::from(membership.map(|membership| job(link.hub(), membership)));
+                let job = OptionFuture::from(job(link.hub(), membership));
                 tokio::select! {
                     _ = memberships.changed() => {}
                     Some(()) = job => return,

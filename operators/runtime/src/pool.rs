@@ -3,7 +3,10 @@
 //! A NAT or load balancer that forgets its table leaves every connection open and dead. A call notices that by its
 //! deadline, but a watch looks merely quiet, and each idle connection would cost another call its deadline.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use kube::{Client, Config};
 use parking_lot::Mutex;
@@ -14,7 +17,7 @@ use crate::connector::Connector;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Pool {
-    connector: Connector,
+    connector: Arc<Connector>,
     /// The client, and when it was made.
     current: Mutex<(Client, Instant)>,
     /// When the call was sent that the last replacement was for.
@@ -27,13 +30,21 @@ impl Pool {
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.read_timeout = None;
-        let connector = Connector::new(config)?;
+        Self::of(Arc::new(Connector::new(config)?))
+    }
+
+    fn of(connector: Arc<Connector>) -> kube::Result<Self> {
         let current = Mutex::new((connector.client()?, Instant::now()));
         Ok(Self { connector, current, silent_since: watch::Sender::new(Instant::now()) })
     }
 
     pub fn client(&self) -> Client {
         self.current.lock().0.clone()
+    }
+
+    /// Another pool for the same server, with no connection yet.
+    pub fn anew(&self) -> kube::Result<Self> {
+        Self::of(self.connector.clone())
     }
 
     /// Starts over with new connections, unless that has happened since the silent call was `sent`.

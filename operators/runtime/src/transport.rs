@@ -23,7 +23,7 @@ const THROTTLED_ATTEMPTS: u32 = 3;
 /// Up to this much is added to a pause, so that processes which were throttled together do not return together.
 const THROTTLED_SPREAD: Duration = Duration::from_secs(1);
 const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("pennant/", env!("CARGO_PKG_VERSION")));
-const NO_CREDENTIAL: &str = "no credential yet";
+pub(crate) const NO_CREDENTIAL: &str = "no credential yet";
 
 static REQUESTS: LazyLock<Family<[(&str, String); 2], Counter>> =
     LazyLock::new(|| metrics::serve(&metric::API_REQUESTS, Family::default()));

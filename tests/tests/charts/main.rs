@@ -1,5 +1,6 @@
 //! Helm charts, from their sources to their hooks, with the real Helm on real API servers.
 
+mod cut_off;
 mod differential;
 mod guides;
 mod hooks;

@@ -81,7 +81,14 @@ fn placements_decisions_have_no_client_and_no_clock() {
 #[test]
 fn works_decisions_have_no_client_and_no_clock() {
     let root = Module::of_crate("operators/work");
-    for decision in ["hub/plan", "member/plan", "member/release/plan", "member/health", "member/report/status"] {
+    for decision in [
+        "hub/plan",
+        "member/plan",
+        "member/release/plan",
+        "member/cut_off/plan",
+        "member/health",
+        "member/report/status",
+    ] {
         assert_eq!(impurities(&root, decision), [""; 0]);
     }
     assert!(!impurities(&root, "member/observe").is_empty(), "the check finds nothing");

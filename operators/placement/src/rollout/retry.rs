@@ -1,6 +1,6 @@
 //! Passes `pennant retry` on to Works, and `deletion: None` to deleted ones that a failed hook may keep.
 
-use pennant_api::work::Removal;
+use pennant_api::{Reason, work::Removal};
 
 use super::input::PassInput;
 use crate::{
@@ -15,7 +15,10 @@ pub fn wanted<'a>(input: &PassInput<'a>, member: &Member, works: &'a ClusterWork
     let helm = works.get(0).map(|work| &work.helm);
     // A chart that has left the placement may still have delete hooks to run.
     let has_hooks = input.content?.takes_retries() || helm.is_some_and(|helm| !helm.dropped.is_empty());
-    if !has_hooks || !member.features.has("workload.retry") {
+    // An agent holds on to its undo even if the field is taken away.
+    let may_be_undone = input.spec.is_some_and(|spec| spec.fields.rollout.undo_if_cut_off.is_some())
+        || works.iter().any(|work| work.problem_with(Reason::CutOff).is_some());
+    if !(has_hooks || may_be_undone) || !member.features.has("workload.retry") {
         return None;
     }
     input.placement.retry.as_deref().or_else(|| helm?.retry.as_deref())

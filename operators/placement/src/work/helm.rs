@@ -30,8 +30,9 @@ pub enum Render {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct StoredWorkload {
+    pub undo_if_cut_off: Option<pennant_api::Duration>,
     charts: Vec<Release>,
     hooks: bool,
     retry: Option<Box<str>>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pennant_api::{
-    Condition, Reason,
+    Condition, Duration, Reason,
     condition::{self, READY},
     names::member_of,
     placement::REVISION_ANNOTATION,
@@ -42,6 +42,7 @@ pub struct WorkSummary {
     pub edited: bool,
     /// Absent under a Work CRD that drops the policy.
     pub policy: Option<Digest>,
+    pub undoes_if_cut_off: bool,
     pub preview: bool,
     pub deletion: Removal,
     pub applied: bool,
@@ -111,6 +112,7 @@ impl WorkSummary {
         let placement = naming::placement(&metadata.labels)?;
         let number = naming::number(&placement, &item.key.name)?;
         let policy: Option<Policy> = readable(spec.policy.map(|json| serde_json::from_str(json.get())).transpose())?;
+        let undo = spec.workload.undo_if_cut_off.as_ref();
         let conditions = current_conditions(status, metadata.generation);
         let available_since = condition::find(&conditions, AVAILABLE).map(|available| available.last_transition_time);
         let annotation = |key: &str| metadata.annotations.get(key).map_or("", String::as_str);
@@ -128,7 +130,8 @@ impl WorkSummary {
             revision: annotation(REVISION_ANNOTATION).into(),
             stamp: serde_json::from_str(annotation(STAMP_ANNOTATION)).ok(),
             edited: generation_left_at.is_none_or(|left_at| metadata.generation > left_at),
-            policy: policy.as_ref().map(Digest::of_json),
+            policy: policy.as_ref().map(|policy| policy_digest(policy, undo)),
+            undoes_if_cut_off: undo.is_some(),
             preview: policy.as_ref().is_some_and(|policy| policy.preview),
             deletion: policy.map(|policy| policy.deletion).unwrap_or_default(),
             applied: condition::is_true(&conditions, APPLIED),
@@ -147,6 +150,11 @@ impl WorkSummary {
     pub fn problem_with(&self, reason: Reason) -> Option<&MemberProblem> {
         self.problem.as_deref().filter(|problem| problem.reason == reason.as_str())
     }
+}
+
+/// `undoIfCutOff` reaches a Work in the way that the policy does.
+pub fn policy_digest(policy: &Policy, undo_if_cut_off: Option<&Duration>) -> Digest {
+    undo_if_cut_off.map_or_else(|| Digest::of_json(policy), |limit| Digest::of_json(&(policy, limit)))
 }
 
 fn readable<T>(decoded: Result<T, impl std::fmt::Display>) -> Option<T> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pennant_api::{
-    Labels,
+    Duration, Labels,
     placement::{RETRY_ANNOTATION, REVISION_ANNOTATION},
     work::{CLEANUP_FINALIZER, DEPENDED_ON_ANNOTATION, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
 };
@@ -82,6 +82,8 @@ pub struct Workload<'a> {
     hidden: BTreeSet<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     default_namespace: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undo_if_cut_off: Option<&'a Duration>,
 }
 
 /// One step of a JSON Patch.
@@ -123,6 +125,7 @@ pub fn set_policy(works: &ClusterWorks, spec: &Spec) -> Vec<Request<'static>> {
             changes.push(annotate(GENERATION_ANNOTATION, work.generation + 1));
         }
         changes.push(set("/spec/policy", &spec.fields.policy));
+        changes.extend(set_undo_if_cut_off(work, spec));
         requests.push(patch(work, changes));
     }
     requests
@@ -198,11 +201,20 @@ fn update<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp, old: &WorkS
         annotate(GENERATION_ANNOTATION, generation),
         set("/spec/policy", &delivery.spec.fields.policy),
     ];
+    changes.extend(set_undo_if_cut_off(old, delivery.spec));
     if !has_same_objects {
         changes.push(Operation::Workload { op: "add", path: "/spec/workload", value: workload });
     }
     changes.extend(note_dropped_releases(delivery.charts, old));
     patch(old, changes)
+}
+
+fn set_undo_if_cut_off(work: &WorkSummary, spec: &Spec) -> Option<Operation<'static>> {
+    const PATH: &str = "/spec/workload/undoIfCutOff";
+    match &spec.fields.rollout.undo_if_cut_off {
+        Some(limit) => Some(set(PATH, limit)),
+        None => work.undoes_if_cut_off.then(|| Operation::Plain(json!({"op": "remove", "path": PATH}))),
+    }
 }
 
 /// The member will ask before it deletes their objects, and only this tells the hub whose those may be. A release stays
@@ -232,6 +244,7 @@ fn workload<'a>(delivery: &Delivery<'a>, part: &'a Part) -> Workload<'a> {
         retry: if is_first { delivery.retry } else { None },
         hidden: part.objects.iter().flat_map(|object| &object.hidden).chain(of_charts).collect(),
         default_namespace: delivery.content.default_namespace.as_deref(),
+        undo_if_cut_off: delivery.spec.fields.rollout.undo_if_cut_off.as_ref(),
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use pennant_runtime::{
-    Cache, Cluster, Discovery, Key, KeyedState, Queue, SharedByKey, Watch,
+    Cache, Cluster, Discovery, Key, KeyedState, Link, Queue, SharedByKey, Watch,
     kinds::{APPLIED_WORK, WORK},
 };
 
@@ -20,6 +20,7 @@ use super::{
         work::{Spec, Work},
     },
     requests::Requests,
+    state_secrets::StateSecrets,
     watches::{KindWatch, WatchKey},
 };
 
@@ -47,6 +48,10 @@ pub struct Agent {
     kind_watches: SharedByKey<WatchKey, KindWatch>,
     in_conflict: InConflict,
     expansions: KeyedState<String, Expansion>,
+    /// What each Work whose change is undone asks for instead.
+    pub stand_ins: KeyedState<String, Arc<Work>>,
+    /// It has no hub, and no Works but the stand-ins.
+    pub is_alone: bool,
 }
 
 /// A Work's spec with its charts' objects.
@@ -60,11 +65,23 @@ struct Expansion {
 impl Agent {
     /// Returns once the caches are filled, since one Work's fate depends on what all the others list and own.
     pub async fn start(hub: Cluster, hub_namespace: &str, member: Cluster, as_work: Cluster) -> Self {
+        let agent = Self::new(hub, hub_namespace, member, as_work);
+        tokio::join!(agent.works.current(), agent.applied_works.current());
+        agent
+    }
+
+    /// For undoing a change while the hub's Works are unknown.
+    pub async fn alone(hub_namespace: &str, member: Cluster, as_work: Cluster) -> Self {
+        let agent = Self { is_alone: true, ..Self::new(Link::default().hub(), hub_namespace, member, as_work) };
+        agent.applied_works.current().await;
+        agent
+    }
+
+    fn new(hub: Cluster, hub_namespace: &str, member: Cluster, as_work: Cluster) -> Self {
         let queue = Queue::default();
         let in_conflict = InConflict::default();
         let works = watch_works(&hub, hub_namespace, queue.clone(), in_conflict.clone());
         let applied_works = watch_applied_works(&member, queue.clone());
-        tokio::join!(works.current(), applied_works.current());
         Self {
             discovery: Discovery::new(&member.with_deadline(DISCOVERY_DEADLINE)),
             hub_namespace: hub_namespace.into(),
@@ -78,7 +95,13 @@ impl Agent {
             queue,
             in_conflict,
             expansions: KeyedState::default(),
+            stand_ins: KeyedState::default(),
+            is_alone: false,
         }
+    }
+
+    pub fn state_secrets(&self) -> StateSecrets {
+        StateSecrets { member: self.member.clone(), as_work: self.as_work.clone() }
     }
 
     pub fn work_key(&self, name: &str) -> Key {
@@ -87,7 +110,7 @@ impl Agent {
 
     /// As the hub has it, without its charts' objects.
     pub fn listed_work(&self, name: &str) -> Option<Arc<Work>> {
-        self.works.get(&self.work_key(name))
+        if self.is_alone { self.stand_ins.get(name) } else { self.works.get(&self.work_key(name)) }
     }
 
     pub fn work(&self, name: &str) -> Option<Arc<Work>> {
@@ -95,10 +118,22 @@ impl Agent {
     }
 
     pub fn all_works(&self) -> Vec<Arc<Work>> {
+        if self.is_alone {
+            return self.stand_ins.with(|stand_ins| stand_ins.values().cloned().collect());
+        }
         self.works.values().into_iter().map(|work| self.expanded(work)).collect()
     }
 
+    /// The Work with the manifests from before its change, if that is undone.
+    pub fn undone(&self, work: &Work) -> Option<Arc<Work>> {
+        let spec = self.stand_ins.get(&work.name).filter(|_| work.stays())?.spec.clone();
+        Some(Arc::new(Work { spec, deletion: None, awaits_render: false, ..work.clone() }))
+    }
+
     fn expanded(&self, work: Arc<Work>) -> Arc<Work> {
+        if let Some(undone) = self.undone(&work) {
+            return undone;
+        }
         match self.expansions.get(&work.name).filter(|expansion| Arc::ptr_eq(&expansion.listed, &work.spec)) {
             Some(Expansion { spec, awaits_render, .. }) => Arc::new(Work { spec, awaits_render, ..Work::clone(&work) }),
             None => work,

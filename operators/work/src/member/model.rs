@@ -21,5 +21,6 @@ pub mod recreation;
 pub mod replacement;
 pub mod secrets;
 pub mod summary;
+pub mod undo;
 pub mod work;
 pub mod writes;

@@ -10,6 +10,7 @@ use pennant_runtime::{KeyedState, Next, backoff};
 
 use super::{
     agent::Agent,
+    cut_off::Trials,
     execute::{announce, execute},
     model::{manifest_status::PassResult, work::Work},
     observe::Observer,
@@ -28,6 +29,7 @@ pub struct Reconciler {
     publisher: Arc<Publisher>,
     releases: Releases,
     states: KeyedState<String, WorkState>,
+    trials: Arc<Trials>,
 }
 
 /// What a Work keeps from one pass to the next.
@@ -46,8 +48,15 @@ enum Stop {
 }
 
 impl Reconciler {
-    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>, releases: Releases) -> Self {
-        Self { observer: Observer::new(agent.clone()), agent, publisher, releases, states: KeyedState::default() }
+    pub fn new(agent: Arc<Agent>, publisher: Arc<Publisher>, releases: Releases, trials: Arc<Trials>) -> Self {
+        Self {
+            observer: Observer::new(agent.clone()),
+            agent,
+            publisher,
+            releases,
+            trials,
+            states: KeyedState::default(),
+        }
     }
 
     pub async fn reconcile(self: Arc<Self>, name: String) -> Result<Next, String> {
@@ -56,11 +65,14 @@ impl Reconciler {
         // A Work that is simply gone leaves its objects and its AppliedWork as they are.
         let Some(listed) = agent.listed_work(&name) else {
             self.releases.forget_work(&name, &state.releases);
+            self.trials.forget_work(&name);
             return Ok(Next::AwaitChange);
         };
-        let (work, result, requeue) = match self.releases.survey(listed.clone(), &mut state.releases).await {
+        let survey = async { self.releases.survey(self.trials.admit(&listed).await?, &mut state.releases).await };
+        let (work, result, requeue) = match survey.await {
             Ok(survey) => {
-                let (result, requeue) = self.run_pass(&survey, &mut state).await;
+                let (mut result, requeue) = self.run_pass(&survey, &mut state).await;
+                self.trials.conclude(&survey.work, &mut result).await;
                 (survey.work, result, requeue)
             }
             Err(cause) => (listed, PassResult::without_manifests(cause), Requeue { at: None, with_backoff: true }),

@@ -71,6 +71,10 @@ impl Releases {
     pub async fn survey(&self, listed: Arc<Work>, memory: &mut ReleaseMemory) -> Result<Survey, Outcome> {
         let mut survey =
             Survey { work: listed.clone(), parts: Vec::new(), named: Vec::new(), left: Vec::new(), crds: Vec::new() };
+        // An undo leaves the releases as the change has left them, for the next delivery.
+        if listed.spec.undo.is_some() {
+            return Ok(survey);
+        }
         if !self.may_have_releases(&listed) {
             self.forget_work(&listed.name, &std::mem::take(memory));
             return Ok(survey);

@@ -20,6 +20,8 @@ pub struct Delivery {
     pub number: i64,
     /// How many Works the delivery has.
     pub parts: usize,
+    /// A placement's digest of what all those Works hold.
+    pub content: Option<String>,
     /// The value that confirms a held removal. A placement's is the same on all clusters, for one revision.
     pub token: String,
     /// The value that someone has put on the Work.
@@ -36,6 +38,7 @@ struct Stamp {
     at: i64,
     #[serde(default)]
     parts: usize,
+    content: Option<serde_json::Value>,
 }
 
 impl Delivery {
@@ -50,6 +53,7 @@ impl Delivery {
         Self {
             placement,
             parts: stamp.as_ref().map_or(1, |stamp| stamp.parts),
+            content: stamp.as_ref().and_then(|stamp| stamp.content.as_ref()).map(ToString::to_string),
             number: stamp.map_or(work.generation, |stamp| stamp.at),
             token: token.short(),
             confirmation: annotation(CONFIRM_REMOVAL_ANNOTATION).map(str::to_owned),

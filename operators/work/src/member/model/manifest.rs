@@ -72,6 +72,11 @@ impl Manifest {
         }
     }
 
+    /// The body as JSON.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn body(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
     }

@@ -21,6 +21,7 @@ use super::{
     hidden::Hidden,
     ignore::{self, IgnoreRule},
     manifest::{self, Manifest},
+    undo::Undo,
 };
 use crate::work_deletion::WorkDeletion;
 
@@ -55,6 +56,9 @@ pub struct Spec {
     pub retry: Option<String>,
     /// It returns to an earlier state, within the limits of `workload.rollback`.
     pub is_rollback: bool,
+    pub undo_if_cut_off: Option<pennant_api::Duration>,
+    /// Set if the spec is not the hub's, but what the member had before a change that cut the agent off.
+    pub undo: Option<Arc<Undo>>,
     /// Why nothing may be applied.
     pub flaw: Option<Outcome>,
     /// The workloads that the Work's own autoscalers scale.
@@ -192,6 +196,8 @@ impl Spec {
             hooks: spec.workload.hooks.then(Vec::new),
             retry: spec.workload.retry,
             is_rollback: spec.workload.rollback,
+            undo_if_cut_off: spec.workload.undo_if_cut_off,
+            undo: None,
             flaw,
             autoscaled: HashSet::new(),
             health_rules,
@@ -208,6 +214,15 @@ impl Spec {
         }
         read.listed = read.manifests.len();
         read
+    }
+
+    /// It has no charts and no hooks, since neither may be able to run without a network.
+    pub fn undoing(undo: Arc<Undo>, manifests: Vec<Manifest>, policy: &Policy, now: Instant) -> Self {
+        let policy = Policy { prune: policy.prune.min(Removal::Created), ..policy.clone() };
+        let mut spec =
+            Self::new(WorkSpec { policy: Some(policy), ..WorkSpec::default() }, None, Digest::default(), now);
+        manifests.into_iter().for_each(|manifest| spec.add(Arc::new(manifest)));
+        Self { listed: spec.manifests.len(), is_rollback: true, undo: Some(undo), ..spec }
     }
 
     pub fn add(&mut self, manifest: Arc<Manifest>) {

@@ -68,6 +68,8 @@ pub enum WaitReason {
     Handover,
     /// It is deleted, and has yet to go.
     Terminating,
+    /// An undo leaves it to the next delivery.
+    WasThereBefore,
 }
 
 pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
@@ -79,6 +81,9 @@ pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
         Evidence::OwnerIsGoing => return Decision::Release(Release::ToOtherOwners { keep: false }),
         Evidence::Read(facts) => facts,
     };
+    if facts.was_there_before {
+        return Decision::Wait(WaitReason::WasThereBefore);
+    }
     if facts.is_awaited {
         return Decision::Wait(WaitReason::Handover);
     }
@@ -96,6 +101,10 @@ pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
     }
     if facts.is_terminating {
         return Decision::Wait(WaitReason::Terminating);
+    }
+    // The one deletion without the hub, since the object may be what keeps the hub out of reach.
+    if facts.is_undone {
+        return Decision::Delete;
     }
     match &guards.hub_says {
         None => Decision::Wait(WaitReason::HubUnasked),

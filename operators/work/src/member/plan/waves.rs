@@ -20,6 +20,10 @@ pub struct Blocker {
 
 /// Opens the first wave. Later ones open within the pass, as [`advance`] finds the earlier ones available.
 pub fn begin(pass: &mut Pass, others: &[Peer]) -> Option<Blocker> {
+    // An earlier wave may not become available until a later one is undone.
+    if pass.work.spec.undo.is_some() {
+        return None;
+    }
     let parts: Vec<_> =
         others.iter().map(|other| &*other.work).filter(|work| work.is_other_part_of(&pass.work)).collect();
     if !pass.work.spec.has_waves() && !parts.iter().any(|part| part.spec.has_waves()) {

@@ -33,7 +33,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(agent: Arc<Agent>, helm: Helm) -> Self {
-        let store = Store { member: agent.member.clone(), as_work: agent.as_work.clone() };
+        let store = Store(agent.state_secrets());
         let tools = Arc::new(Tools { agent, store, helm, turn: tokio::sync::Mutex::default() });
         Self { tools, is_loaded: OnceCell::new(), releases: Mutex::default(), steps: Mutex::default() }
     }

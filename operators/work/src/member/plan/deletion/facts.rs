@@ -34,6 +34,10 @@ pub struct Facts {
     /// The Work created it, and has not released it since.
     pub was_created: bool,
     pub is_terminating: bool,
+    /// The Work undoes a change that cut the agent off.
+    pub is_undone: bool,
+    /// That change did not create it.
+    pub was_there_before: bool,
     /// A Work that lists it has yet to take it, and may still.
     pub is_awaited: bool,
     /// The placement or Work that will come for it, though not soon.
@@ -90,10 +94,13 @@ impl Facts {
         let is_handover = cause.deletion == Some(WorkDeletion::Handover);
         let is_spared_by_user = is_owned && !policy_deletes && !cause.is_inherited && !is_handover;
         let co_owners = || live.owning_works.iter().filter(|owning| owning.applied_work.owner != *owner);
+        let undo = around.work.spec.undo.as_ref().filter(|_| !cause.is_inherited);
         let mut facts = Self {
             policy_deletes,
             was_created: is_owned && origin == Origin::Created,
             is_terminating: !object["metadata"]["deletionTimestamp"].is_null(),
+            is_undone: undo.is_some(),
+            was_there_before: undo.is_some_and(|undo| undo.was_there_before(identity, object)),
             is_awaited: false,
             next_owner: if is_handover { Some("its placement".into()) } else { None },
             has_co_owners: co_owners().next().is_some(),

@@ -49,7 +49,8 @@ pub fn partition(
 }
 
 fn holds(pass: &Pass, candidates: &[PruneCandidate], others: &[Peer], strangers: &[Peer]) -> Holds {
-    if pass.work.delivery.is_confirmed() {
+    // Nobody can confirm anything to an agent that is cut off.
+    if pass.work.delivery.is_confirmed() || pass.work.spec.undo.is_some() {
         return Holds::default();
     }
     if let Some(loss) = &pass.gates.large_loss {

@@ -95,7 +95,9 @@ impl Steps {
         let Some(step) = step_of(pass, &batch) else { return self.next_batch(pass) };
         let elsewhere = self.in_other_parts.iter().find(|(other, _)| *other < step);
         let elsewhere = elsewhere.filter(|_| batch.iter().any(PruneCandidate::may_be_deleted));
-        if self.blocked_after.is_some_and(|blocked| blocked < step) || elsewhere.is_some() {
+        let must_wait = self.blocked_after.is_some_and(|blocked| blocked < step) || elsewhere.is_some();
+        // A finalizer may need the very network that a later step gives back.
+        if must_wait && pass.work.spec.undo.is_none() {
             self.tally.awaited_elsewhere = elsewhere.map(|(_, object)| object.clone());
             self.waiting.push_front(batch);
             return self.finish(pass);
@@ -123,7 +125,8 @@ impl Steps {
         results: Vec<Result<Option<Decision>>>,
     ) -> Plan {
         // A dependency may run the operator that has to remove a finalizer.
-        let has_later_steps = self.has_steps_after(pass, step) || pass.work.delivery.precedes_dependencies;
+        let has_later_steps = pass.work.spec.undo.is_none()
+            && (self.has_steps_after(pass, step) || pass.work.delivery.precedes_dependencies);
         let mut to_repeat = Vec::new();
         for (candidate, result) in batch.into_iter().zip(results) {
             let result = match result {

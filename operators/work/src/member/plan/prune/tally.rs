@@ -49,6 +49,9 @@ impl Tally {
                 self.failure = Some(failure(&candidate.identity, &error));
                 return ControlFlow::Break(());
             }
+            Ok(Some(Decision::Delete)) if pass.work.spec.undo.is_some() => {
+                self.note(Reason::Deleted, "which a change that cut the agent off had created".into(), &candidate);
+            }
             Ok(Some(Decision::Delete)) => self.note_deleted(&candidate),
             Ok(Some(Decision::Release(Release::Wholly(spared)))) => {
                 self.note(Reason::Released, why_released(spared, candidate.cause), &candidate);
@@ -80,6 +83,7 @@ impl Tally {
                 self.unasked.push(candidate);
                 return ControlFlow::Break(());
             }
+            WaitReason::WasThereBefore => return ControlFlow::Continue(()),
             WaitReason::Handover => {
                 pass.requeue_at(pass.now.instant + HANDOVER_POLL);
                 self.waiting.get_or_insert(format!("waiting for another Work to take {object}"));
