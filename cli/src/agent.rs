@@ -42,8 +42,11 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     };
     process.operators.push(link.while_unjoined(undo));
 
-    let helm =
-        Helm { program: args.helm, kubeconfig: member.kubeconfig_as(&account_user(AGENT_NAMESPACE, WORK_ACCOUNT)) };
+    let helm = Helm {
+        program: args.helm,
+        kubeconfig: member.kubeconfig_as(&account_user(AGENT_NAMESPACE, WORK_ACCOUNT)),
+        query_kubeconfig: member.kubeconfig_as(&account_user(AGENT_NAMESPACE, QUERY_ACCOUNT)),
+    };
     let as_agent = member.cluster.clone();
     let deliver = move |hub, membership: pennant_runtime::Membership| {
         pennant_work::member::run_with_helm(hub, membership.namespace, as_agent.clone(), as_work.clone(), helm.clone())

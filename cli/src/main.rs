@@ -4,6 +4,7 @@ mod adopt;
 mod agent;
 mod completion;
 mod connection;
+mod diff;
 mod dns;
 mod get;
 mod hub;
@@ -42,6 +43,8 @@ enum Command {
     Pack(pack::Args),
     /// Print a placement that takes over what runs in a member's namespace
     Adopt(adopt::Args),
+    /// Show what applying placements would change on every cluster, and change nothing
+    Diff(diff::Args),
     /// Add a cluster to the fleet
     Join(join::Args),
     /// Take a cluster out of the fleet
@@ -65,6 +68,7 @@ async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<Exit
         Command::Get(args) => get::run(&connection, *args, namespace).await,
         Command::Pack(args) => pack::run(args, namespace),
         Command::Adopt(args) => adopt::run(&connection, args).await,
+        Command::Diff(args) => Ok(diff::run(&connection, args).await),
         Command::Join(args) => join::run(&connection, args).await,
         Command::Leave(args) => leave::run(&connection, args).await,
         Command::Status(args) => status::run(&connection, args).await,

@@ -1,7 +1,7 @@
 //! `pennant pack`: prints manifests from files, or a chart, as a placement or a Work.
 
 mod chart;
-mod input;
+pub mod input;
 pub mod output;
 pub mod policy;
 

@@ -6,11 +6,14 @@ resources:
   - content.yaml
   - crd-clusterregistrations.yaml
   - crd-clusterresourceplacements.yaml
+  - crd-memberdiffs.yaml
   - crd-memberqueries.yaml
   - crd-multiclusterqueries.yaml
+  - crd-placementdiffs.yaml
   - crd-querypages.yaml
   - crd-works.yaml
   - deployment.yaml
+  - diff-user.yaml
   - disruption-budget.yaml
   - fleet-namespace.yaml
   - flow-schema.yaml

@@ -1,5 +1,5 @@
 //! Many members played at the hub protocol from one process: they join, renew their Leases, report on their Works and
-//! answer queries, and apply nothing anywhere.
+//! answer queries and diffs, and apply nothing anywhere.
 //!
 //! They share the administrator's credential and one watch for each kind, so they load the hub's operator as real
 //! agents would, and its API server less.
@@ -10,6 +10,7 @@
 //! members.set(&names[0], State::Sick);
 //! ```
 
+mod diffs;
 mod history;
 mod members;
 mod membership;
@@ -37,6 +38,7 @@ pub struct Simulation {
     works: works::Reporter,
     queries: queries::Answerer,
     heartbeats: Mutex<HashMap<String, Task>>,
+    _diffs: Task,
 }
 
 /// A client as Pennant's processes have one, with connections of its own.
@@ -56,7 +58,8 @@ impl Simulation {
         let _context = runtime().enter();
         let works = works::Reporter::start(&hub, &members);
         let queries = queries::Answerer::start(&hub, &members);
-        Self { api: api.clone(), hub, members, works, queries, heartbeats: Mutex::default() }
+        let _diffs = diffs::answer_all(&hub, &members);
+        Self { api: api.clone(), hub, members, works, queries, heartbeats: Mutex::default(), _diffs }
     }
 
     /// Joins `PREFIX-0` and so on, with numbers of equal width, and returns their names once all are `Ready`.

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::{condition, failure};
 
-const KINDS: [&str; 5] = ["ClusterRegistration", "ClusterResourcePlacement", "DNSBridge", "MultiClusterQuery", "Work"];
+const KINDS: [&str; 6] =
+    ["ClusterRegistration", "ClusterResourcePlacement", "DNSBridge", "MultiClusterQuery", "PlacementDiff", "Work"];
 
 /// How every ServiceAccount token begins.
 const TOKEN: &str = "eyJhbGciOi";

@@ -21,17 +21,21 @@ pub struct Located {
 }
 
 pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Located>> {
+    read_up_to(MAX_TOTAL_BYTES, paths, recursive)
+}
+
+pub fn read_up_to(most_bytes: usize, paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Located>> {
     let mut manifests = Vec::new();
     let mut total_bytes = 0;
     let mut keep = |found: Vec<Located>| {
         for located in found {
             total_bytes += stored_size(&located.manifest);
             ensure!(
-                total_bytes <= MAX_TOTAL_BYTES,
+                total_bytes <= most_bytes,
                 "{}: the manifests so far take over {} MiB, which no placement or Work can hold; \
                  put them in several ConfigMaps or Secrets, and list those in a placement's manifestsFrom",
                 located.place,
-                MAX_TOTAL_BYTES >> 20
+                most_bytes >> 20
             );
             manifests.push(located);
         }

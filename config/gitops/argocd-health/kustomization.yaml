@@ -12,4 +12,5 @@ configMapGenerator:
       - resource.customizations.health.pennant.dev_ClusterResourcePlacement=health.lua
       - resource.customizations.health.pennant.dev_DNSBridge=health.lua
       - resource.customizations.health.pennant.dev_MultiClusterQuery=health.lua
+      - resource.customizations.health.pennant.dev_PlacementDiff=health.lua
       - resource.customizations.health.multicluster.x-k8s.io_Work=health.lua

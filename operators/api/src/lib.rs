@@ -12,6 +12,8 @@ pub mod reason;
 pub mod schema;
 pub mod selector;
 
+pub mod diff;
+
 pub mod dns;
 
 pub mod placement;

@@ -16,6 +16,7 @@ use pennant_runtime::{
 use crate::{
     archives::Archives,
     clock::Now,
+    diff::{DIFFS, Diffs},
     member::Member,
     pending_changes::PendingChanges,
     placement::Placement,
@@ -40,7 +41,10 @@ pub async fn run_with_claims(cluster: Cluster, claims: ClaimsLink) {
     let queue = Queue::default();
     let hub = Arc::new(Hub::start(&cluster, id, queue.clone(), claims.clone()));
     claims.serve(&(hub.clone() as Arc<dyn Claimant>));
-    queue.reconcile(PLACEMENTS, |key| hub.clone().reconcile(key)).await;
+    tokio::join!(
+        queue.reconcile(PLACEMENTS, |key| hub.clone().reconcile(key)),
+        hub.diffs.queue.reconcile(DIFFS, |key| hub.clone().answer_diff(key)),
+    );
 }
 
 struct Hub {
@@ -52,6 +56,7 @@ struct Hub {
     reader: LiveReader,
     writer: LiveWriter,
     publisher: LivePublisher,
+    diffs: Diffs,
     _archives: Archives,
 }
 
@@ -72,15 +77,25 @@ impl Hub {
         });
         let writer = LiveWriter { cluster: cluster.clone(), placements: placements.clone(), works: works.clone() };
         let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
-        Self { id, placements, works, members, memory, reader, writer, publisher, _archives: archives }
+        let diffs = Diffs::start(cluster, archives.store.clone());
+        Self { id, placements, works, members, memory, reader, writer, publisher, diffs, _archives: archives }
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
-        // Nothing is decided on a partial or broken view of the hub.
+        self.current().await;
+        reconcile::run(&*self, &key).await
+    }
+
+    async fn answer_diff(self: Arc<Self>, key: Key) -> Result<Next> {
+        self.current().await;
+        self.diffs.reconcile(&*self, &key).await
+    }
+
+    /// Nothing is decided on a partial or broken view of the hub.
+    async fn current(&self) {
         while !self.is_current() {
             tokio::join!(self.placements.current(), self.works.current(), self.members.current());
         }
-        reconcile::run(&*self, &key).await
     }
 
     fn is_current(&self) -> bool {

@@ -34,6 +34,7 @@ mod status;
 mod write;
 
 // What runs them.
+mod diff;
 pub mod hub;
 mod pending_changes;
 mod reconcile;

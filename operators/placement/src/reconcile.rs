@@ -10,6 +10,7 @@ mod revise;
 mod state;
 
 pub use environment::Environment;
+pub use losses::missing as missing_objects;
 pub use memory::Memory;
 use pennant_runtime::{Error, Key, Next, Result};
 pub use questions::claims;

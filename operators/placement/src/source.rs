@@ -23,15 +23,13 @@ mod values_from;
 mod watches;
 
 pub use collected::{Collected, Gap, Interrupted, Origin, Source};
-#[cfg(feature = "simulation")]
+pub use fetches::Supplier;
 pub use found::Found;
 pub use live::{LiveReader, hub_id};
 pub use lookups::{Listing, Presence, listing, presence};
 use pennant_runtime::{Outcome, Result};
 pub use query::Query;
-pub use reader::Reader;
-#[cfg(feature = "simulation")]
-pub use reader::Subscription;
+pub use reader::{Reader, Subscription};
 pub use reads::Reads;
 pub use refresh::Refresh;
 

@@ -13,13 +13,14 @@ pub mod json_path;
 pub mod member;
 mod merge;
 pub mod order;
-mod packed;
 pub mod pages;
 mod received;
 mod shape;
 pub mod table;
 mod worker;
 mod write_limit;
+
+use pennant_runtime::packed;
 
 #[cfg(test)]
 mod exactness;

@@ -67,6 +67,11 @@ pub fn works(hub: &Cluster) -> Watch {
     Watch::new(hub, kinds::WORK.all()).page_size(25).shared()
 }
 
+/// The MemberDiffs of all members, whole.
+pub fn member_diffs(hub: &Cluster) -> Watch {
+    Watch::new(hub, kinds::MEMBER_DIFF.all()).page_size(25).shared()
+}
+
 /// The metadata of all the hub's Namespaces.
 pub fn namespaces(hub: &Cluster) -> Watch {
     Watch::new(hub, kinds::NAMESPACE.all()).rendered(Rendering::Metadata).renewed_within(SHORT_LIFE).shared()

@@ -47,6 +47,8 @@ pub static PLACEMENT: Kind =
 pub static QUERY: Kind = Kind::namespaced(GROUP, "v1alpha1", "MultiClusterQuery", "multiclusterqueries");
 pub static MEMBER_QUERY: Kind = Kind::namespaced(GROUP, "v1alpha1", "MemberQuery", "memberqueries");
 pub static QUERY_PAGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "QueryPage", "querypages");
+pub static PLACEMENT_DIFF: Kind = Kind::namespaced(GROUP, "v1alpha1", "PlacementDiff", "placementdiffs");
+pub static MEMBER_DIFF: Kind = Kind::namespaced(GROUP, "v1alpha1", "MemberDiff", "memberdiffs");
 pub static DNS_BRIDGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "DNSBridge", "dnsbridges");
 pub static WORK: Kind = Kind::namespaced(WORK_GROUP, "v1alpha1", "Work", "works");
 pub static APPLIED_WORK: Kind = Kind::cluster_scoped(WORK_GROUP, "v1alpha1", "AppliedWork", "appliedworks");
@@ -66,6 +68,8 @@ mod tests {
             (&QUERY, ApiResource::erase::<query::MultiClusterQuery>(&())),
             (&MEMBER_QUERY, ApiResource::erase::<query::MemberQuery>(&())),
             (&QUERY_PAGE, ApiResource::erase::<query::QueryPage>(&())),
+            (&PLACEMENT_DIFF, ApiResource::erase::<pennant_api::diff::PlacementDiff>(&())),
+            (&MEMBER_DIFF, ApiResource::erase::<pennant_api::diff::MemberDiff>(&())),
             (&DNS_BRIDGE, ApiResource::erase::<dns::DNSBridge>(&())),
             (&WORK, ApiResource::erase::<work::Work>(&())),
             (&APPLIED_WORK, ApiResource::erase::<work::AppliedWork>(&())),

@@ -3,10 +3,11 @@
 //! `reconcile` runs one pass over one Work. In it `plan` makes every decision, `observe` shows it what it asks to see,
 //! `execute` makes the changes that it orders, and `report` turns its result into the Work's status.
 //! Around a pass, `release` renders the Work's charts and runs its hooks, and `cut_off` undoes a change that
-//! keeps the agent from the hub.
+//! keeps the agent from the hub. `diff` puts a Work that does not exist yet to the same decisions, and acts on none.
 
 mod agent;
 mod cut_off;
+mod diff;
 mod execute;
 mod health;
 mod model;
@@ -29,13 +30,15 @@ use pennant_runtime::{Cluster, Controller, kinds};
 
 pub use self::release::Helm;
 use self::{
-    agent::Agent, cut_off::Trials, reconcile::Reconciler, release::Releases, report::Publisher,
+    agent::Agent, cut_off::Trials, diff::Diffs, reconcile::Reconciler, release::Releases, report::Publisher,
     state_secrets::StateSecrets,
 };
 
 const WORKS: Controller = Controller { name: "work", kind: &kinds::WORK, concurrency: 16 };
 const REPORTS: Controller = Controller { name: "work-status", kind: &kinds::WORK, concurrency: 8 };
 const TRIALS: Controller = Controller { name: "cut-off", kind: &kinds::WORK, concurrency: 16 };
+/// Together they leave half of the agent's requests to the Works.
+const DIFFS: Controller = Controller { name: "member-diff", kind: &kinds::MEMBER_DIFF, concurrency: 2 };
 
 /// Serves the Works in `namespace` of the hub. `as_work` is `member` impersonating the account that applies them.
 ///
@@ -71,12 +74,14 @@ async fn deliver(agent: Arc<Agent>, hub: Cluster, publisher: Arc<Publisher>, hel
     let (releases, trials) = tokio::join!(Releases::start(agent.clone(), helm), Trials::start(agent.clone(), hub));
     let trials = Arc::new(trials);
     let reconciler = Arc::new(Reconciler::new(agent.clone(), publisher, releases, trials.clone()));
+    let diffs = Arc::new(Diffs::watch(agent.clone(), reconciler.clone()));
     tokio::join!(
         agent.queue.reconcile(WORKS, |name| reconciler.clone().reconcile(name)),
         trials.queue.reconcile(TRIALS, |group| trials.clone().supervise(group)),
+        diffs.queue.reconcile(DIFFS, |key| diffs.clone().answer(key)),
     );
 }
 
 fn no_helm() -> Helm {
-    Helm { program: "helm".into(), kubeconfig: String::new() }
+    Helm { program: "helm".into(), kubeconfig: String::new(), query_kubeconfig: String::new() }
 }

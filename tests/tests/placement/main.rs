@@ -4,6 +4,7 @@ mod adopt;
 mod charts;
 mod cluster_values;
 mod dependencies;
+mod diff;
 mod disruptions;
 mod files;
 mod generated;

@@ -21,7 +21,7 @@ const fn row(reasons: &'static [Reason], meaning: &'static str, remedy: &'static
 }
 
 pub const MANUAL: &[Section] =
-    &[ANY_KIND, REGISTRATION, AGENT_EVENTS, WORK, PLACEMENT, QUERY, MEMBER_QUERY, DNS_BRIDGE];
+    &[ANY_KIND, REGISTRATION, AGENT_EVENTS, WORK, PLACEMENT, DIFF, QUERY, MEMBER_QUERY, DNS_BRIDGE];
 
 #[rustfmt::skip]
 const ANY_KIND: Section = Section {
@@ -203,6 +203,21 @@ const PLACEMENT: Section = Section {
         row(&[WriteFailed], "the hub cannot write a Work, and tries again", "remove the cause in the message"),
         row(&[RemovalHeld], "clusters stopped matching or objects left the content, and `confirmRemoval` holds that loss; or placements that depend on this one are still on a cluster",
             "put them back, or confirm with the command in the message"),
+    ],
+};
+
+#[rustfmt::skip]
+const DIFF: Section = Section {
+    title: "PlacementDiff",
+    introduction: "It also has the reasons that the placement and its Works would have. A MemberDiff is `Answered`, or has the reason why not.",
+    explanations: &[
+        row(&[Answered], "every cluster has said what would change", "read `status.groups`"),
+        row(&[ClustersMissing], "some clusters have not", "see `status.missing`"),
+        row(&[NotJoined, Disconnected], "that cluster is not there to ask", "see its registration"),
+        row(&[NoReport], "that cluster has not answered in time", "raise `--timeout`, or see the agent's log"),
+        row(&[Error], "a member failed to answer, or the hub refused its answer as malformed", "remove the cause in the message"),
+        row(&[Forbidden], "it is not in `pennant-fleet`, or names a source that the live placement does not read in that way",
+            "put that source in the files, or have someone run the diff who may write the placement"),
     ],
 };
 

@@ -4,6 +4,7 @@ use super::{RECREATE_ANNOTATION, WAVE_ANNOTATION};
 
 /// Each is a field of a Work's `spec.workload` or `spec.policy`, or an annotation on a manifest. An agent reports this
 /// list, and a placement gives it no Work that uses an entry which it has not reported. Add every new one here.
+/// `memberdiffs` is none of those: it says that the agent answers diffs.
 pub const FEATURES: &[&str] = &[
     "workload.charts",
     "workload.hooks",
@@ -14,4 +15,5 @@ pub const FEATURES: &[&str] = &[
     "policy.health",
     WAVE_ANNOTATION,
     RECREATE_ANNOTATION,
+    "memberdiffs",
 ];

@@ -1,4 +1,4 @@
-//! Gives each member's agent a Role that names the Secrets of its own Works, and no others.
+//! Gives each member's agent a Role that names the Secrets of its own Works and diffs, and no others.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -6,7 +6,10 @@ use pennant_api::names::{CONTENT_NAMESPACE, member_namespace, member_of};
 use pennant_runtime::{Cache, Cluster, Controller, Item, Key, Kind, Next, Queue, Result, Watch, kinds};
 use serde_json::{Value, json};
 
-use super::{namespace, uses::Uses};
+use super::{
+    namespace,
+    uses::{self, Uses},
+};
 
 const ACCESS: Controller = Controller { name: "chart-access", kind: &kinds::REGISTRATION, concurrency: 8 };
 /// The RoleBinding in a member's namespace. It names the agent's account, which changes when credentials are reissued.
@@ -15,6 +18,8 @@ const AGENT_BINDING: &str = "agent";
 struct Access {
     hub: Cluster,
     uses: Uses,
+    /// Not waited for: a member asks again until it may read.
+    diffs: Uses,
     agents: Cache<Grant>,
     roles: Cache<Grant>,
     bindings: Cache<Grant>,
@@ -44,6 +49,7 @@ pub async fn run(hub: Cluster, members: Queue<String>, uses: Uses) {
         agents: watch(kinds::ROLE_BINDING.all().only(AGENT_BINDING), "subjects"),
         roles: watch(kinds::ROLE.within(CONTENT_NAMESPACE), "rules"),
         bindings: watch(kinds::ROLE_BINDING.within(CONTENT_NAMESPACE), "subjects"),
+        diffs: uses::watch_diffs(&hub, members.clone()),
         hub,
         uses,
     });
@@ -57,7 +63,7 @@ impl Access {
             tokio::join!(self.uses.current(), self.agents.current(), self.roles.current(), self.bindings.current());
         }
         let name = member_namespace(&member);
-        let uses = self.uses.within(&name);
+        let uses = [self.uses.within(&name), self.diffs.within(&name)].concat();
         let secrets: BTreeSet<_> = uses.iter().flat_map(|(_, secrets)| secrets.iter()).collect();
         let agent = self.agents.get(&Key::new(&name, AGENT_BINDING));
         let subjects = agent.iter().filter_map(|agent| agent.content.as_array()).flatten();

@@ -1,7 +1,7 @@
-//! Which Secrets each Work names for its charts.
+//! Which Secrets each Work, and each MemberDiff, names for its charts.
 
-use pennant_api::{names::member_of, work::Archive};
-use pennant_runtime::{Cache, Cluster, Item, Queue, fleet};
+use pennant_api::{diff::MemberDiff, names::member_of, work::Archive};
+use pennant_runtime::{Cache, Cluster, Item, Queue, Watch, fleet};
 use serde::Deserialize;
 
 /// Only Works with charts are in it.
@@ -29,7 +29,20 @@ struct Chart {
 
 /// Puts a member on the queue when what its Works name has changed.
 pub fn watch(hub: &Cluster, members: Queue<String>) -> Uses {
-    Cache::start(fleet::works(hub), secrets_of, move |key, old, new| {
+    follow(fleet::works(hub), secrets_of, members)
+}
+
+/// The same for what its MemberDiffs name.
+pub fn watch_diffs(hub: &Cluster, members: Queue<String>) -> Uses {
+    let secrets_of = |item: &Item| {
+        let secrets = item.decode::<MemberDiff>().ok()?.spec.archive_secrets;
+        if secrets.is_empty() { None } else { Some(secrets) }
+    };
+    follow(fleet::member_diffs(hub), secrets_of, members)
+}
+
+fn follow(watch: Watch, secrets_of: fn(&Item) -> Option<Vec<String>>, members: Queue<String>) -> Uses {
+    Cache::start(watch, secrets_of, move |key, old, new| {
         if let Some(member) = member_of(&key.namespace).filter(|_| old != new) {
             members.add(member.into());
         }

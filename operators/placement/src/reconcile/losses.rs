@@ -7,7 +7,7 @@ use pennant_api::{
     Reason,
     placement::{Confirm, SourcesRecord},
 };
-use pennant_runtime::{Outcome, Result, text};
+use pennant_runtime::{Key, Outcome, Result, text};
 
 use super::{environment::Environment, pass::Pass, questions};
 use crate::{
@@ -57,7 +57,7 @@ pub async fn check(
         pass.state.lost_objects = Gathering::default();
         return Ok(accept(false));
     };
-    let Missing { objects, copies } = missing(pass, &last, content).await?;
+    let Missing { objects, copies } = missing(pass.hub, &pass.placement.key, &last, content).await?;
     let input = pass.input(Some(content));
     let object_loss = ObjectLoss { loss: &loss, record: &record, objects: &objects, delivered_at: last.at };
     let is_confirmed = object_loss.is_confirmed(pass.placement);
@@ -110,15 +110,21 @@ fn last_delivery(pass: &Pass<'_, impl Environment>) -> Option<LastDelivery> {
     LastDelivery::among(clusters, pass.hub.hub_id())
 }
 
-async fn missing(pass: &Pass<'_, impl Environment>, last: &LastDelivery, content: &Content) -> Result<Missing> {
+/// What the last delivery has, and the content lacks.
+pub async fn missing(
+    hub: &impl Environment,
+    placement: &Key,
+    last: &LastDelivery,
+    content: &Content,
+) -> Result<Missing> {
     let mut listings = Vec::new();
     for work in last.works.iter() {
-        let key = work::key(&pass.placement.key, &last.member.name, work.number);
-        let mut listing = source::listing(pass.hub.reader(), &key).await?;
+        let key = work::key(placement, &last.member.name, work.number);
+        let mut listing = source::listing(hub.reader(), &key).await?;
         let had = listing.default_namespace.as_deref().unwrap_or("default");
         // The objects that name no namespace move with it. A kind that the hub does not serve may have one.
         if had != content.fallback_namespace() {
-            let catalog = pass.hub.reader().catalog().await?;
+            let catalog = hub.reader().catalog().await?;
             for object in &mut listing.objects {
                 let served = catalog.of_kind(&object.group, &object.kind);
                 *object = take(object).scoped(served.is_none_or(|resource| resource.kind.namespaced), had);
@@ -126,5 +132,5 @@ async fn missing(pass: &Pass<'_, impl Environment>, last: &LastDelivery, content
         }
         listings.push(listing);
     }
-    Ok(last.missing(listings, content, pass.hub.hub_id()))
+    Ok(last.missing(listings, content, hub.hub_id()))
 }

@@ -22,7 +22,7 @@ pub use gathering::Gathering;
 pub use intent::Intent;
 pub use large_loss::{ObjectLoss, record_after};
 pub use lost_objects::{LastDelivery, LostObjects, Missing};
-pub use mass_removal::Hold;
+pub use mass_removal::{Fleet, Hold, count as count_removals};
 use pennant_api::work::Removal;
 use pennant_runtime::{Key, Outcome, claims::GRACE, kinds};
 pub use removal_guard::RemovalGuard;

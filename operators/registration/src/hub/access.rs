@@ -62,8 +62,8 @@ impl Identity {
                 rule(WORK_GROUP, &["works"], READ),
                 rule(WORK_GROUP, &["works/status"], WRITE_STATUS),
                 rule("events.k8s.io", &["events"], &["create", "patch"]),
-                rule(GROUP, &["memberqueries"], READ),
-                rule(GROUP, &["memberqueries/status"], WRITE_STATUS),
+                rule(GROUP, &["memberqueries", "memberdiffs"], READ),
+                rule(GROUP, &["memberqueries/status", "memberdiffs/status"], WRITE_STATUS),
             ]);
         }
         rules

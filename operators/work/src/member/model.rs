@@ -8,6 +8,7 @@ pub mod desired;
 pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
+pub mod foreseen;
 pub mod gates;
 pub mod handover;
 pub mod hidden;
@@ -19,6 +20,7 @@ pub mod observed;
 pub mod owners;
 pub mod recreation;
 pub mod replacement;
+pub mod secrecy;
 pub mod secrets;
 pub mod summary;
 pub mod undo;

@@ -2,13 +2,17 @@
 
 mod autoscalers;
 mod hub_sync_check;
-mod objects;
+pub mod objects;
 pub mod recorded_objects;
 mod rights;
 mod storage_classes;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::{Arc, OnceLock},
+};
 
+use pennant_manifest::Identity;
 use pennant_runtime::{Kind, Metadata, Result, kinds::APPLIED_WORK};
 
 use self::{autoscalers::Autoscalers, hub_sync_check::HubSyncCheck, rights::Rights};
@@ -43,10 +47,7 @@ impl Observer {
         let agent = &*self.agent;
         match look {
             Look::Kinds(names, then) => then.with(giving_way(self.discover(&names), ()).await),
-            Look::Autoscaled(namespaces, then) => {
-                let autoscalers = self.autoscalers.get_or_init(|| Autoscalers::watch(agent));
-                then.with(giving_way(autoscalers.workloads(&namespaces), ()).await)
-            }
+            Look::Autoscaled(namespaces, then) => then.with(giving_way(self.autoscaled(&namespaces), ()).await),
             Look::Watches { objects, wait_for_lists, then } => {
                 *watches = WorkWatches::new(&objects, |desired| agent.watch_kind(desired));
                 if wait_for_lists {
@@ -71,7 +72,11 @@ impl Observer {
         }
     }
 
-    async fn discover(&self, names: &[KindName]) -> Vec<Result<Option<Kind>>> {
+    pub async fn autoscaled(&self, namespaces: &BTreeSet<String>) -> Option<HashSet<Arc<Identity>>> {
+        self.autoscalers.get_or_init(|| Autoscalers::watch(&self.agent)).workloads(namespaces).await
+    }
+
+    pub async fn discover(&self, names: &[KindName]) -> Vec<Result<Option<Kind>>> {
         let mut kinds = Vec::with_capacity(names.len());
         for KindName { api_version, kind } in names {
             kinds.push(self.agent.discovery.find(api_version, kind).await);

@@ -25,9 +25,9 @@ const TRAIL: Duration = Duration::from_secs(3);
 
 pub struct Reconciler {
     agent: Arc<Agent>,
-    observer: Observer,
+    pub observer: Observer,
     publisher: Arc<Publisher>,
-    releases: Releases,
+    pub releases: Releases,
     states: KeyedState<String, WorkState>,
     trials: Arc<Trials>,
 }

@@ -6,6 +6,7 @@
 
 mod execute;
 mod expansion;
+mod forecast;
 mod helm;
 mod hook;
 mod plan;
@@ -18,6 +19,7 @@ mod survey;
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
+pub use forecast::ReleaseForecast;
 pub use helm::Helm;
 use parking_lot::Mutex;
 use pennant_api::work::KEEP_LABEL;
@@ -39,6 +41,8 @@ use super::{
         applied_work::identity,
         manifest::{Manifest, is_crd},
         manifest_status::PassResult,
+        observed::Peer,
+        secrecy::Secrecy,
         work::Work,
     },
     plan::Pass,
@@ -56,6 +60,16 @@ pub struct ReleaseMemory {
 }
 
 impl Releases {
+    /// Adds the objects of its charts to a proposed Work. `parts` are the live Works that it would replace.
+    pub async fn foresee(
+        &self,
+        work: &mut Work,
+        parts: &[Peer],
+        secrecy: &Secrecy,
+    ) -> Result<ReleaseForecast, Outcome> {
+        Box::pin(forecast::of(&self.0, work, parts, secrecy)).await
+    }
+
     /// If the records cannot be read now, they are read once a Work needs them.
     pub async fn start(agent: Arc<Agent>, helm: Helm) -> Self {
         let registry = Registry::new(agent, helm);

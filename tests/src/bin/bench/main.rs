@@ -8,6 +8,7 @@ mod placement;
 mod profile;
 mod query;
 mod registration;
+mod releases;
 mod scale;
 mod work;
 
@@ -16,12 +17,13 @@ use pennant_testbed::figures::Scale;
 
 type Area = (&'static str, fn(Scale));
 
-const AREAS: [Area; 8] = [
+const AREAS: [Area; 9] = [
     ("registration", registration::run),
     ("work", work::run),
     ("query", query::run),
     ("placement", placement::run),
     ("charts", charts::run),
+    ("releases", releases::run),
     ("scale", scale::run),
     ("dns", dns::run),
     ("install", install::run),

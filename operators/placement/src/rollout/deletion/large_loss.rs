@@ -37,6 +37,18 @@ impl ObjectLoss<'_> {
 
     /// What keeps the placement at its last revision, if anything does.
     pub(super) fn hold(&self, placement: &Placement, confirm: Confirm, now: DateTime<Utc>) -> Option<Outcome> {
+        let (reason, cause) = self.cause(confirm, now)?;
+        let message = format!(
+            "{cause}. The clusters would lose {}: {}. Put them back, or let them go with: {}",
+            text::count(self.objects.len(), "object"),
+            text::list(self.objects, 5),
+            placement.confirm_command(&self.token(placement)),
+        );
+        Some(Outcome::stalled(reason, message))
+    }
+
+    /// Why a person has to confirm the loss, if one has to.
+    pub fn cause(&self, confirm: Confirm, now: DateTime<Utc>) -> Option<(Reason, String)> {
         if self.objects.is_empty() || confirm == Confirm::Never {
             return None;
         }
@@ -45,7 +57,7 @@ impl ObjectLoss<'_> {
         let earlier = recent(self.record, self.record.held_since.unwrap_or(now)).map(|recent| recent.objects as usize);
         let most = earlier.fold(*total, Ord::max);
         let gone = most - total + lost;
-        let (reason, cause) = if let Some(file) = emptied_file {
+        let cause = if let Some(file) = emptied_file {
             (Reason::SourceInvalid, format!("{file} holds no manifests any more"))
         } else if *has_emptied_selector {
             (Reason::RemovalHeld, "an edited resource selector matches nothing".into())
@@ -56,13 +68,7 @@ impl ObjectLoss<'_> {
         } else {
             return None;
         };
-        let message = format!(
-            "{cause}. The clusters would lose {}: {}. Put them back, or let them go with: {}",
-            text::count(self.objects.len(), "object"),
-            text::list(self.objects, 5),
-            placement.confirm_command(&self.token(placement)),
-        );
-        Some(Outcome::stalled(reason, message))
+        Some(cause)
     }
 }
 

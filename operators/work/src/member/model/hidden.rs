@@ -5,7 +5,7 @@ use pennant_api::work::{Difference, WorkStatus};
 use pennant_manifest::pointer::escape;
 use serde_json::json;
 
-const MASK: &str = "(hidden)";
+pub const MASK: &str = "(hidden)";
 /// Anything shorter would match all over a message, so it counts only as a whole word.
 const SHORTEST_WITHIN_A_WORD: usize = 4;
 /// A shorter piece of a text, such as a line that is `}`, gives nothing away.
@@ -15,6 +15,7 @@ const CUTS: [&str; 2] = ["…", "..."];
 
 #[derive(Default)]
 pub struct Hidden {
+    pub texts: Vec<String>,
     /// Each text, in every way that a message may spell it.
     spellings: Vec<String>,
 }
@@ -25,7 +26,7 @@ impl Hidden {
         spellings.retain(|spelling| !spelling.trim().is_empty());
         spellings.sort();
         spellings.dedup();
-        Self { spellings }
+        Self { texts: texts.to_vec(), spellings }
     }
 
     /// The status never grows by this, so it still fits beside the spec.
@@ -58,6 +59,15 @@ impl Hidden {
 
     /// Returns whether there was anything to hide.
     pub fn mask(&self, message: &mut String) -> bool {
+        self.mask_also_beside(&CUTS, message)
+    }
+
+    /// For a text that is not cut, and whose author must not learn how a hidden one begins by trying.
+    pub fn mask_whole(&self, message: &mut String) -> bool {
+        self.mask_also_beside(&[], message)
+    }
+
+    fn mask_also_beside(&self, cuts: &[&str], message: &mut String) -> bool {
         if self.spellings.is_empty() || message.is_empty() {
             return false;
         }
@@ -65,7 +75,7 @@ impl Hidden {
         for spelling in &self.spellings {
             mark_whole(message, spelling, &mut is_hidden);
         }
-        for cut in CUTS {
+        for cut in cuts {
             for (at, _) in message.match_indices(cut) {
                 let after = at + cut.len();
                 for spelling in &self.spellings {

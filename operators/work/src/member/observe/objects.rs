@@ -20,7 +20,7 @@ pub async fn read(agent: &Agent, watches: &WorkWatches, queries: &[ObjectQuery])
     agent.requests.in_parallel(queries.iter().map(|query| read_one(agent, watches, query)).collect()).await
 }
 
-async fn read_one(agent: &Agent, watches: &WorkWatches, query: &ObjectQuery) -> ObjectRead {
+pub async fn read_one(agent: &Agent, watches: &WorkWatches, query: &ObjectQuery) -> ObjectRead {
     let object = get(agent, watches, &query.desired).await;
     // Before the traces: once the watch no longer shows a Job, it knows how that ended.
     let watched = watches.show(&query.desired);
@@ -58,7 +58,7 @@ pub async fn dry_run(agent: &Agent, dry_runs: &[DryRun]) -> Vec<DryRunResult> {
     agent.requests.in_parallel(dry_runs.iter().map(|dry_run| dry_run_one(agent, dry_run)).collect()).await
 }
 
-async fn dry_run_one(agent: &Agent, dry_run: &DryRun) -> DryRunResult {
+pub async fn dry_run_one(agent: &Agent, dry_run: &DryRun) -> DryRunResult {
     match dry_run {
         DryRun::Create { desired } => {
             let answer = agent.as_work.apply(&desired.path().dry_run(), &desired.body(None)).await;

@@ -26,13 +26,18 @@ use crate::member::model::{
 /// The kind of one manifest, or why it has none.
 type ServedKind = Result<Arc<Kind>, ApplyResult>;
 
-pub fn start(pass: &mut Pass) -> Plan {
+pub fn kind_names(spec: &Spec) -> Vec<KindName> {
     let mut names = Vec::new();
-    for manifest in pass.work.spec.manifests.iter().filter(|manifest| manifest.flaw.is_none()) {
+    for manifest in spec.manifests.iter().filter(|manifest| manifest.flaw.is_none()) {
         if !names.iter().any(|name| is_of_kind(manifest, name)) {
             names.push(KindName { api_version: manifest.api_version.clone(), kind: manifest.identity.kind.clone() });
         }
     }
+    names
+}
+
+pub fn start(pass: &mut Pass) -> Plan {
+    let names = kind_names(&pass.work.spec);
     let asked = names.clone();
     let then = Then::new(move |pass, answers| {
         let kinds = served_kinds(&pass.work.spec, &names, answers);
@@ -41,13 +46,19 @@ pub fn start(pass: &mut Pass) -> Plan {
     Plan::Observe(Look::Kinds(asked, then))
 }
 
-fn look_for_autoscalers(pass: &mut Pass, kinds: Vec<ServedKind>) -> Plan {
+/// The namespaces in which an autoscaler would matter.
+pub fn scalable_namespaces(spec: &Spec, kinds: &[ServedKind]) -> BTreeSet<String> {
     let mut namespaces = BTreeSet::new();
-    for (manifest, kind) in pass.work.spec.manifests.iter().zip(&kinds) {
+    for (manifest, kind) in spec.manifests.iter().zip(kinds) {
         if kind.is_ok() && may_scale(&manifest.identity) {
             namespaces.insert(manifest.identity.namespace.clone());
         }
     }
+    namespaces
+}
+
+fn look_for_autoscalers(pass: &mut Pass, kinds: Vec<ServedKind>) -> Plan {
+    let namespaces = scalable_namespaces(&pass.work.spec, &kinds);
     let is_needed = !namespaces.is_empty();
     let then = Then::new(move |pass, autoscaled: Option<HashSet<_>>| {
         let resolutions = resolve(&pass.work.spec, kinds, autoscaled.as_ref());
@@ -66,7 +77,7 @@ fn may_scale(object: &Identity) -> bool {
 }
 
 /// One for each manifest, from discovery's answer for each of the `names`.
-fn served_kinds(spec: &Spec, names: &[KindName], answers: Vec<Result<Option<Kind>>>) -> Vec<ServedKind> {
+pub fn served_kinds(spec: &Spec, names: &[KindName], answers: Vec<Result<Option<Kind>>>) -> Vec<ServedKind> {
     let answers: Vec<_> = names.iter().zip(answers).map(|(name, answer)| served_kind(spec, name, answer)).collect();
     let kind_of = |manifest: &Arc<Manifest>| {
         let position = names.iter().position(|name| is_of_kind(manifest, name));
@@ -109,7 +120,7 @@ fn unknown_kind(spec: &Spec, KindName { api_version, kind }: &KindName) -> Apply
 
 /// One for each manifest. Without `autoscaled` no workload is applied, since overlooking an autoscaler would scale its
 /// workload down.
-fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<Identity>>>) -> Vec<Resolution> {
+pub fn resolve(spec: &Spec, kinds: Vec<ServedKind>, autoscaled: Option<&HashSet<Arc<Identity>>>) -> Vec<Resolution> {
     let mut first_ordinals = HashMap::new();
     let resolve_one = |(ordinal, kind): (usize, ServedKind)| {
         let kind = kind?;

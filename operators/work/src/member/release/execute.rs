@@ -4,8 +4,9 @@ mod chart;
 mod context;
 mod hook_pods;
 mod hooks;
-mod presence;
+pub mod presence;
 mod rendering;
+pub mod trial;
 
 use std::time::Instant;
 

@@ -30,6 +30,8 @@ pub struct Helm {
     pub program: PathBuf,
     /// The text of a kubeconfig for the member, as `pennant-work`.
     pub kubeconfig: String,
+    /// The same as `pennant-query`, for the charts of a diff.
+    pub query_kubeconfig: String,
 }
 
 pub struct Request<'a> {

@@ -55,6 +55,12 @@ impl Registry {
         self.releases.lock().entry(key.clone()).or_insert_with(|| release(Record::new(key))).clone()
     }
 
+    /// The state of a release, which need not exist. Unlike [`Self::get`], this leaves no trace.
+    pub async fn peek(&self, key: &Key) -> Result<State> {
+        let known = self.releases.lock().get(key).cloned();
+        self.state_of(&known.unwrap_or_else(|| release(Record::new(key)))).await
+    }
+
     /// What `take` makes of each record.
     pub fn records<T>(&self, take: impl Fn(&Record) -> Option<T>) -> Vec<T> {
         self.releases.lock().values().filter_map(|release| take(&release.state.lock().record)).collect()

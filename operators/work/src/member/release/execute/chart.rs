@@ -44,6 +44,7 @@ const PASSING: [&str; 11] = [
 
 pub struct Chart<'a> {
     tools: &'a Tools,
+    pub helm: &'a helm::Helm,
     release: Key,
     values: String,
     archive: Vec<u8>,
@@ -61,7 +62,7 @@ impl<'a> Chart<'a> {
         })
         .map_err(|flaw: archive::Flaw| failed(flaw.to_string()))?;
         let values = chart.values.clone().unwrap_or(json!({})).to_string();
-        Ok(Self { tools, release: key_of(chart), values, archive, only_crds })
+        Ok(Self { tools, helm: &tools.helm, release: key_of(chart), values, archive, only_crds })
     }
 
     /// The `crds/` of the chart, and of the subcharts that its values enable.
@@ -96,7 +97,7 @@ impl<'a> Chart<'a> {
 
     async fn run(&self, archive: &[u8], flags: Vec<String>) -> Result<String, Outcome> {
         let request = Request { release: &self.release, archive, values: &self.values, flags };
-        self.tools.helm.template(request).await.map_err(|failure| explain(failure, &self.tools.helm))
+        self.helm.template(request).await.map_err(|failure| explain(failure, self.helm))
     }
 }
 

@@ -1,0 +1,88 @@
+//! Finds the placements in the files, and gives each the other objects there that it would read.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{bail, ensure};
+use pennant_api::names::GROUP;
+use pennant_manifest::{Identity, export};
+use pennant_runtime::kinds::PLACEMENT;
+use serde_json::{Value, json};
+
+use super::on_hub::Request;
+use crate::pack::input::{self, Located};
+
+/// As much as a diff can bring to the hub.
+const MAX_TOTAL_BYTES: usize = 24 << 20;
+
+pub fn read(paths: &[PathBuf], recursive: bool) -> anyhow::Result<Vec<Request>> {
+    let mut placements = BTreeMap::<String, Located>::new();
+    let mut others = Vec::new();
+    for located in input::read_up_to(MAX_TOTAL_BYTES, paths, recursive)? {
+        let object = Identity::of(&located.manifest)?;
+        if !object.is(GROUP, &PLACEMENT.kind) {
+            others.push((object.scoped(true, "default"), located.manifest));
+        } else if let Some(first) = placements.get(&object.name).filter(|it| it.manifest != located.manifest) {
+            bail!(
+                "{}: placement {} is also at {}, and differs; keep one of them",
+                located.place,
+                object.name,
+                first.place
+            );
+        } else {
+            placements.insert(object.name, located);
+        }
+    }
+    ensure!(
+        !placements.is_empty(),
+        "found no ClusterResourcePlacement in the files; `pennant pack` makes one of manifests"
+    );
+    for (object, _) in others.iter().filter(|(object, _)| object.kind == "Work" || object.kind == "ClusterRegistration")
+    {
+        eprintln!(
+            "warning: {} {} is left out: a diff is of placements, on the fleet as it is",
+            object.kind, object.name
+        );
+    }
+
+    let mut requests = Vec::new();
+    for (name, Located { place, mut manifest }) in placements {
+        let spec = manifest["spec"].take();
+        ensure!(spec.is_object(), "{place}: placement {name} has no spec");
+        let objects = others.iter().filter(|(object, _)| may_read(&spec, object)).map(|(_, it)| it.clone()).collect();
+        requests.push(Request { place, objects, spec: json!({"placement": name, "proposed": spec}) });
+    }
+    Ok(requests)
+}
+
+/// Nothing else is sent to the hub, least of all a Secret. The spec is not yet checked, so it may have any form.
+fn may_read(spec: &Value, object: &Identity) -> bool {
+    let is_named = |source: &Value| {
+        let name = source["name"].as_str().unwrap_or_default();
+        let fits = match name.split_once("$(") {
+            Some((start, _)) => object.name.starts_with(start),
+            None => object.name == name,
+        };
+        let kind = source["kind"].as_str().unwrap_or("Secret");
+        fits && object.is("", kind) && source["namespace"] == *object.namespace
+    };
+    let of_charts = items(&spec["charts"])
+        .flat_map(|chart| items(&chart["valuesFrom"]).chain([&chart["source"]["from"], &chart["source"]["secretRef"]]));
+    let mut sources = items(&spec["manifestsFrom"]).chain(items(&spec["clusterValuesFrom"])).chain(of_charts);
+    sources.any(is_named) || items(&spec["resourceSelectors"]).any(|selector| may_select(selector, object))
+}
+
+/// The hub looks at labels, and knows which kinds have namespaces.
+fn may_select(selector: &Value, object: &Identity) -> bool {
+    let fits = |field: &str, actual: &str| selector[field].as_str().is_none_or(|wanted| wanted == actual);
+    let group = selector["group"].as_str().unwrap_or_default();
+    let selects_it = group == object.group
+        && selector["kind"] == *object.kind
+        && fits("name", &object.name)
+        && fits("namespace", &object.namespace);
+    let selects_its_namespace = selector["kind"] == "Namespace" && fits("name", &object.namespace);
+    export::kind_travels(&object.group, &object.kind) && (selects_it || selects_its_namespace)
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}

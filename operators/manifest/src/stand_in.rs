@@ -1,0 +1,166 @@
+//! Stands in for the values of Secrets in a diff whose author may not see them.
+//!
+//! The author's overrides and templates get only stand-ins, so nothing that they do can bring a value out. Afterwards
+//! the real value returns wherever it is in use already, so that it does not show as a change.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+
+use crate::{digest::digest, identity::group_and_kind};
+
+/// How a stand-in begins. The whole of one is valid as base64, and as a DNS label.
+const MARK: &str = "pennanthiddentxt";
+const LENGTH: usize = 32;
+
+pub struct StandIns {
+    /// Without it, the author could try guesses against a stand-in at leisure.
+    pub key: String,
+}
+
+impl StandIns {
+    pub fn for_text(&self, text: impl AsRef<[u8]>) -> String {
+        format!("{MARK}{:0<16.16}", digest(&(&self.key, text.as_ref())))
+    }
+
+    /// JSON, since the API server insists on that in a Secret for pulling images.
+    fn for_data(&self, bytes: &[u8]) -> String {
+        json!({self.for_text(bytes): {}}).to_string()
+    }
+
+    /// Replaces all the values of a Secret, and leaves any other object alone.
+    pub fn veil_secret(&self, manifest: &mut Value) {
+        if group_and_kind(manifest) != ("", "Secret") {
+            return;
+        }
+        for field in ["data", "stringData"] {
+            let Some(values) = manifest.get_mut(field) else { continue };
+            each_text(values, &mut |text| {
+                *text = match field {
+                    "data" => BASE64_STANDARD.encode(self.for_data(&decoded(text))),
+                    _ => self.for_data(text.as_bytes()),
+                }
+            });
+        }
+    }
+
+    /// Replaces these texts wherever they occur, and numbers that are spelled like one.
+    pub fn veil_texts(&self, value: &mut Value, secrets: &[String]) {
+        match value {
+            Value::String(text) => {
+                let mut found: Vec<_> = secrets.iter().filter(|it| !it.is_empty() && text.contains(*it)).collect();
+                found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+                found.into_iter().for_each(|secret| *text = text.replace(secret, &self.for_text(secret)));
+            }
+            Value::Number(number) if secrets.contains(&number.to_string()) => {
+                *value = self.for_text(number.to_string()).into();
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.veil_texts(item, secrets)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.veil_texts(field, secrets)),
+            _ => {}
+        }
+    }
+
+    /// Puts back each value of `real` that `veiled` has a stand-in for at the very same place.
+    pub fn restore(&self, veiled: &mut Value, real: &Value, secrets: &[String]) {
+        match (veiled, real) {
+            (Value::Object(fields), Value::Object(_)) => {
+                fields.iter_mut().for_each(|(key, field)| self.restore(field, &real[key], secrets));
+            }
+            (Value::Array(items), Value::Array(real_items)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    let namesake = real_items.iter().find(|it| it["name"].is_string() && it["name"] == item["name"]);
+                    self.restore(item, namesake.unwrap_or(&real[index]), secrets);
+                }
+            }
+            (veiled, Value::String(_) | Value::Number(_)) if veiled != real => {
+                let spelled = real.as_str().map_or_else(|| real.to_string(), str::to_owned);
+                if veiled.as_str().is_some_and(|text| self.stands_for(text, &spelled, secrets)) {
+                    *veiled = real.clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn stands_for(&self, veiled: &str, real: &str, secrets: &[String]) -> bool {
+        let filled = |text: &str| secrets.iter().fold(text.to_owned(), |text, it| text.replace(&self.for_text(it), it));
+        if veiled.contains(MARK) {
+            return filled(veiled) == real;
+        }
+        let Some(plain) = String::from_utf8(decoded(veiled)).ok().filter(|plain| plain.contains(MARK)) else {
+            return false;
+        };
+        let real = decoded(real);
+        plain == self.for_data(&real) || filled(&plain).as_bytes() == real
+    }
+}
+
+/// The text with `mask` for each stand-in. Those differ from one diff to the next, and tell a reader nothing.
+pub fn masked(text: &str, mask: &str) -> String {
+    let mut pieces = text.split(MARK);
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |masked, piece| masked + mask + piece.get(LENGTH - MARK.len()..).unwrap_or_default())
+}
+
+/// What is not base64 stands for itself.
+fn decoded(text: &str) -> Vec<u8> {
+    BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).unwrap_or_else(|_| text.into())
+}
+
+/// Whatever else a Secret has among its values is a mistake, and may be a secret all the same.
+fn each_text(values: &mut Value, replace: &mut impl FnMut(&mut String)) {
+    match values {
+        Value::String(text) => replace(text),
+        Value::Number(number) => *number = 0.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, replace)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_text(field, replace)),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::strip::strip;
+
+    fn stand_ins() -> StandIns {
+        StandIns { key: "key".into() }
+    }
+
+    #[test]
+    fn a_secrets_value_returns_to_its_own_place_and_to_no_other() {
+        let mut real = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "hunter2", "b": "other"}});
+        let mut veiled = real.clone();
+        stand_ins().veil_secret(&mut veiled);
+        [&mut real, &mut veiled].into_iter().for_each(strip);
+        assert_ne!(veiled["data"]["a"], real["data"]["a"]);
+
+        veiled["data"]["b"] = veiled["data"]["a"].clone();
+        veiled["type"] = veiled["data"]["a"].clone();
+        real["type"] = json!("Opaque");
+        stand_ins().restore(&mut veiled, &real, &[]);
+        assert_eq!(veiled["data"]["a"], real["data"]["a"]);
+        assert!(veiled["data"]["b"] == veiled["type"] && veiled["type"] != real["data"]["a"]);
+    }
+
+    #[test]
+    fn a_text_returns_within_a_longer_one_in_base64_and_in_a_list_that_has_grown() {
+        let secrets = ["hunter2".to_owned()];
+        let object = |password: &str, first: &[Value]| {
+            let url = json!({"name": "URL", "value": format!("db://app:{password}@db")});
+            json!({"env": ([first, &[url]].concat()), "encoded": BASE64_STANDARD.encode(format!("x{password}"))})
+        };
+        let added = [json!({"name": "NEW", "value": stand_ins().for_text("hunter2")})];
+        let mut veiled = object(&stand_ins().for_text("hunter2"), &added);
+        stand_ins().restore(&mut veiled, &object("hunter2", &[]), &secrets);
+        assert_eq!(veiled, object("hunter2", &added));
+    }
+
+    #[test]
+    fn a_stand_in_depends_on_the_key_and_is_masked() {
+        let mut value = json!({"url": "a hunter2 b", "pin": 123456});
+        stand_ins().veil_texts(&mut value, &["hunter2".into(), "123456".into()]);
+        assert_eq!(masked(&value.to_string(), "*"), r#"{"pin":"*","url":"a * b"}"#);
+        assert_ne!(stand_ins().for_text("hunter2"), StandIns { key: "other".into() }.for_text("hunter2"));
+    }
+}

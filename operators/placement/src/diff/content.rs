@@ -1,0 +1,126 @@
+//! The one place where a diff gets its content: from the proposed spec and its sources.
+
+use std::{mem::take, sync::Arc, time::Duration};
+
+use pennant_api::{
+    Reason,
+    diff::{PlacementDiff, PlacementDiffSpec},
+    names::FLEET_NAMESPACE,
+};
+use pennant_manifest::stand_in::StandIns;
+use pennant_runtime::{Cluster, Key, Outcome, kinds, queue::step_aside, unguessable};
+use serde_json::value::to_raw_value;
+use tokio::time::Instant;
+
+use super::{
+    overlay::{Overlay, Supplied},
+    permission, veil,
+};
+use crate::{
+    placement::Placement,
+    reconcile::Environment,
+    revision::{
+        Content,
+        loss::{self, Loss},
+    },
+    source::{self, Collected, Interrupted, Reader, Reads, Supplier},
+    spec::Spec,
+};
+
+/// How often a slow download is looked at. A quick one ends within the first collection.
+const FETCH_POLL: Duration = Duration::from_millis(250);
+/// As many as it takes for a read that fails to count as the kind's state.
+const ATTEMPTS: u32 = 4;
+
+/// A placement as it would be.
+pub struct Proposal {
+    pub key: Key,
+    pub live: Option<Arc<Placement>>,
+    pub spec: Spec,
+    pub content: Content,
+    /// What the live placement's sources would lose.
+    pub loss: Loss,
+    /// Present if the content has these in place of what Secrets hold.
+    pub stand_ins: Option<StandIns>,
+    /// Keeps its charts in the store.
+    _reads: Reads,
+}
+
+pub async fn obtain(
+    hub: &impl Environment,
+    cluster: &Cluster,
+    supplier: &Supplier,
+    mut diff: PlacementDiffSpec,
+    deadline: Instant,
+) -> Result<Proposal, Interrupted> {
+    let key = Key::new("", &diff.placement);
+    let live = hub.placement(&key);
+    let spec = spec_of(&diff, live.as_deref()).map_err(|cause| Outcome::stalled(Reason::InvalidSpec, cause))?;
+    let supplied = supplied(cluster, &mut diff).await?;
+    if !diff.trusted {
+        // A chart of the author's would be given the live spec's values.
+        if diff.proposed.is_none() && !supplied.is_empty() {
+            return Err(Outcome::stalled(Reason::Forbidden, "with objects, give spec.proposed too").into());
+        }
+        let live_fields = live.as_ref().and_then(|live| serde_json::from_str(live.spec.get()).ok());
+        permission::check(&spec.fields, &live_fields.unwrap_or_default(), &supplied)?;
+    }
+    let stand_ins = if diff.trusted { None } else { Some(StandIns { key: unguessable() }) };
+
+    let mut reads = Reads::new(&key);
+    reads.fetches.pins = live.as_ref().map(|live| live.status.charts.clone()).unwrap_or_default();
+    let reader = Overlay { hub: hub.reader(), supplied, supplier };
+    let mut collected = collect(&reader, &mut reads, &spec, deadline).await?;
+    if let Some(stand_ins) = &stand_ins {
+        veil::secrets_in(&mut collected, stand_ins)?;
+    }
+    let content = Content::new(&spec.fields, &collected.sources)?;
+    let content = content.with(take(&mut collected.charts), take(&mut collected.cluster_values));
+
+    let before = live.as_ref().map_or(&[][..], |live| &live.status.sources.groups);
+    let after = loss::record(&collected.sources, content.fallback_namespace());
+    let loss = Loss::between(before, &after, &collected.sources, &collected.excluded, &content);
+    Ok(Proposal { key, live, spec, content, loss, stand_ins, _reads: reads })
+}
+
+fn spec_of(diff: &PlacementDiffSpec, live: Option<&Placement>) -> Result<Spec, String> {
+    match (&diff.proposed, live) {
+        (Some(proposed), _) => Spec::read(&to_raw_value(proposed).map_err(|error| error.to_string())?),
+        (None, Some(live)) => Spec::read(&live.spec),
+        (None, None) => Err(format!("the hub has no placement {}; correct the name, or give its spec", diff.placement)),
+    }
+}
+
+async fn supplied(cluster: &Cluster, diff: &mut PlacementDiffSpec) -> Result<Supplied, Interrupted> {
+    let mut objects = take(&mut diff.objects);
+    for name in &diff.objects_from {
+        let Some(holder) = cluster.get(&kinds::PLACEMENT_DIFF.named(FLEET_NAMESPACE, name)).await? else {
+            let message = format!("spec.objectsFrom: there is no PlacementDiff {name}; create that one first");
+            return Err(Outcome::stalled(Reason::SourceMissing, message).into());
+        };
+        objects.extend(holder.decode::<PlacementDiff>()?.spec.objects);
+    }
+    Ok(Supplied::new(objects).map_err(|cause| Outcome::stalled(Reason::InvalidSpec, cause))?)
+}
+
+async fn collect(
+    reader: &impl Reader,
+    reads: &mut Reads,
+    spec: &Spec,
+    deadline: Instant,
+) -> Result<Collected, Interrupted> {
+    let mut failures = 0;
+    loop {
+        match source::collect(reader, reads, spec).await {
+            Ok(mut collected) => match collected.fault.take() {
+                None => return Ok(collected),
+                Some(fault) if fault.reason == Reason::Fetching && Instant::now() < deadline => {}
+                Some(fault) => return Err(fault.into()),
+            },
+            Err(_) if failures < ATTEMPTS => failures += 1,
+            Err(error) => return Err(error.into()),
+        }
+        step_aside();
+        tokio::time::sleep(FETCH_POLL).await;
+    }
+}

@@ -1,0 +1,90 @@
+//! Says what would hold up the proposed placement as a whole.
+
+use pennant_api::{
+    Reason,
+    diff::{Action, Change, Selection},
+    placement::{ApprovalMode, Confirm},
+};
+use pennant_runtime::{Digest, Key, Result, text};
+
+use super::{content::Proposal, questions::Target};
+use crate::{
+    reconcile::{self, Environment},
+    rollout::deletion::{self, Fleet, LastDelivery, ObjectLoss},
+};
+
+pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Vec<Change>> {
+    let mut holds = of_spec(hub, proposal, targets);
+    holds.extend(lost_objects(hub, proposal, targets).await?);
+    holds.extend(lost_clusters(hub, proposal, targets));
+    Ok(holds)
+}
+
+fn of_spec(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Vec<Change> {
+    let spec = &proposal.spec.fields;
+    let selected = || targets.iter().filter(|target| target.selection != Selection::Lost);
+    let mut holds = Vec::new();
+    let mut hold = |reason, message: String| holds.push(Change::because(Action::Hold, reason, message));
+    if selected().next().is_none() {
+        hold(Reason::NoClusters, "spec.clusterSelector matches no cluster".into());
+    }
+    if spec.suspend {
+        hold(Reason::Suspended, "nothing is delivered until spec.suspend is unset".into());
+    }
+    if spec.policy.preview {
+        hold(Reason::Preview, "nothing is changed until policy.preview is unset".into());
+    }
+    for dependency in spec.depends_on.iter().filter(|dependency| !dependency.optional) {
+        if hub.placement(&Key::new("", &dependency.name)).is_none() {
+            hold(
+                Reason::AwaitingDependency,
+                format!("it waits for placement {}, which does not exist", dependency.name),
+            );
+        }
+    }
+    for stage in spec.rollout.stages.iter().filter(|stage| stage.approval == ApprovalMode::Manual) {
+        hold(Reason::AwaitingApproval, format!("a new revision waits for an approval before stage {}", stage.name));
+    }
+    holds
+}
+
+async fn lost_objects(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Option<Change>> {
+    let confirm = proposal.spec.fields.confirm_removal.objects;
+    let last = LastDelivery::among(targets.iter().map(|it| (it.member.clone(), it.works.clone())), hub.hub_id());
+    let (Some(live), Some(last), true) = (&proposal.live, last, proposal.loss.lost > 0 || confirm == Confirm::Always)
+    else {
+        return Ok(None);
+    };
+    let objects = reconcile::missing_objects(hub, &proposal.key, &last, &proposal.content).await?.objects;
+    let loss =
+        ObjectLoss { loss: &proposal.loss, record: &live.status.sources, objects: &objects, delivered_at: last.at };
+    Ok(loss.cause(confirm, hub.now().utc).map(|(reason, cause)| {
+        let objects = text::count(objects.len(), "object");
+        Change::because(
+            Action::Hold,
+            reason,
+            format!("{cause}, so nothing is delivered until the loss of {objects} is confirmed"),
+        )
+    }))
+}
+
+fn lost_clusters(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Option<Change> {
+    let spec = &proposal.spec.fields;
+    let stored = &proposal.live.as_ref()?.status.removal;
+    let named =
+        |selection| targets.iter().filter(move |it| it.selection == selection).map(|it| it.member.name.as_str());
+    let leaving: Vec<_> = named(Selection::Lost).collect();
+    let is_edited = stored.selector.as_ref().is_some_and(|it| *it != Digest::of_json(&spec.cluster_selector).short());
+    let fleet = Fleet {
+        leaving: &leaving,
+        staying: named(Selection::Kept).count(),
+        confirm: spec.confirm_removal.clusters,
+        has_lost_all_to_edit: is_edited && leaving.len() == targets.len(),
+        is_selected: &|name| named(Selection::Kept).chain(named(Selection::Gained)).any(|other| other == name),
+        is_confirmed: &|_| false,
+    };
+    let hold = deletion::count_removals(&fleet, stored, hub.now().utc).hold?;
+    let message =
+        format!("{} of {} clusters stop matching, and lose nothing until that is confirmed", hold.gone, hold.total);
+    Some(Change::because(Action::Hold, Reason::RemovalHeld, message))
+}

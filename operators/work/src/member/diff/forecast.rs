@@ -1,0 +1,104 @@
+//! Takes one proposed Work through the steps of a pass: its charts, its objects, and what it no longer has.
+
+use std::sync::Arc;
+
+use pennant_api::{
+    Reason,
+    diff::{Action, Change},
+};
+use pennant_runtime::Outcome;
+
+use super::objects::Objects;
+use crate::member::{
+    agent::Agent,
+    model::{applied_work::identity, foreseen::because, observed::Peer, secrecy::Secrecy, work::Work},
+    observe::recorded_objects,
+    plan::{
+        forecast::{self, Leaving, Removals},
+        resolve,
+    },
+    reconcile::Reconciler,
+    release::ReleaseForecast,
+};
+
+/// The same member gives the same list for the same Work, so that the hub can group equal ones.
+pub async fn of(agent: &Agent, reconciler: &Reconciler, work: Work, stand_in_key: Option<String>) -> Vec<Change> {
+    let (mut parts, strangers): (Vec<_>, Vec<_>) =
+        agent.other_works("").into_iter().partition(|other| other.work.delivery.has_same_placement(&work.delivery));
+    if strangers.iter().any(|other| other.work.name == work.name) {
+        let message = format!("Work {} is someone else's; delete it, or rename the placement", work.name);
+        return vec![Change::because(Action::Refuse, Reason::WorkExists, message)];
+    }
+    // A hub that was rebuilt has no Work yet, and the member still has its record.
+    if parts.is_empty()
+        && let Some(stored) = agent.applied_work(&work.name)
+    {
+        parts.push(Peer { work: Arc::new(work.clone()), applied_work: Some(stored) });
+    }
+    let secrecy = Secrecy::new(stand_in_key, &work.spec, &parts);
+    let mut changes = match foresee(agent, reconciler, work, &parts, &strangers, &secrecy).await {
+        Ok(changes) => changes,
+        Err(Outcome { reason, message, .. }) => vec![Change::because(Action::Refuse, reason, message)],
+    };
+    changes.iter_mut().for_each(|change| secrecy.mask_change(change));
+    changes
+}
+
+async fn foresee(
+    agent: &Agent,
+    reconciler: &Reconciler,
+    mut work: Work,
+    parts: &[Peer],
+    strangers: &[Peer],
+    secrecy: &Secrecy,
+) -> Result<Vec<Change>, Outcome> {
+    work.spec.flaw.clone().map_or(Ok(()), Err)?;
+    secrecy.restore(Arc::make_mut(&mut work.spec), parts);
+    let mut releases = reconciler.releases.foresee(&mut work, parts, secrecy).await?;
+
+    let spec = &work.spec;
+    let names = resolve::kind_names(spec);
+    let kinds = resolve::served_kinds(spec, &names, reconciler.observer.discover(&names).await);
+    let namespaces = resolve::scalable_namespaces(spec, &kinds);
+    let autoscaled = if namespaces.is_empty() { None } else { reconciler.observer.autoscaled(&namespaces).await };
+    let mut changes = std::mem::take(&mut releases.namespaces);
+    let mut desired = Vec::new();
+    for (manifest, resolution) in spec.manifests.iter().zip(resolve::resolve(spec, kinds, autoscaled.as_ref())) {
+        match resolution {
+            Ok(object) => desired.push(object),
+            Err(result) => changes.push(forecast::unresolved(&manifest.identity, result)),
+        }
+    }
+    changes.extend(Objects { agent, policy: &spec.policy, parts, secrecy }.foresee(&desired).await);
+    forecast::excuse(&mut changes);
+
+    let mut removals = Removals::new(&work, parts, strangers, &releases.crds);
+    match releases.large_loss.take() {
+        Some(loss) => removals.hold_all(loss),
+        None if work.stays() && !removals.leaving.is_empty() => removals.hold(&work, parts, &desired, &changes),
+        None => {}
+    }
+    let judged = removals.leaving.iter().map(|leaving| judge(agent, &removals, leaving));
+    changes.extend(agent.requests.in_parallel(judged.collect()).await.into_iter().flatten());
+    Ok(sorted(changes, releases))
+}
+
+async fn judge(agent: &Agent, removals: &Removals<'_>, leaving: &Leaving) -> Option<Change> {
+    let identifier = &leaving.entry().identifier;
+    match recorded_objects::find(agent, identifier).await {
+        Ok(found) => removals.judge(leaving, &found?.live),
+        Err(error) => {
+            let cause = Outcome::reconciling(Reason::RemovalFailed, error.cause.to_string());
+            Some(because(Action::Refuse, &identity(identifier), cause))
+        }
+    }
+}
+
+/// The objects by their names, and then the hooks in the order in which they would run.
+fn sorted(mut changes: Vec<Change>, releases: ReleaseForecast) -> Vec<Change> {
+    changes.sort_by(|a, b| (&a.namespace, &a.kind, &a.name).cmp(&(&b.namespace, &b.kind, &b.name)));
+    changes.dedup();
+    let rest = releases.hooks_and_notes(&changes);
+    changes.extend(rest);
+    changes
+}

@@ -1,0 +1,96 @@
+//! Reads the object behind each proposed manifest, and tries the write that is decided for it.
+
+use std::sync::Arc;
+
+use pennant_api::{
+    diff::{Action, Change},
+    names::{AGENT_NAMESPACE, QUERY_ACCOUNT, account_user},
+    work::Policy,
+};
+use pennant_runtime::{Error, Metadata};
+
+use crate::member::{
+    agent::Agent,
+    model::{
+        desired::DesiredObject,
+        foreseen::saying,
+        observed::{DryRun, Found, ObjectQuery, Peer},
+        owners,
+        secrecy::Secrecy,
+    },
+    observe::objects::{dry_run_one, read_one},
+    plan::forecast::{self, Case, Step},
+    watches::WorkWatches,
+};
+
+/// How often an object that changes under a dry run is read.
+const ATTEMPTS: u32 = 5;
+
+pub struct Objects<'a> {
+    pub agent: &'a Agent,
+    pub policy: &'a Policy,
+    /// The placement's live Works.
+    pub parts: &'a [Peer],
+    pub secrecy: &'a Secrecy,
+}
+
+impl Objects<'_> {
+    pub async fn foresee(&self, objects: &[Arc<DesiredObject>]) -> Vec<Change> {
+        let tasks = objects.iter().map(|desired| self.foresee_one(desired)).collect();
+        self.agent.requests.in_parallel(tasks).await.into_iter().flatten().collect()
+    }
+
+    async fn foresee_one(&self, desired: &Arc<DesiredObject>) -> Option<Change> {
+        let mut attempt = 1;
+        loop {
+            match self.attempt(desired).await {
+                Ok(change) => return change,
+                Err(error) if error.is_conflict() && attempt < ATTEMPTS => attempt += 1,
+                Err(error) => return Some(forecast::refused(desired, &error)),
+            }
+        }
+    }
+
+    async fn attempt(&self, desired: &Arc<DesiredObject>) -> Result<Option<Change>, Error> {
+        let records = || self.parts.iter().filter_map(|part| part.applied_work.as_deref());
+        let applied_work = records().find(|stored| stored.entry(&desired.identity).is_some());
+        let query = ObjectQuery { desired: desired.clone(), recorded_uid: None };
+        let mut found = read_one(self.agent, &WorkWatches::default(), &query).await.found?;
+        let mut is_own = false;
+        if let Found::Present(live) = &mut found {
+            let is_part = |owner: &_| records().any(|stored| stored.owner == *owner);
+            is_own = owners::applied_works(&live.object).iter().any(is_part);
+            live.owning_works.retain(|owning| !is_part(&owning.applied_work.owner));
+        }
+        let case = Case { desired, policy: self.policy, applied_work, found: &found };
+        let mut result = None;
+        loop {
+            let dry_run = match forecast::object(&case, result.as_ref()) {
+                Step::Done(change) => return Ok(change),
+                Step::DryRun(dry_run) => dry_run,
+            };
+            if matches!(dry_run, DryRun::Update { .. }) && !is_own && !self.may_compare(desired).await {
+                let message = "not compared, since only those who may write the placement may see it";
+                return Ok(Some(saying(Action::TakeOver, &desired.identity, message)));
+            }
+            let mut tried = dry_run_one(self.agent, &dry_run).await;
+            let recreation = tried.recreation.iter_mut().filter_map(|result| result.as_mut().err());
+            tried.error.iter_mut().chain(recreation).for_each(|error| self.secrecy.mask_error(error));
+            if let Some(conflict) = tried.error.take_if(|error| error.is_conflict()) {
+                return Err(conflict);
+            }
+            result = Some(tried);
+        }
+    }
+
+    /// Naming any object in a manifest must not show more of it than a query could.
+    async fn may_compare(&self, desired: &DesiredObject) -> bool {
+        if self.secrecy.is_trusted() {
+            return true;
+        }
+        let Ok(as_query) = self.agent.member.impersonating(&account_user(AGENT_NAMESPACE, QUERY_ACCOUNT)) else {
+            return false;
+        };
+        !desired.identity.is("", "Secret") && Metadata::read(&as_query, &desired.path()).await.is_ok()
+    }
+}

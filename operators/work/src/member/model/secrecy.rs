@@ -1,0 +1,159 @@
+//! Keeps what Secrets hold out of a diff's answer, and out of the reach of an author who may not see it.
+
+use std::sync::Arc;
+
+use pennant_api::{
+    diff::Change,
+    work::{Difference, WorkChart},
+};
+use pennant_manifest::stand_in::{self, StandIns};
+use pennant_runtime::{Error, error::Cause, text};
+use serde_json::json;
+
+use super::{
+    hidden::{Hidden, MASK},
+    manifest::Manifest,
+    observed::Peer,
+    work::Spec,
+};
+
+const LONGEST_VALUE: usize = 4000;
+const LONGEST_MESSAGE: usize = 1500;
+const LONGEST_PATH: usize = 500;
+
+pub struct Secrecy {
+    /// Present if the author may not see Secrets.
+    stand_ins: Option<StandIns>,
+    /// The texts that the live Works hide, and those that the proposed one would.
+    hidden: Hidden,
+}
+
+impl Secrecy {
+    pub fn new(stand_in_key: Option<String>, proposed: &Spec, parts: &[Peer]) -> Self {
+        let specs = parts.iter().map(|part| &*part.work.spec).chain([proposed]);
+        let texts: Vec<_> = specs.flat_map(|spec| spec.hidden.texts.iter().cloned()).collect();
+        Self { stand_ins: stand_in_key.map(|key| StandIns { key }), hidden: Hidden::new(&texts) }
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.stand_ins.is_none()
+    }
+
+    /// For a manifest from a kept render that is about to meet the author's overrides.
+    pub fn veil(&self, manifest: &mut Arc<Manifest>) {
+        let Some(stand_ins) = &self.stand_ins else { return };
+        let mut body = manifest.body();
+        stand_ins.veil_secret(&mut body);
+        if !manifest.identity.is("", "Secret") {
+            stand_ins.veil_texts(&mut body, &self.hidden.texts);
+        }
+        *manifest = Arc::new(Manifest::new(&mut body, &manifest.identity.namespace));
+    }
+
+    /// Puts back the values that the live Works have in the same places.
+    pub fn restore(&self, spec: &mut Spec, parts: &[Peer]) {
+        let Some(stand_ins) = &self.stand_ins else { return };
+        for manifest in spec.manifests.iter_mut().chain(spec.hooks.iter_mut().flatten()) {
+            let live = parts.iter().find_map(|part| {
+                let hook = || part.work.spec.hooks.iter().flatten().find(|hook| hook.identity == manifest.identity);
+                part.work.spec.manifest_of(&manifest.identity).or_else(|| hook().map(Arc::as_ref))
+            });
+            if let Some(live) = live.filter(|live| live.digest != manifest.digest && manifest.flaw.is_none()) {
+                let mut body = manifest.body();
+                stand_ins.restore(&mut body, &live.body(), &self.hidden.texts);
+                *manifest = Arc::new(Manifest::new(&mut body, &manifest.identity.namespace));
+            }
+        }
+    }
+
+    /// The same for a chart's values and patches. It is for comparing, and never for rendering.
+    pub fn restored_chart(&self, chart: &WorkChart, live: Option<&WorkChart>) -> WorkChart {
+        let (Some(stand_ins), Some(live)) = (&self.stand_ins, live) else { return chart.clone() };
+        let mut restored = json!(chart);
+        stand_ins.restore(&mut restored, &json!(live), &self.hidden.texts);
+        serde_json::from_value(restored).unwrap_or_else(|_| chart.clone())
+    }
+
+    /// Before the error is worded, which may cut a hidden text in two.
+    pub fn mask_error(&self, error: &mut Error) {
+        if let Cause::Refused(status) = &mut error.cause {
+            self.mask(&mut status.message);
+        }
+    }
+
+    /// Also bounds its texts, which must come after the masking.
+    pub fn mask_change(&self, change: &mut Change) {
+        for text in [&mut change.namespace, &mut change.name, &mut change.message] {
+            self.mask(text);
+        }
+        change.message = text::bounded(&change.message, LONGEST_MESSAGE);
+        for Difference { path, live, wanted } in &mut change.fields {
+            self.mask(path);
+            *path = text::bounded(path, LONGEST_PATH);
+            let had_hidden = live.as_mut().is_some_and(|live| self.mask(live));
+            let wants_hidden = wanted.as_mut().is_some_and(|wanted| self.mask(wanted));
+            // What a password replaces may be the password before it, which no Work lists any more.
+            if let Some(live) = live.as_mut().filter(|_| wants_hidden && !had_hidden) {
+                *live = MASK.into();
+            }
+            excerpt(live, wanted);
+        }
+    }
+
+    fn mask(&self, text: &mut String) -> bool {
+        let without_stand_ins = stand_in::masked(text, MASK);
+        let has_stand_in = std::mem::replace(text, without_stand_ins) != *text;
+        has_stand_in | if self.is_trusted() { self.hidden.mask(text) } else { self.hidden.mask_whole(text) }
+    }
+}
+
+/// Of two long values, keeps the part in which they differ.
+fn excerpt(live: &mut Option<String>, wanted: &mut Option<String>) {
+    if let (Some(live), Some(wanted)) = (&mut *live, &mut *wanted)
+        && live.len().max(wanted.len()) > LONGEST_VALUE
+    {
+        const CONTEXT: usize = 200;
+        let head = live.bytes().zip(wanted.bytes()).take_while(|(old, new)| old == new).count();
+        let (old, new) = (&live.as_bytes()[head..], &wanted.as_bytes()[head..]);
+        let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
+        for text in [live, wanted] {
+            let start = text.floor_char_boundary(head.saturating_sub(CONTEXT));
+            let end = text.ceil_char_boundary(text.len() - tail.saturating_sub(CONTEXT));
+            let cut = |is_cut| if is_cut { "…" } else { "" };
+            *text = format!("{}{}{}", cut(start > 0), &text[start..end], cut(end < text.len()));
+        }
+    }
+    for text in [live, wanted].into_iter().flatten() {
+        *text = text::bounded(text, LONGEST_VALUE);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(secrecy: &Secrecy, live: &str, wanted: &str) -> [String; 2] {
+        let field = Difference { path: "/data/key".into(), live: Some(live.into()), wanted: Some(wanted.into()) };
+        let mut change = Change { fields: vec![field], ..Change::default() };
+        secrecy.mask_change(&mut change);
+        let Difference { live, wanted, .. } = change.fields.remove(0);
+        [live.unwrap(), wanted.unwrap()]
+    }
+
+    fn untrusted() -> Secrecy {
+        Secrecy { stand_ins: Some(StandIns { key: "key".into() }), hidden: Hidden::new(&["hunter2-secret".into()]) }
+    }
+
+    #[test]
+    fn the_masking_does_not_tell_an_author_how_a_hidden_text_begins() {
+        assert_eq!(shown(&untrusted(), "a=hunter2-secret", "hun… xyz…"), ["a=(hidden)", "hun… xyz…"]);
+    }
+
+    #[test]
+    fn a_change_deep_in_a_long_value_is_shown() {
+        let file = |middle| format!("{0}{middle}{0}", "é\n".repeat(9000));
+        let [live, wanted] = shown(&untrusted(), &file("old"), &file("newer"));
+        assert!(live.len() < 500 && live.starts_with('…') && live.ends_with('…'));
+        assert_eq!(live.replace("old", "newer"), wanted);
+    }
+}
