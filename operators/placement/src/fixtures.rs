@@ -89,6 +89,7 @@ pub fn work(placement: &str) -> WorkSummary {
         edited: false,
         policy: Some(Digest::of_json(&Policy::default())),
         preview: false,
+        undoes_if_cut_off: false,
         deletion: Removal::Created,
         applied: true,
         health: Health::Available { since: 1 },
