@@ -89,7 +89,7 @@ pub async fn show(hub: &Cluster, requests: Vec<Request>, options: &Options) -> E
 }
 
 /// Other commands fail with 1, which here means changes.
-fn fail(error: &anyhow::Error) -> ExitCode {
+pub fn fail(error: &anyhow::Error) -> ExitCode {
     eprintln!("error: {error:#}");
     Verdict::Refused.exit_code()
 }

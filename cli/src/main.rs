@@ -7,13 +7,16 @@ mod connection;
 mod diff;
 mod dns;
 mod get;
+mod history;
 mod hub;
 mod join;
 mod leave;
 mod membership;
 mod pack;
+mod placements;
 mod process;
 mod retry;
+mod rollback;
 mod status;
 
 use std::process::ExitCode;
@@ -51,7 +54,11 @@ enum Command {
     Leave(leave::Args),
     /// Show clusters, placements and what is wrong with them, or follow a rollout
     Status(status::Args),
-    /// Render a placement's charts again, and run its failed hooks again
+    /// List a placement's last revisions
+    History(history::Args),
+    /// Return a placement's clusters to an earlier revision
+    Rollback(rollback::Args),
+    /// Try a placement's revision again: after a rollback, a failed hook or a failed render
     Retry(retry::Args),
     /// Run the hub's operators: registration, Work clean-up, queries and placements
     Hub(hub::Args),
@@ -72,6 +79,8 @@ async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<Exit
         Command::Join(args) => join::run(&connection, args).await,
         Command::Leave(args) => leave::run(&connection, args).await,
         Command::Status(args) => status::run(&connection, args).await,
+        Command::History(args) => history::run(&connection, args).await,
+        Command::Rollback(args) => rollback::run(&connection, args).await,
         Command::Retry(args) => retry::run(&connection, args).await,
         Command::Hub(args) => hub::run(&connection, args).await,
         Command::Agent(args) => agent::run(&connection, args).await,

@@ -1325,6 +1325,17 @@ spec:
                         The SHA-256 under which its content is kept in the namespace pennant-content.
                         Absent if it is not kept.
                       type: string
+                    fingerprint:
+                      default: ""
+                      description: >-
+                        A hash of the content without the Secrets that come from the hub. A change to
+                        those alone does not end a rollback.
+                      type: string
+                    ignoredRollback:
+                      description: >-
+                        A pennant.dev/rollback that named this number before it was given out, and so
+                        does not count.
+                      type: string
                     message:
                       description: Why it failed.
                       type: string
@@ -1437,6 +1448,9 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  retry:
+                    description: What pennant.dev/retry was then. Another value ends the rollback.
+                    type: string
                   startedAt:
                     description: When it began.
                     format: date-time

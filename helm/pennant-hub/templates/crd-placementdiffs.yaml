@@ -1223,6 +1223,13 @@ spec:
                 required:
                 - clusterSelector
                 type: object
+              rollbackTo:
+                description: >-
+                  The number in the placement's history whose content it would be rolled back to.
+                  It needs trusted.
+                format: int64
+                minimum: 0
+                type: integer
               timeout:
                 description: How long to wait for charts and clusters. Without it 1m, and at most 5m.
                 maxLength: 32

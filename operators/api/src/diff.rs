@@ -47,6 +47,9 @@ pub struct PlacementDiffSpec {
     /// The spec that it would get. Without it, the one that it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proposed: Option<PlacementSpec>,
+    /// The number in the placement's history whose content it would be rolled back to. It needs trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback_to: Option<u32>,
     /// Objects that would be applied to the hub with it, such as its ConfigMaps. They are read in place of the hub's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::schema::any_objects")]

@@ -1,8 +1,10 @@
-//! Keeps packaged charts in the hub's namespace `pennant-content`, and lets each member read those that its Works name.
+//! Keeps packaged charts and past revisions in the hub's namespace `pennant-content`, and lets each member read the
+//! charts that its Works name.
 
 mod access;
 mod namespace;
 mod piece;
+mod revisions;
 mod store;
 mod sweep;
 mod uses;
@@ -10,6 +12,7 @@ mod uses;
 use std::sync::Arc;
 
 use pennant_runtime::{Cache, Cluster, Queue, Task};
+pub use revisions::Revisions;
 pub use store::{Hold, Store};
 
 use crate::placement::Placement;

@@ -15,7 +15,11 @@ pub struct FetchedChart {
     pub values_from: Value,
     /// The texts in there that came from Secrets.
     pub secret_texts: Vec<String>,
+    pub values_files: Vec<ValuesFile>,
 }
+
+/// What the history keeps of one entry of `valuesFrom`: a ConfigMap's file in base64, if there was one.
+pub type ValuesFile = Option<String>;
 
 /// What a chart is known by on a member, whichever placement or Work brings it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -60,7 +60,13 @@ pub fn chart(name: &str) -> Value {
 }
 
 pub fn fetched(entry: &Chart) -> FetchedChart {
-    FetchedChart { entry: entry.clone(), archive: Archive::default(), values_from: json!({}), secret_texts: Vec::new() }
+    FetchedChart {
+        entry: entry.clone(),
+        archive: Archive::default(),
+        values_from: json!({}),
+        secret_texts: Vec::new(),
+        values_files: Vec::new(),
+    }
 }
 
 pub fn config_map(name: &str) -> Value {

@@ -14,7 +14,7 @@ use pennant_runtime::{
 };
 
 use crate::{
-    archives::Archives,
+    archives::{Archives, Revisions},
     clock::Now,
     diff::{DIFFS, Diffs},
     member::Member,
@@ -57,7 +57,7 @@ struct Hub {
     writer: LiveWriter,
     publisher: LivePublisher,
     diffs: Diffs,
-    _archives: Archives,
+    archives: Archives,
 }
 
 impl Hub {
@@ -78,7 +78,7 @@ impl Hub {
         let writer = LiveWriter { cluster: cluster.clone(), placements: placements.clone(), works: works.clone() };
         let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
         let diffs = Diffs::start(cluster, archives.store.clone());
-        Self { id, placements, works, members, memory, reader, writer, publisher, diffs, _archives: archives }
+        Self { id, placements, works, members, memory, reader, writer, publisher, diffs, archives }
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
@@ -139,6 +139,10 @@ impl Environment for Hub {
 
     fn publisher(&self) -> &impl Publisher {
         &self.publisher
+    }
+
+    fn revisions(&self) -> &impl Revisions {
+        &*self.archives.store
     }
 
     fn memory(&self) -> &Memory {

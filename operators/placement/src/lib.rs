@@ -16,11 +16,13 @@ mod clock;
 mod cluster_values;
 mod features;
 mod graph;
+mod history;
 mod member;
 mod object;
 mod overrides;
 mod pacing;
 mod placement;
+mod snapshot;
 mod spec;
 mod work;
 

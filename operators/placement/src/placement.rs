@@ -1,13 +1,18 @@
 //! A placement of either scope, as the cache keeps it.
 
 use chrono::{DateTime, Utc};
-use pennant_api::placement::{CONFIRM_REMOVAL_ANNOTATION, Dependency, PlacementStatus, RETRY_ANNOTATION};
-use pennant_runtime::{Digest, Item, Key, Kind, Metadata, Path, cache};
+use pennant_api::placement::{
+    CONFIRM_REMOVAL_ANNOTATION, Dependency, PlacementStatus, RETRY_ANNOTATION, ROLLBACK_ANNOTATION,
+};
+use pennant_runtime::{Digest, Item, Key, Kind, Metadata, Path, cache, text};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
+use crate::history::Requests;
+
 /// What a Work has room for.
 const LONGEST_RETRY: usize = 256;
+const LONGEST_ROLLBACK: usize = 40;
 
 pub struct Placement {
     pub kind: &'static Kind,
@@ -20,6 +25,8 @@ pub struct Placement {
     pub confirmation: Option<String>,
     /// The value of the annotation that asks for a retry.
     pub retry: Option<String>,
+    /// The value of the annotation that asks for a rollback.
+    pub rollback: Option<String>,
     /// Left as text: it may be large, and most events change only the status.
     pub spec: Box<RawValue>,
     /// From the spec. It holds even if the rest of that is invalid, or the placement is deleted.
@@ -42,6 +49,8 @@ impl Placement {
         let confirmation = metadata.annotations.remove(CONFIRM_REMOVAL_ANNOTATION);
         let retry = metadata.annotations.remove(RETRY_ANNOTATION).filter(|value| !value.is_empty());
         let retry = retry.map(|value| if value.len() > LONGEST_RETRY { Digest::of(value).to_string() } else { value });
+        let rollback = metadata.annotations.remove(ROLLBACK_ANNOTATION).filter(|value| !value.is_empty());
+        let rollback = rollback.map(|value| text::bounded(&value, LONGEST_ROLLBACK));
         metadata.annotations.clear();
         metadata.labels.clear();
         let edited_at = metadata.edited_at();
@@ -55,6 +64,7 @@ impl Placement {
             confirmation,
             depends_on: depends_on(&spec),
             retry,
+            rollback,
             spec,
             status: serde_json::from_value(status).unwrap_or_default(),
         })
@@ -70,6 +80,10 @@ impl Placement {
 
     pub fn dependencies(&self) -> impl Iterator<Item = Key> {
         self.depends_on.iter().map(|dependency| Key::new("", &dependency.name))
+    }
+
+    pub fn requests(&self) -> Requests<'_> {
+        Requests { rollback: self.rollback.as_deref(), retry: self.retry.as_deref() }
     }
 
     /// Whether a person has confirmed the removal that has this token.

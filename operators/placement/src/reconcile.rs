@@ -1,14 +1,18 @@
 //! Takes one placement, live or deleted, through the pipeline.
 
+mod earlier;
 mod environment;
+mod keeper;
 mod losses;
 mod memory;
 mod order;
 mod pass;
+mod past;
 mod questions;
 mod revise;
 mod state;
 
+pub use earlier::restore;
 pub use environment::Environment;
 pub use losses::missing as missing_objects;
 pub use memory::Memory;
@@ -74,11 +78,18 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     hub.memory().pending_changes.finish_reading(&placement.key);
     pass.update_targets().await; // schedule and render, for the clusters that need it
     let mut decisions = pass.decide().await?; // rollout
-    pass.write(&mut decisions).await; // write
+    let progress = pass.progress(&decisions);
+    if past::roll_back_on_failure(&mut pass, &progress).await {
+        let report = status::of_new_rollback(placement, &pass.state.revision, hub.now());
+        return pass.publish(report).await;
+    }
+    pass.write(&mut decisions).await?; // write
+    past::keep(&mut pass).await;
     if pass.is_finished(&decisions) {
         write::remove_finalizer(hub.writer(), placement, hub.now()).await?;
         return Ok(Next::AwaitChange);
     }
+    pass.note_progress(&decisions);
     let report = pass.report(&decisions); // status
     pass.publish(report).await
 }

@@ -1,6 +1,7 @@
 //! Step 2: makes one content with one hash of the sources, or keeps the last revision.
 
 mod content;
+mod kept;
 pub mod loss;
 
 use std::sync::Arc;
@@ -9,7 +10,7 @@ pub use content::Content;
 use pennant_api::placement::SourcesRecord;
 use pennant_runtime::{Digest, Outcome};
 
-use crate::{clock::Millis, source::Gap};
+use crate::{clock::Millis, history::History, source::Gap};
 
 /// A placement's present content, or what holds it at its last revision.
 #[derive(Default)]
@@ -27,6 +28,9 @@ pub struct Revision {
     pub gaps: Vec<Gap>,
     /// When the last collection that was not held began.
     pub accepted_at: Millis,
+    pub history: History,
+    /// During a rollback, what the clusters are given in place of `content`, or why that cannot be had.
+    pub restored: Option<Result<Arc<Content>, Outcome>>,
 }
 
 #[derive(Clone)]
@@ -42,13 +46,30 @@ impl Revision {
         self.content.as_ref().map(|content| content.revision.as_str())
     }
 
+    /// What the clusters should have.
+    pub fn delivered(&self) -> Option<&Arc<Content>> {
+        match &self.restored {
+            Some(restored) => restored.as_ref().ok(),
+            None => self.content.as_ref(),
+        }
+    }
+
     /// Changes whenever some cluster's Works may have to.
     pub fn version(&self) -> Option<Digest> {
-        self.content.as_ref().map(|content| content.version)
+        let content = self.delivered()?;
+        Some(if content.restored.is_some() {
+            Digest::of_json(&(content.version, &content.revision))
+        } else {
+            content.version
+        })
     }
 
     pub fn accept(&mut self, content: Content, sources: SourcesRecord, gaps: Vec<Gap>, collected_at: Millis) {
-        *self = Self { content: Some(Arc::new(content)), sources, gaps, accepted_at: collected_at, ..Self::default() };
+        (self.hold, self.last_good, self.held_back) = (None, None, None);
+        self.content = Some(Arc::new(content));
+        self.sources = sources;
+        self.gaps = gaps;
+        self.accepted_at = collected_at;
     }
 
     pub fn hold(&mut self, cause: Outcome, held_back: HeldBack) {

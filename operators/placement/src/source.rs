@@ -19,6 +19,7 @@ mod reader;
 mod reads;
 mod refresh;
 mod resource_selectors;
+mod restore;
 mod values_from;
 mod watches;
 
@@ -32,6 +33,7 @@ pub use query::Query;
 pub use reader::{Reader, Subscription};
 pub use reads::Reads;
 pub use refresh::Refresh;
+pub use restore::{RestoredSources, restore};
 
 use crate::spec::Spec;
 

@@ -7,10 +7,11 @@ mod problems;
 mod publish;
 mod ready;
 mod report;
+mod rollback;
 
 pub use input::StatusInput;
 pub use publish::{LivePublisher, Publisher, publish};
-pub use report::{Report, of_failure, of_invalid_spec, report};
+pub use report::{Report, of_failure, of_invalid_spec, of_new_rollback, report};
 
 #[cfg(test)]
 mod tests;

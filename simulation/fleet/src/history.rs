@@ -80,7 +80,7 @@ fn content() -> impl Strategy<Value = Content> {
         .prop_map(|(config_maps, deployment, mistake)| Content { config_maps, deployment, mistake })
 }
 
-fn placement() -> impl Strategy<Value = Placement> {
+pub fn placement() -> impl Strategy<Value = Placement> {
     let env = prop_oneof![4 => Just(None), 4 => Just(Some("prod")), 1 => Just(Some("prdo"))];
     let source = prop_oneof![5 => Just(Source::Inline), 3 => Just(Source::ConfigMap), 1 => Just(Source::Misspelt)];
     let depends_on =

@@ -13,5 +13,6 @@ mod history;
 mod mistakes;
 mod objects;
 mod referee;
+mod rollbacks;
 mod runs;
 mod waves;

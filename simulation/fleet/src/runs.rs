@@ -1,6 +1,6 @@
 //! Plays seeded histories.
 
-use std::{cell::Cell, ops::Range};
+use std::{cell::Cell, fmt::Debug, ops::Range};
 
 use proptest::{
     prelude::*,
@@ -11,6 +11,7 @@ use crate::{
     convergence::converge,
     history::{Step, histories},
     referee::{Counts, Referee},
+    rollbacks,
 };
 
 fn play(history: &[Step]) -> Result<Counts, String> {
@@ -23,7 +24,11 @@ fn play(history: &[Step]) -> Result<Counts, String> {
 }
 
 /// Plays the history of one seed, and on failure shrinks it.
-fn play_seed(seed: u64) -> Result<Counts, String> {
+fn play_seed<S: Debug, C: Copy + Default>(
+    seed: u64,
+    histories: impl Strategy<Value = Vec<S>>,
+    play: fn(&[S]) -> Result<C, String>,
+) -> Result<C, String> {
     let config = ProptestConfig {
         cases: 1,
         rng_seed: RngSeed::Fixed(seed),
@@ -33,7 +38,7 @@ fn play_seed(seed: u64) -> Result<Counts, String> {
     };
     let counts = Cell::default();
     let result = TestRunner::new(config)
-        .run(&histories(), |history| play(&history).map(|found| counts.set(found)).map_err(TestCaseError::fail));
+        .run(&histories, |history| play(&history).map(|found| counts.set(found)).map_err(TestCaseError::fail));
     match result {
         Ok(()) => Ok(counts.get()),
         Err(TestError::Fail(broken, history)) => {
@@ -55,7 +60,7 @@ fn seeds() -> Range<u64> {
 fn every_history_keeps_the_promises_and_converges() {
     let play_half = |half| {
         let seeds = seeds().filter(|seed| seed % 2 == half);
-        seeds.map(play_seed).collect::<Result<Vec<_>, _>>()
+        seeds.map(|seed| play_seed(seed, histories(), play)).collect::<Result<Vec<_>, _>>()
     };
     let halves = std::thread::scope(|scope| {
         [0, 1].map(|half| scope.spawn(move || play_half(half))).map(|run| run.join().unwrap())
@@ -74,4 +79,13 @@ fn every_history_keeps_the_promises_and_converges() {
     ];
     println!("histories that reach each check: {reached:?}");
     assert!(reached.iter().all(|histories| *histories >= counts.len() / 20), "too few histories get far: {reached:?}");
+}
+
+#[test]
+fn every_history_with_a_rollback_ends_on_the_last_complete_revision() {
+    let played = seeds().step_by(8).map(|seed| play_seed(seed, rollbacks::histories(), rollbacks::play));
+    let reached = played.collect::<Result<Vec<_>, _>>().unwrap_or_else(|failure| panic!("{failure}"));
+    let on_failure = reached.iter().filter(|reached| reached.rolled_back_on_failure).count();
+    let ended_so = reached.iter().filter(|reached| reached.ended_rolled_back).count();
+    assert!(on_failure.min(ended_so) >= reached.len() / 10, "too few histories get far: {on_failure}, {ended_so}");
 }

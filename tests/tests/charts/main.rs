@@ -10,6 +10,7 @@ mod removal;
 mod rendering;
 mod restarts;
 mod returning;
+mod rollback;
 mod scene;
 mod sources;
 mod takeover;

@@ -197,3 +197,30 @@ fn a_placement_whose_passes_fail_early_says_why_and_holds_up_no_other() {
         hub.wait_gone("crp", "", name);
     }
 }
+
+#[test]
+fn a_rollback_goes_on_across_restarts_and_mends_a_lost_store_beforehand() {
+    let turn = DISRUPTED.take();
+    let DisruptedHub { fleet, members } = &*turn;
+    let placed = turn.place_on_six("back");
+    placed.has_outcomes(&["Complete"]);
+    fleet.hub.kubectl(["delete", "secrets", "-n", "pennant-content", "--all"]).ok();
+    placed.release("2");
+    placed.has_outcomes(&["Complete"; 2]);
+
+    fleet.operator.kill();
+    members.set("back-2", State::Mute);
+    members.set("back-3", State::Mute);
+    fleet.hub.pennant(["rollback", "back"]).ok();
+    fleet.operator.start();
+    placed.has_values(&["1", "1", "1", "1", "2", "2"]);
+    placed.says("RolledBack", "available on 2 of 6");
+
+    // The status carries it on.
+    fleet.hub.kubectl(["annotate", "crp", "back", "pennant.dev/rollback-"]).ok();
+    fleet.operator.restart();
+    members.set("back-2", State::Healthy);
+    members.set("back-3", State::Healthy);
+    placed.is_rolled_back(2, 1);
+    assert_eq!((placed.values(), members.history("back").most_unavailable()), (vec![json!("1"); 6], 2));
+}

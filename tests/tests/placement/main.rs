@@ -18,6 +18,8 @@ mod played;
 mod preview;
 mod refusals;
 mod removal;
+mod rollback;
+mod rollback_content;
 mod rollout;
 mod scene;
 mod sharing;

@@ -17,6 +17,9 @@ pub struct HistoryEntry {
     pub number: u32,
     /// What status.revision was.
     pub revision: String,
+    /// A hash of the content without the Secrets that come from the hub. A change to those alone does not end a rollback.
+    #[serde(default)]
+    pub fingerprint: String,
     /// When the hub took it up.
     pub started_at: DateTime<Utc>,
     /// RollingOut, Complete, Failed, or Superseded if a newer one came before it was complete.
@@ -24,6 +27,9 @@ pub struct HistoryEntry {
     /// Why it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// A pennant.dev/rollback that named this number before it was given out, and so does not count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignored_rollback: Option<String>,
     /// The SHA-256 under which its content is kept in the namespace pennant-content. Absent if it is not kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
@@ -52,6 +58,9 @@ pub struct Rollback {
     pub cause: String,
     /// When it began.
     pub started_at: DateTime<Utc>,
+    /// What pennant.dev/retry was then. Another value ends the rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<String>,
 }
 
 /// A rollback by hand, written `FROM:TO` in history numbers. It counts only while `from` is the newest.

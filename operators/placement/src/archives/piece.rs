@@ -9,21 +9,34 @@ use serde_json::{Value, json};
 
 /// The largest archive makes 27 pieces, and a Work can name 32.
 pub const BYTES: usize = 768 << 10;
-const MAX_PIECES: usize = 32;
+pub const MAX_PIECES: usize = 32;
 /// Of the digest. Members check the whole of it.
 const DIGITS: usize = 40;
 
-/// What the names of all of an archive's pieces begin with.
+const CHART: &str = "chart-";
+const REVISION: &str = "revision-";
+
+/// What the names of all of a chart's pieces begin with.
 pub fn stem(digest: &str) -> String {
-    format!("chart-{:.DIGITS$}", digest.trim_start_matches("sha256:"))
+    format!("{CHART}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
+}
+
+/// The same for the content of a revision in the history.
+pub fn revision_stem(digest: &str) -> String {
+    format!("{REVISION}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
+}
+
+/// No member may read such a piece: it has every cluster's overrides.
+pub fn is_of_revision(name: &str) -> bool {
+    name.starts_with(REVISION)
+}
+
+pub fn names(stem: &str, pieces: usize) -> impl Iterator<Item = String> {
+    (1..=pieces).map(move |number| format!("{stem}-{number}-of-{pieces}"))
 }
 
 pub fn archive(digest: &str, pieces: usize) -> Archive {
-    let stem = stem(digest);
-    Archive {
-        digest: digest.into(),
-        secrets: (1..=pieces).map(|number| format!("{stem}-{number}-of-{pieces}")).collect(),
-    }
+    Archive { digest: digest.into(), secrets: names(&stem(digest), pieces).collect() }
 }
 
 /// The stem and the number of pieces, or `None` for a Secret that is no piece.
@@ -31,7 +44,7 @@ pub fn parse(name: &str) -> Option<(&str, usize)> {
     let (piece, pieces) = name.rsplit_once("-of-")?;
     let (stem, _) = piece.rsplit_once('-')?;
     let pieces = pieces.parse().ok().filter(|pieces| (1..=MAX_PIECES).contains(pieces))?;
-    (stem.strip_prefix("chart-")?.len() == DIGITS).then_some((stem, pieces))
+    (stem.strip_prefix(CHART).or(stem.strip_prefix(REVISION))?.len() == DIGITS).then_some((stem, pieces))
 }
 
 pub fn secret(name: &str, content: &[u8]) -> Value {
@@ -39,7 +52,7 @@ pub fn secret(name: &str, content: &[u8]) -> Value {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"namespace": CONTENT_NAMESPACE, "name": name},
-        "type": "pennant.dev/chart",
+        "type": if is_of_revision(name) { "pennant.dev/revision" } else { "pennant.dev/chart" },
         "immutable": true,
         "data": {ARCHIVE_KEY: BASE64_STANDARD.encode(content)},
     })

@@ -15,9 +15,9 @@ const ATTEMPTS: u32 = 14;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 
 pub struct Store {
-    hub: Cluster,
+    pub(super) hub: Cluster,
     /// The UID of each Secret.
-    secrets: Cache<String>,
+    pub(super) secrets: Cache<String>,
     /// By stem. Whoever looks for an entry makes one, so the holders are counted by their receivers.
     holds: Arc<SharedByKey<String, watch::Sender<()>>>,
 }
@@ -78,7 +78,7 @@ impl Store {
         Ok(archive)
     }
 
-    async fn ensure(&self, name: &str, content: &[u8]) -> Result<()> {
+    pub(super) async fn ensure(&self, name: &str, content: &[u8]) -> Result<()> {
         if self.has(name) {
             return Ok(());
         }
@@ -93,7 +93,7 @@ impl Store {
         Ok(())
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(super) fn has(&self, name: &str) -> bool {
         self.secrets.get(&Key::new(CONTENT_NAMESPACE, name)).is_some()
     }
 

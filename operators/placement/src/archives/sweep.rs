@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use pennant_api::placement::PlacementStatus;
 use pennant_runtime::Cache;
 
 use super::{piece, store::Store, uses::Uses};
@@ -27,8 +28,7 @@ pub async fn run(store: Arc<Store>, placements: Cache<Placement>, uses: Uses) {
             continue;
         }
         let placements = placements.values();
-        let pins = placements.iter().flat_map(|placement| &placement.status.charts);
-        let pinned: HashSet<_> = pins.map(|chart| piece::stem(&chart.digest)).collect();
+        let pinned: HashSet<_> = placements.iter().flat_map(|placement| stems(&placement.status)).collect();
         let uses = uses.values();
         let named: HashSet<_> = uses.iter().flat_map(|secrets| secrets.iter()).collect();
         for (name, uid) in unheld {
@@ -39,9 +39,17 @@ pub async fn run(store: Arc<Store>, placements: Cache<Placement>, uses: Uses) {
             if sweeps >= SWEEPS
                 && let Err(error) = store.delete(&name, &uid).await
             {
-                tracing::warn!(%error, "cannot remove an unused chart; trying again");
+                tracing::warn!(%error, "cannot remove unused content; trying again");
             }
             unused_for.insert(uid, sweeps);
         }
     }
+}
+
+/// Of the charts that a placement keeps to, and of all that its history needs.
+fn stems(status: &PlacementStatus) -> impl Iterator<Item = String> {
+    let earlier_charts = status.history.iter().flat_map(|entry| &entry.archives);
+    let charts = status.charts.iter().map(|chart| &chart.digest).chain(earlier_charts);
+    let revisions = status.history.iter().flat_map(|entry| &entry.content);
+    charts.map(|digest| piece::stem(digest)).chain(revisions.map(|digest| piece::revision_stem(digest)))
 }

@@ -4,6 +4,8 @@ use pennant_api::{diff::MemberDiff, names::member_of, work::Archive};
 use pennant_runtime::{Cache, Cluster, Item, Queue, Watch, fleet};
 use serde::Deserialize;
 
+use super::piece;
+
 /// Only Works with charts are in it.
 pub type Uses = Cache<Vec<String>>;
 
@@ -55,5 +57,6 @@ fn secrets_of(item: &Item) -> Option<Vec<String>> {
         return None;
     }
     let work: Work = item.decode().ok()?;
-    Some(work.spec.workload.charts.into_iter().flat_map(|chart| chart.archive.secrets).collect())
+    let named = work.spec.workload.charts.into_iter().flat_map(|chart| chart.archive.secrets);
+    Some(named.filter(|name| !piece::is_of_revision(name)).collect())
 }

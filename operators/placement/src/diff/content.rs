@@ -1,6 +1,6 @@
-//! The one place where a diff gets its content: from the proposed spec and its sources.
+//! The one place where a diff gets its content: from the proposed spec and its sources, or from the history.
 
-use std::{mem::take, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, mem::take, sync::Arc, time::Duration};
 
 use pennant_api::{
     Reason,
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     placement::Placement,
-    reconcile::Environment,
+    reconcile::{self, Environment},
     revision::{
         Content,
         loss::{self, Loss},
@@ -56,6 +56,13 @@ pub async fn obtain(
     let key = Key::new("", &diff.placement);
     let live = hub.placement(&key);
     let spec = spec_of(&diff, live.as_deref()).map_err(|cause| Outcome::stalled(Reason::InvalidSpec, cause))?;
+    if let Some(number) = diff.rollback_to {
+        let mut reads = Reads::new(&key);
+        let content = earlier(hub, &mut reads, live.as_deref().filter(|_| diff.trusted), number).await?;
+        // No hold applies to what a rollback takes away.
+        let loss = Loss::between(&[], &[], &[], &BTreeSet::new(), &content);
+        return Ok(Proposal { key, live, spec, content, loss, stand_ins: None, _reads: reads });
+    }
     let supplied = supplied(cluster, &mut diff).await?;
     if !diff.trusted {
         // A chart of the author's would be given the live spec's values.
@@ -81,6 +88,25 @@ pub async fn obtain(
     let after = loss::record(&collected.sources, content.fallback_namespace());
     let loss = Loss::between(before, &after, &collected.sources, &collected.excluded, &content);
     Ok(Proposal { key, live, spec, content, loss, stand_ins, _reads: reads })
+}
+
+/// `live` is absent for someone who may not write the placement.
+async fn earlier(
+    hub: &impl Environment,
+    reads: &mut Reads,
+    live: Option<&Placement>,
+    number: u32,
+) -> Result<Content, Interrupted> {
+    let Some(live) = live else {
+        let message = "the diff of a rollback needs the right to write the placement";
+        return Err(Outcome::stalled(Reason::Forbidden, message).into());
+    };
+    let Some(entry) = live.status.history.iter().find(|entry| entry.number == number) else {
+        return Err(
+            Outcome::stalled(Reason::InvalidSpec, format!("there is no revision {number} in the history")).into()
+        );
+    };
+    reconcile::restore(hub, reads, entry).await
 }
 
 fn spec_of(diff: &PlacementDiffSpec, live: Option<&Placement>) -> Result<Spec, String> {

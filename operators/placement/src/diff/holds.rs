@@ -15,6 +15,10 @@ use crate::{
 
 pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Vec<Change>> {
     let mut holds = of_spec(hub, proposal, targets);
+    if proposal.content.restored.is_some() {
+        holds.retain(|hold| hold.reason == Reason::Suspended.as_str());
+        return Ok(holds);
+    }
     holds.extend(lost_objects(hub, proposal, targets).await?);
     holds.extend(lost_clusters(hub, proposal, targets));
     Ok(holds)

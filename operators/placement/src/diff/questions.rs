@@ -11,7 +11,7 @@ use pennant_runtime::{Digest, Outcome, packed};
 use serde_json::json;
 
 use super::content::Proposal;
-use crate::{member::Member, reconcile::Environment, render, schedule, work::ClusterWorks};
+use crate::{member::Member, reconcile::Environment, render, rollout::rollback, schedule, work::ClusterWorks};
 
 pub struct Target {
     pub member: Arc<Member>,
@@ -56,12 +56,13 @@ pub fn for_targets(
     targets: &[Target],
     hub_id: &str,
 ) -> Vec<(String, Result<Arc<Packed>, Unanswered>)> {
-    let mut shared = HashMap::<Option<Digest>, Arc<Packed>>::new();
+    let mut shared = HashMap::<(Option<Digest>, bool), Arc<Packed>>::new();
     let mut question = |target: &Target| {
         let workload = workload(proposal, target, hub_id).map_err(Unanswered::Refused)?;
         check_member(&target.member).map_err(Unanswered::Missing)?;
         let digest = workload.as_ref().map(|workload| workload.digest(&proposal.content));
-        Ok(shared.entry(digest).or_insert_with(|| Arc::new(pack(proposal, workload))).clone())
+        let returns = rollback::returns(&proposal.content, &target.works);
+        Ok(shared.entry((digest, returns)).or_insert_with(|| Arc::new(pack(proposal, workload, returns))).clone())
     };
     targets.iter().map(|target| (target.member.name.clone(), question(target))).collect()
 }
@@ -100,7 +101,7 @@ pub fn disconnected() -> Outcome {
     Outcome::waiting(Reason::Disconnected, "it is offline; see its registration")
 }
 
-fn pack(proposal: &Proposal, workload: Option<render::Workload>) -> Packed {
+fn pack(proposal: &Proposal, workload: Option<render::Workload>, rollback: bool) -> Packed {
     let is_leaving = workload.is_none();
     let render::Workload { objects, runs_hooks, charts } = workload.unwrap_or_default();
     let archive_secrets = charts.list.iter().flat_map(|chart| chart.archive.secrets.clone()).collect();
@@ -110,6 +111,7 @@ fn pack(proposal: &Proposal, workload: Option<render::Workload>) -> Packed {
         manifests: objects.iter().flat_map(|object| object.value()).collect(),
         charts: charts.list,
         hooks: runs_hooks,
+        rollback,
         hidden: hidden.into_iter().collect(),
         default_namespace: proposal.content.default_namespace.clone(),
         ..work::Workload::default()

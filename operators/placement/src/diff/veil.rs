@@ -24,7 +24,7 @@ pub fn secrets_in(collected: &mut Collected, stand_ins: &StandIns) -> Result<(),
         stand_ins.veil_texts(&mut values_from, &chart.secret_texts);
         let secret_texts = chart.secret_texts.iter().map(|text| stand_ins.for_text(text)).collect();
         let (entry, archive) = (chart.entry.clone(), chart.archive.clone());
-        *chart = Arc::new(FetchedChart { entry, archive, values_from, secret_texts });
+        *chart = Arc::new(FetchedChart { entry, archive, values_from, secret_texts, values_files: Vec::new() });
     }
     for values in collected.cluster_values.iter_mut().filter(|values| values.entry.kind == SourceKind::Secret) {
         let texts = values.by_name.values_mut().flat_map(|texts| Arc::make_mut(texts).values_mut());

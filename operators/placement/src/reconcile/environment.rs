@@ -6,8 +6,8 @@ use pennant_runtime::Key;
 
 use super::memory::Memory;
 use crate::{
-    clock::Now, member::Member, placement::Placement, source::Reader, status::Publisher, work::WorkSummary,
-    write::Writer,
+    archives::Revisions, clock::Now, member::Member, placement::Placement, source::Reader, status::Publisher,
+    work::WorkSummary, write::Writer,
 };
 
 /// The hub operator is one, and the simulation another.
@@ -15,6 +15,7 @@ pub trait Environment: Sync {
     fn reader(&self) -> &impl Reader;
     fn writer(&self) -> &impl Writer;
     fn publisher(&self) -> &impl Publisher;
+    fn revisions(&self) -> &impl Revisions;
     fn memory(&self) -> &Memory;
     fn now(&self) -> Now;
 

@@ -4,15 +4,16 @@ use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use pennant_runtime::{Next, Result};
 
-use super::{environment::Environment, order, questions, state::PlacementState};
+use super::{earlier::Earlier, environment::Environment, order, questions, state::PlacementState};
 use crate::{
     clock::{Now, millis},
+    history::Progress,
     pacing,
     placement::Placement,
     render,
     revision::Content,
     rollout::{
-        self, Need, PassInput, Plan, Removals, TargetCluster,
+        self, Need, PassInput, Plan, Removals, TargetCluster, Task,
         deletion::{Answers, Candidate, RemovalGuard, Unwanted},
         shared_objects,
     },
@@ -30,7 +31,7 @@ pub struct Pass<'a, E> {
     pub spec: Option<&'a Spec>,
     pub state: &'a mut PlacementState,
     /// The content that the pass began with.
-    last_content: Option<Arc<Content>>,
+    pub last_content: Option<Arc<Content>>,
     /// The one moment that schedule, render and rollout decide at.
     now: Now,
 }
@@ -44,12 +45,15 @@ pub struct Decisions {
 
 impl<'a, E: Environment> Pass<'a, E> {
     pub fn new(hub: &'a E, placement: &'a Placement, spec: Option<&'a Spec>, state: &'a mut PlacementState) -> Self {
-        Self { hub, placement, spec, last_content: state.revision.content.clone(), state, now: hub.now() }
+        Self { hub, placement, spec, last_content: state.revision.delivered().cloned(), state, now: hub.now() }
     }
 
     pub fn take_changes(&mut self) {
         let rest = pacing::between_passes(self.state.targets.count());
         let changes = self.hub.memory().pending_changes.take(&self.placement.key, rest);
+        if let Some(earlier) = &mut self.state.earlier {
+            earlier.outdate(&changes.sources);
+        }
         self.state.refresh.outdate(changes.sources);
         self.state.changed_clusters.extend(changes.clusters);
         if self.state.retry != self.placement.retry {
@@ -107,7 +111,8 @@ impl<'a, E: Environment> Pass<'a, E> {
             }
             if target.assignment.selected && target.rendered.is_none() {
                 let policy = self.spec.map(|spec| spec.policy_features).unwrap_or_default();
-                target.rendered = Some(render::digest(content, policy, target.member(), input.hub_id));
+                let needed = policy | rollout::rollback::features(&input, &target.works);
+                target.rendered = Some(render::digest(content, needed, target.member(), input.hub_id));
             }
         }
 
@@ -119,7 +124,7 @@ impl<'a, E: Environment> Pass<'a, E> {
         };
         target.assess(&input);
         let dependencies = &self.state.dependencies;
-        let may_wait = target.state.is_pending() && !dependencies.listed.is_empty();
+        let may_wait = target.state.is_pending() && !target.state.returns && !dependencies.listed.is_empty();
         let awaited =
             if may_wait { dependencies.awaited(target.member(), &self.hub.works_for(cluster), &input) } else { None };
         target.set_awaited(awaited);
@@ -162,18 +167,20 @@ impl<'a, E: Environment> Pass<'a, E> {
     }
 
     /// Afterwards the targets and the plan show what was written.
-    pub async fn write(&mut self, decisions: &mut Decisions) {
-        let batches = [
-            take(&mut decisions.plan.fixes),
-            take(&mut decisions.plan.updates),
-            take(&mut decisions.removals.deletions),
-        ];
-        if batches.iter().all(Vec::is_empty) {
-            return;
-        }
+    pub async fn write(&mut self, decisions: &mut Decisions) -> Result<()> {
         let content = self.content();
-        let input = self.input(content.as_deref());
-        for tasks in batches {
+        let (fallback, latecomers) = self.plan_fallback(&decisions.plan).await?;
+        let batches = [
+            (&content, take(&mut decisions.plan.fixes)),
+            (&content, take(&mut decisions.plan.updates)),
+            (&fallback, latecomers),
+            (&content, take(&mut decisions.removals.deletions)),
+        ];
+        if batches.iter().all(|(_, tasks)| tasks.is_empty()) {
+            return Ok(());
+        }
+        for (content, tasks) in batches {
+            let input = self.input(content.as_deref());
             let results =
                 write::carry_out(self.hub.reader(), self.hub.writer(), &input, &self.state.targets, tasks).await;
             let finished_at = self.hub.now().millis();
@@ -184,7 +191,48 @@ impl<'a, E: Environment> Pass<'a, E> {
                 self.update_target(&cluster, Some(target), false);
             }
         }
-        decisions.plan.admit(&input, &self.state.targets);
+        decisions.plan.admit(&self.input(content.as_deref()), &self.state.targets);
+        Ok(())
+    }
+
+    /// The last complete revision, and its deliveries to the new clusters that the rollout does not come to yet.
+    async fn plan_fallback(&mut self, plan: &Plan) -> Result<(Option<Arc<Content>>, Vec<Task>)> {
+        let input = self.input(None);
+        let PlacementState { revision, targets, earlier, .. } = &mut *self.state;
+        if revision.restored.is_some() {
+            return Ok((None, Vec::new()));
+        }
+        let entry = revision.history.fallback();
+        let mut latecomers = entry.map(|entry| rollout::latecomers(plan, targets, &entry.revision)).unwrap_or_default();
+        let Some(entry) = entry.filter(|_| !latecomers.is_empty()) else {
+            *earlier = None;
+            return Ok((None, Vec::new()));
+        };
+        let Ok(content) = Earlier::content(earlier, self.hub, self.placement, entry).await? else {
+            return Ok((None, Vec::new()));
+        };
+        let policy = self.spec.map(|spec| spec.policy_features).unwrap_or_default();
+        latecomers.retain(|target| render::digest(&content, policy, target.member(), input.hub_id).is_ok());
+        let tasks = latecomers.iter().map(|target| plan.fallback_for(target, &input)).collect();
+        Ok((Some(content), tasks))
+    }
+
+    /// How the newest revision fares. `None` while the clusters say nothing about that.
+    pub fn progress(&self, decisions: &Decisions) -> Option<Progress> {
+        let revision = &self.state.revision;
+        let spec = self.spec.filter(|spec| !spec.fields.policy.preview && revision.restored.is_none())?;
+        Some(rollout::progress(spec, &self.state.targets, &decisions.plan, self.now.millis()))
+    }
+
+    pub fn note_progress(&mut self, decisions: &Decisions) {
+        // While the revision is held, nothing shows that it is complete, or that a failure is over.
+        let is_held = self.state.revision.content.is_none();
+        match self.progress(decisions) {
+            Some(progress) if !is_held || matches!(progress, Progress::Failed { .. }) => {
+                self.state.revision.history.observe(&progress);
+            }
+            _ => {}
+        }
     }
 
     pub fn is_finished(&self, decisions: &Decisions) -> bool {
@@ -192,7 +240,7 @@ impl<'a, E: Environment> Pass<'a, E> {
     }
 
     pub fn report(&self, decisions: &Decisions) -> Report {
-        let PlacementState { revision, targets, refresh, reads, .. } = &*self.state;
+        let PlacementState { revision, targets, refresh, reads, keeper, earlier, .. } = &*self.state;
         let now = self.hub.now();
         let mut report = status::report(&StatusInput {
             placement: self.placement,
@@ -212,7 +260,10 @@ impl<'a, E: Environment> Pass<'a, E> {
         }
         if self.spec.is_some() {
             report.status.charts.clone_from(&reads.fetches.pins);
-            let sources_due_in = refresh.wake(reads).map(|at| at.saturating_duration_since(now.instant));
+            report.wake_by(keeper.retry_at);
+            let sources_due =
+                [refresh.wake(reads), earlier.as_ref().and_then(Earlier::wake)].into_iter().flatten().min();
+            let sources_due_in = sources_due.map(|at| at.saturating_duration_since(now.instant));
             report.wake_by(sources_due_in.map(|delay| self.now.millis() + millis(delay)));
         }
         report
@@ -227,7 +278,7 @@ impl<'a, E: Environment> Pass<'a, E> {
     /// Absent while the revision is held, and for a deleted placement.
     fn content(&self) -> Option<Arc<Content>> {
         self.spec?;
-        self.state.revision.content.clone()
+        self.state.revision.delivered().cloned()
     }
 
     pub fn input<'c>(&self, content: Option<&'c Content>) -> PassInput<'c>

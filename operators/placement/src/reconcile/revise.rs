@@ -9,6 +9,7 @@ use super::{
     environment::Environment,
     losses::{self, Ruling},
     pass::Pass,
+    past,
     state::PlacementState,
 };
 use crate::{
@@ -40,8 +41,8 @@ pub async fn collect(pass: &mut Pass<'_, impl Environment>) -> Result<Option<Col
 
 pub async fn update_revision(pass: &mut Pass<'_, impl Environment>, collection: Option<Collection>) -> Result<()> {
     let Some(spec) = pass.spec else { return Ok(()) };
+    let version_before = pass.state.revision.version();
     if let Some(collection) = collection {
-        let version_before = pass.state.revision.version();
         let hold_ends = accept_or_hold(pass, spec, collection).await?;
         let state = &mut *pass.state;
         let now = pass.hub.now();
@@ -49,10 +50,12 @@ pub async fn update_revision(pass: &mut Pass<'_, impl Environment>, collection: 
         if let Some(ends) = hold_ends {
             state.refresh.retry_by(now.instant + Duration::from_millis((ends - now.millis()).max(0).unsigned_abs()));
         }
-        if state.revision.version() != version_before {
-            state.targets_generation = None;
-        }
     }
+    let updated = past::update(pass, spec).await;
+    if pass.state.revision.version() != version_before {
+        pass.state.targets_generation = None;
+    }
+    updated?;
     announce(pass.hub, pass.placement, Some(&spec.fields.cluster_selector), &pass.state.revision);
     Ok(())
 }
@@ -94,7 +97,7 @@ pub fn announce_as_far_as_known(hub: &impl Environment, placement: &Placement, s
         let inline = Source { origin: Origin::Manifests, objects: spec.inline.clone() };
         HeldBack { content: Arc::new(Content::as_far_as_known(&spec.fields, &[inline])), is_whole: false }
     });
-    let last_good = state.revision.content.clone().or(state.revision.last_good.clone());
+    let last_good = state.revision.delivered().cloned().or(state.revision.last_good.clone());
     let revision = Revision { last_good, held_back, sources: state.revision.sources.clone(), ..Revision::default() };
     let selector = spec.as_ref().map(|spec| &spec.fields.cluster_selector);
     announce(hub, placement, selector.filter(|selector| selector.validate().is_ok()), &revision);

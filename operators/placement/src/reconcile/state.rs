@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_runtime::Pacer;
 
+use super::{earlier::Earlier, keeper::Keeper};
 use crate::{
     placement::Placement,
     revision::Revision,
@@ -23,6 +24,9 @@ pub struct PlacementState {
     pub refresh: Refresh,
 
     pub revision: Revision,
+    pub keeper: Keeper,
+    /// Present while some cluster needs an earlier revision.
+    pub earlier: Option<Earlier>,
 
     pub targets: Targets,
     /// The generation that `targets` were last worked out for in full. Absent once the revision has changed.
@@ -60,6 +64,8 @@ impl PlacementState {
             reads,
             refresh: Refresh::default(),
             revision: Revision { sources: placement.status.sources.clone(), ..Revision::default() },
+            keeper: Keeper::default(),
+            earlier: None,
             targets: Targets::default(),
             targets_generation: None,
             retry: None,

@@ -12,6 +12,7 @@ use pennant_runtime::{Digest, Outcome};
 
 use crate::{
     chart::{FetchedChart, Release},
+    clock::Millis,
     cluster_values::ClusterValues,
     object::Object,
     overrides::substitute,
@@ -40,6 +41,15 @@ pub struct Content {
     pub overrides: Vec<AimedOverride>,
     /// The resource selectors that found nothing.
     pub idle_selectors: Vec<ResourceSelector>,
+    /// Present if it comes from the history.
+    pub restored: Option<Restored>,
+}
+
+pub struct Restored {
+    /// When the revision was first taken up.
+    pub started_at: Millis,
+    /// The Secrets that it copied and the hub no longer has.
+    pub lost_secrets: Vec<String>,
 }
 
 pub struct AimedOverride {
@@ -93,6 +103,7 @@ impl Content {
             cluster_values: Vec::new(),
             default_namespace,
             idle_selectors: Vec::new(),
+            restored: None,
         };
         content.version = Digest::of_json(&(content.digest(&content.objects), &spec.overrides));
         // What uses none of the later fields keeps the hash that it has always had.

@@ -3,7 +3,7 @@
 use super::{
     assessment::Assessment,
     cluster_state::ClusterState,
-    gates::{self, Rollout, Slot, StageWait},
+    gates::{self, Answer, Rollout, Slot, StageWait},
     progress,
     rules::{Marks, Rules},
 };
@@ -14,11 +14,15 @@ use crate::clock::Millis;
 pub struct Admissions {
     /// In the order of the clusters.
     pub grants: Vec<Grant>,
+    /// The clusters that wait because the rollout has stopped, or has not come to their stage.
+    pub shut_out: Vec<usize>,
     /// The clusters that occupy a slot.
     pub holders: Vec<usize>,
     /// Absent if no cluster waits for the change.
     pub wait: Option<StageWait>,
     pub stalled: bool,
+    /// The rollout has reached every connected cluster, and has left none failing.
+    pub is_complete: bool,
     pub marks: Marks,
     /// When this changes although nothing else does.
     pub wake: Option<Millis>,
@@ -60,12 +64,25 @@ pub fn admit(states: &[ClusterState], rules: &Rules, marks: Marks, now: Millis) 
         free_slots: rules.budget.saturating_sub(holders.len()),
         slots_taken: 0,
         exposed_holders: holders.iter().filter(|&&index| states[index].is_exposed()).count(),
+        has_returned: states
+            .iter()
+            .all(|state| !state.returns || !state.connected || (state.is_updated() && state.is_available())),
     };
-    let grants = grants(&clusters, rollout);
+    let (grants, shut_out) = grants(&clusters, rollout);
+    let is_complete = progress::is_complete(marks, &clusters);
 
     let timers = [progress::next_proof(&clusters), stalls_at, open_stage.as_ref().and_then(|stage| stage.until)];
     let wake = timers.into_iter().flatten().filter(|&at| at > now).min();
-    Admissions { grants, holders, wait: open_stage.map(|stage| stage.wait), stalled, marks, wake }
+    Admissions {
+        grants,
+        shut_out,
+        is_complete,
+        holders,
+        wait: open_stage.map(|stage| stage.wait),
+        stalled,
+        marks,
+        wake,
+    }
 }
 
 fn open_stage(clusters: &[Assessment], rules: &Rules, now: Millis) -> Option<OpenStage> {
@@ -79,10 +96,19 @@ fn open_stage(clusters: &[Assessment], rules: &Rules, now: Millis) -> Option<Ope
     })
 }
 
-fn grants(clusters: &[Assessment], mut rollout: Rollout) -> Vec<Grant> {
+/// Also returns the clusters that are shut out.
+fn grants(clusters: &[Assessment], mut rollout: Rollout) -> (Vec<Grant>, Vec<usize>) {
     let mut grants = Vec::new();
+    let mut shut_out = Vec::new();
     for (index, cluster) in clusters.iter().enumerate().filter(|(_, cluster)| cluster.state.is_pending()) {
-        let Some(slot) = gates::ask_for_cluster(cluster, &rollout) else { continue };
+        let slot = match gates::ask_for_cluster(cluster, &rollout) {
+            Answer::Admit(slot) => slot,
+            Answer::Closed => {
+                shut_out.push(index);
+                continue;
+            }
+            Answer::Pass | Answer::Wait => continue,
+        };
         match slot {
             Slot::Taken => rollout.slots_taken += 1,
             Slot::CarriedOver => rollout.exposed_holders += 1,
@@ -91,5 +117,5 @@ fn grants(clusters: &[Assessment], mut rollout: Rollout) -> Vec<Grant> {
         let is_fix = cluster.state.is_failing() && !rollout.rules.preview;
         grants.push(Grant { cluster: index, takes_slot: slot != Slot::Spared, is_fix });
     }
-    grants
+    (grants, shut_out)
 }

@@ -32,7 +32,9 @@ impl<'a> Assessment<'a> {
         // A slot passes to the next revision, or one bad revision after another would break the whole fleet.
         let carries_slot_over = state.connected && delivery.at > marks.reached;
         let is_suspected = delivery.took_slot && is_unsettled && (delivery.of_this_revision || carries_slot_over);
-        let holds_slot = state.in_doubt || (is_suspected && !is_proven);
+        // A rollback must come to an end, and what it delivers has worked before.
+        let is_given_up = rules.rolls_back && !state.connected && now >= delivery.at.saturating_add(rules.deadline);
+        let holds_slot = state.in_doubt || (is_suspected && !is_proven && !is_given_up);
         Self { state, proven_at, is_proven, is_unsettled, holds_slot }
     }
 

@@ -12,6 +12,8 @@ pub struct ClusterState {
     pub in_doubt: bool,
     /// It needs a change, and a placement in `dependsOn` is not far enough there.
     pub awaits_dependency: bool,
+    /// A rollback takes it back from a later revision.
+    pub returns: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

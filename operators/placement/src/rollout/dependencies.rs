@@ -52,6 +52,7 @@ enum Lack<'a> {
     /// Its spec is invalid, or a source holds it at its last revision.
     Revision,
     Suspended,
+    RolledBack,
     Delivery,
     Availability(&'a WorkSummary),
 }
@@ -89,6 +90,9 @@ impl Found {
         // Its last revision will not do: the edit that went wrong may be the one that the dependent needs.
         if intent.content.is_none() {
             return Some(Lack::Revision);
+        }
+        if intent.content.as_ref().is_some_and(|content| content.restored.is_some()) {
+            return Some(Lack::RolledBack);
         }
         if works.in_preview() || !has_reached(intent, member, works, input.hub_id) {
             return Some(if self.fields.suspend { Lack::Suspended } else { Lack::Delivery });
@@ -151,6 +155,7 @@ impl Lack<'_> {
             Self::Selection => "does not select this cluster; have it do so, or make the dependency optional".into(),
             Self::Preview => "is in preview; unset its policy.preview".into(),
             Self::Revision => format!("is invalid or held at its last revision; see `kubectl describe crp {name}`"),
+            Self::RolledBack => format!("is rolled back; see `pennant status {name}`"),
             Self::Suspended => {
                 "is suspended before its revision has reached this cluster; unset its spec.suspend".into()
             }

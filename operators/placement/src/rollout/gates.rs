@@ -16,6 +16,7 @@ const CLUSTER_GATES: &[ClusterGate] = &[
     held_revision,
     suspend,
     preview,
+    rollback,
     dependencies,
     failed_and_retried,
     progress_deadline,
@@ -43,10 +44,13 @@ pub enum StageWait {
     },
 }
 
-enum Answer {
+pub enum Answer {
     /// The gate has nothing against the cluster. Ask the next one.
     Pass,
     Wait,
+    /// It waits because the rollout has stopped, or has not come this far. If it is new, it gets the last complete
+    /// revision meanwhile.
+    Closed,
     /// The cluster gets the change now, whatever later gates would say.
     Admit(Slot),
 }
@@ -77,6 +81,8 @@ pub struct Rollout<'a> {
     pub slots_taken: usize,
     /// How many clusters hold a slot for this very revision.
     pub exposed_holders: usize,
+    /// Every connected cluster that a rollback takes back has returned, and is available.
+    pub has_returned: bool,
 }
 
 /// What keeps the stages after this one waiting, if anything.
@@ -84,16 +90,9 @@ pub fn ask_for_stage(stage: &StageProgress, now: Millis) -> Option<StageWait> {
     STAGE_GATES.iter().find_map(|gate| gate(stage, now))
 }
 
-/// `None` if the cluster has to wait.
-pub fn ask_for_cluster(cluster: &Assessment, rollout: &Rollout) -> Option<Slot> {
-    for gate in CLUSTER_GATES {
-        match gate(cluster, rollout) {
-            Answer::Pass => {}
-            Answer::Wait => return None,
-            Answer::Admit(slot) => return Some(slot),
-        }
-    }
-    None
+pub fn ask_for_cluster(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    let mut answers = CLUSTER_GATES.iter().map(|gate| gate(cluster, rollout));
+    answers.find(|answer| !matches!(answer, Answer::Pass)).unwrap_or(Answer::Wait)
 }
 
 /// Every connected cluster of the stage has the change, and none holds a slot.
@@ -131,6 +130,21 @@ fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
     if rollout.rules.preview { Answer::Admit(Slot::Spared) } else { Answer::Pass }
 }
 
+/// A rollback passes no later gate but the budget. A cluster that never had the failed revision may still be behind, or
+/// lack a new password. It waits for the others, since that password may be what failed.
+fn rollback(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    let state = cluster.state;
+    if !rollout.rules.rolls_back {
+        Answer::Pass
+    } else if state.returns && !state.is_available() {
+        admit_as_it_stands(cluster)
+    } else if !state.returns && (state.awaits_dependency || (state.delivery.is_some() && !rollout.has_returned)) {
+        Answer::Wait
+    } else {
+        budget(cluster, rollout)
+    }
+}
+
 /// Not even a fix goes ahead of what it depends on. The cluster still counts as waiting for the change, so its stage
 /// does not end without it.
 fn dependencies(cluster: &Assessment, _rollout: &Rollout) -> Answer {
@@ -154,7 +168,7 @@ fn progress_deadline(cluster: &Assessment, rollout: &Rollout) -> Answer {
     } else if cluster.state.is_failing() && (!rollout.has_begun || cluster.state.got_this_revision()) {
         admit_as_it_stands(cluster)
     } else {
-        Answer::Wait
+        Answer::Closed
     }
 }
 
@@ -169,7 +183,7 @@ fn broken_by_unfinished_rollout(cluster: &Assessment, _rollout: &Rollout) -> Ans
 
 /// A cluster waits until the stages before its own have passed [`STAGE_GATES`].
 fn stages(cluster: &Assessment, rollout: &Rollout) -> Answer {
-    if rollout.open_stage.is_some_and(|open| cluster.state.stage > open) { Answer::Wait } else { Answer::Pass }
+    if rollout.open_stage.is_some_and(|open| cluster.state.stage > open) { Answer::Closed } else { Answer::Pass }
 }
 
 /// At most `maxUnavailable` clusters have a change that they have not yet proved.

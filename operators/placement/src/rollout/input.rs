@@ -24,6 +24,10 @@ impl PassInput<'_> {
         }
     }
 
+    pub fn rolls_back(&self) -> bool {
+        self.content.is_some_and(|content| content.restored.is_some())
+    }
+
     pub fn is_preview(&self) -> bool {
         self.spec.is_some_and(|spec| spec.fields.policy.preview)
     }

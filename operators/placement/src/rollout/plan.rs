@@ -15,7 +15,7 @@ use super::{
     targets::Targets,
     task::{Action, Task},
 };
-use crate::spec::Spec;
+use crate::{clock::Millis, spec::Spec};
 
 /// The reasons with which a revision is held until someone acts.
 const HOLDS: [Reason; 5] = [
@@ -47,8 +47,7 @@ pub fn plan(input: &PassInput, targets: &Targets) -> Plan {
     plan.record = RolloutRecord { paced_policy: paced_policy(input, spec), ..input.placement.status.rollout.clone() };
     plan.admit(input, targets);
 
-    // A delivery must date from after the last finished rollout, even if the clock was set back.
-    let at = input.now.millis().max(plan.admissions.marks.reached.saturating_add(1));
+    let at = plan.delivery_time(input);
     let mut grants = plan.admissions.grants.iter().peekable();
     for (index, target) in targets.selected().into_iter().enumerate() {
         let task = |action| Task { cluster: target.name().into(), action };
@@ -62,12 +61,38 @@ pub fn plan(input: &PassInput, targets: &Targets) -> Plan {
     plan
 }
 
+/// The clusters that the rollout does not come to yet and that have nothing, or only a part of the `fallback` revision.
+pub fn latecomers<'a>(plan: &Plan, targets: &'a Targets, fallback: &str) -> Vec<&'a TargetCluster> {
+    if plan.admissions.shut_out.is_empty() {
+        return Vec::new();
+    }
+    let selected = targets.selected();
+    let shut_out = plan.admissions.shut_out.iter().filter_map(|&index| selected.get(index).copied());
+    let has_nothing = |target: &&TargetCluster| {
+        target.works.content().is_none() && target.works.iter().all(|work| *work.revision == *fallback)
+    };
+    shut_out.filter(has_nothing).collect()
+}
+
 impl Plan {
+    /// The revision has proved itself, so the cluster takes no slot.
+    pub fn fallback_for(&self, latecomer: &TargetCluster, input: &PassInput) -> Task {
+        Task {
+            cluster: latecomer.name().into(),
+            action: Action::Deliver { at: self.delivery_time(input), took_slot: false },
+        }
+    }
+
+    /// A delivery must date from after the last finished rollout, even if the clock was set back.
+    fn delivery_time(&self, input: &PassInput) -> Millis {
+        input.now.millis().max(self.admissions.marks.reached.saturating_add(1))
+    }
+
     /// Works out `admissions`, and moves the record's marks along. Call it again once the targets have been written to.
     pub fn admit(&mut self, input: &PassInput, targets: &Targets) {
         let Some(spec) = input.spec else { return };
         let states: Vec<_> = targets.selected().iter().map(|target| target.state).collect();
-        let rules = Rules::new(spec, input.content.is_some(), states.len());
+        let rules = Rules { rolls_back: input.rolls_back(), ..Rules::new(spec, input.content.is_some(), states.len()) };
         self.admissions = admission::admit(&states, &rules, Marks::of(&self.record), input.now.millis());
         // Without content nothing waits for a delivery, which must not pass for a finished rollout.
         if !rules.held && !rules.preview {
@@ -85,7 +110,7 @@ fn paced_policy(input: &PassInput, spec: &Spec) -> Option<String> {
     let was_edited = before.observed_generation != input.placement.metadata.generation;
     // The edit that begins a hold names content that has yet to arrive.
     let awaits_content = input.content.is_none() && was_edited && !was_held;
-    let has_new_content = before.revision.as_deref().unwrap_or_default() != input.revision();
+    let has_new_content = !input.rolls_back() && before.revision.as_deref().unwrap_or_default() != input.revision();
     let is_still_paced = before.rollout.paced_policy.as_ref() == Some(&policy);
     if awaits_content || has_new_content || is_still_paced { Some(policy) } else { None }
 }
@@ -102,6 +127,6 @@ fn may_set_policy(input: &PassInput, target: &TargetCluster, record: &RolloutRec
     if target.works.in_preview() {
         return false;
     }
-    let has_the_content = input.content.is_some() && target.state.is_updated();
+    let has_the_content = input.content.is_some() && !input.rolls_back() && target.state.is_updated();
     has_the_content || record.paced_policy.is_none()
 }

@@ -64,6 +64,14 @@ pub fn advance(marks: Marks, clusters: &[Assessment]) -> Marks {
     }
 }
 
+/// Whether the marks have moved past all that the clusters were given, and nothing is left to give.
+pub fn is_complete(marks: Marks, clusters: &[Assessment]) -> bool {
+    let mut deliveries = clusters.iter().filter_map(|cluster| cluster.state.delivery);
+    deliveries.all(|delivery| delivery.at <= marks.settled)
+        && !clusters.iter().any(|cluster| cluster.state.is_pending())
+        && clusters.iter().any(|cluster| cluster.state.is_updated() && cluster.is_proven)
+}
+
 /// When the revision is stalled, unless a cluster recovers first.
 pub fn stalls_at(clusters: &[Assessment], rules: &Rules) -> Option<Millis> {
     let last_progress = clusters.iter().filter_map(Assessment::progressed_at).fold(0, Ord::max);

@@ -14,6 +14,8 @@ pub struct Rules {
     pub held: bool,
     pub suspended: bool,
     pub preview: bool,
+    /// The content is an earlier revision's.
+    pub rolls_back: bool,
     /// How many slots there are: `maxUnavailable` as a count.
     pub budget: usize,
     pub min_ready: Millis,
@@ -30,6 +32,7 @@ impl Rules {
             held: !has_content,
             suspended: spec.fields.suspend,
             preview: spec.fields.policy.preview,
+            rolls_back: false,
             budget: rollout.max_unavailable.of(selected).max(1),
             min_ready: millis(rollout.min_ready.get()),
             deadline: millis(rollout.progress_deadline.get()),

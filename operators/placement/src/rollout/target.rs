@@ -7,7 +7,7 @@ use pennant_runtime::{Digest, Outcome};
 use super::{
     cluster_state::{ClusterState, Delivery, Need},
     input::PassInput,
-    retry,
+    retry, rollback,
     write_failure::WriteFailure,
 };
 use crate::{
@@ -112,7 +112,7 @@ impl TargetCluster {
         }
         // A preview has changed nothing, so the real delivery is still to come.
         let is_left_in_preview = self.works.in_preview() && !input.is_preview();
-        let has_its_objects = !is_left_in_preview && self.has_its_objects(input.revision());
+        let has_its_objects = !is_left_in_preview && self.has_its_objects(input);
         let is_updated = has_its_objects && !retry::is_due(input, self.member(), &self.works);
         let need = if is_updated {
             Need::Nothing
@@ -132,6 +132,7 @@ impl TargetCluster {
             delivery,
             in_doubt: !is_updated && self.write_failure.as_ref().is_some_and(|failure| failure.doubt.is_some()),
             awaits_dependency: self.awaited.is_some(),
+            returns: input.returns(&self.works),
         };
         self.streak = streak;
         self.applied = is_updated && self.works.iter().all(|work| work.applied);
@@ -140,15 +141,15 @@ impl TargetCluster {
         }
     }
 
-    fn has_its_objects(&self, revision: &str) -> bool {
+    fn has_its_objects(&self, input: &PassInput) -> bool {
         let Some(held) = self.works.content() else { return false };
         if self.works.iter().any(|work| work.edited) {
             return false;
         }
         match &self.rendered {
-            Some(Ok(wanted)) => held == *wanted,
+            Some(Ok(wanted)) => held == *wanted || rollback::spares(input, &self.works),
             Some(Err(_)) => false,
-            None => self.works.iter().all(|work| *work.revision == *revision),
+            None => self.works.iter().all(|work| *work.revision == *input.revision()),
         }
     }
 

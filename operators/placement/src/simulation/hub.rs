@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pennant_api::{names::member_namespace, placement::PlacementStatus};
+use pennant_api::{
+    names::{CONTENT_NAMESPACE, member_namespace},
+    placement::PlacementStatus,
+};
 use pennant_runtime::{Catalog, Item, Key, Kind, Metadata, Result, kinds};
 use pennant_store::{Store, item, refusal};
 use serde_json::{Value, json};
 
 use super::caches::{Caches, Listener};
 use crate::{
+    archives::Revisions,
     clock::Now,
     member::Member,
     placement::Placement,
@@ -58,6 +62,10 @@ impl Environment for SimulatedHub<'_> {
     }
 
     fn publisher(&self) -> &impl Publisher {
+        self
+    }
+
+    fn revisions(&self) -> &impl Revisions {
         self
     }
 
@@ -172,5 +180,27 @@ impl Writer for SimulatedHub<'_> {
 impl Publisher for SimulatedHub<'_> {
     async fn write_status(&self, placement: &Placement, status: &PlacementStatus) -> Result<()> {
         self.update(placement.kind, &placement.key, |stored| stored["status"] = json!(status))
+    }
+}
+
+/// Each is one Secret, with the text as it is.
+impl Revisions for SimulatedHub<'_> {
+    async fn has_revision(&self, digest: &str) -> bool {
+        self.store.lock().get(&kinds::SECRET.kind, &Key::new(CONTENT_NAMESPACE, digest)).is_some()
+    }
+
+    async fn keep_revision(&self, digest: &str, json: Vec<u8>) -> Result<()> {
+        if !self.has_revision(digest).await {
+            let metadata = json!({"namespace": CONTENT_NAMESPACE, "name": digest});
+            let text = String::from_utf8_lossy(&json);
+            self.store.lock().create(json!({"kind": kinds::SECRET.kind, "metadata": metadata, "text": text}))?;
+        }
+        Ok(())
+    }
+
+    async fn read_revision(&self, digest: &str) -> Result<Option<Vec<u8>>> {
+        let store = self.store.lock();
+        let secret = store.get(&kinds::SECRET.kind, &Key::new(CONTENT_NAMESPACE, digest));
+        Ok(secret.and_then(|secret| secret["text"].as_str()).map(Into::into))
     }
 }

@@ -35,12 +35,13 @@ pub async fn read(
     let mut fetched = Vec::new();
     for (chart, archive) in charts.iter().zip(archives) {
         let named = |fault: Outcome| Outcome { message: format!("chart {}: {}", chart.name, fault.message), ..fault };
-        let values = held(values_from::read(reader, reads, &chart.values_from).await)?.map_err(named)?;
+        let values = held(values_from::read(reader, reads, &chart.values_from, &[]).await)?.map_err(named)?;
         fetched.push(Arc::new(FetchedChart {
             entry: chart.clone(),
             archive: archive.map_err(named)?,
             values_from: values.merged,
             secret_texts: values.secret_texts,
+            values_files: values.files,
         }));
     }
     Ok(fetched)

@@ -1,5 +1,6 @@
 //! A chart's `valuesFrom`: files of values, and single values, in ConfigMaps and Secrets.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use pennant_api::{
     Reason,
     placement::{SourceKind, ValuesSource},
@@ -9,6 +10,7 @@ use pennant_runtime::Outcome;
 use serde_json::{Map, Value};
 
 use super::{collected::Interrupted, holder::Holder, reader::Reader, reads::Reads};
+use crate::chart::ValuesFile;
 
 const DEFAULT_KEY: &str = "values.yaml";
 /// Hiding shorter texts, such as `true` or `admin`, would garble messages and hide little.
@@ -17,15 +19,31 @@ const SHORTEST_SECRET: usize = 6;
 pub struct Values {
     pub merged: Value,
     pub secret_texts: Vec<String>,
+    pub files: Vec<ValuesFile>,
 }
 
-pub async fn read(reader: &impl Reader, reads: &mut Reads, entries: &[ValuesSource]) -> Result<Values, Interrupted> {
+/// `kept` has the files of an earlier revision, which take the place of the ConfigMaps. It is empty for the present one.
+pub async fn read(
+    reader: &impl Reader,
+    reads: &mut Reads,
+    entries: &[ValuesSource],
+    kept: &[ValuesFile],
+) -> Result<Values, Interrupted> {
     let mut values = Values::new();
-    for entry in entries {
+    for (index, entry) in entries.iter().enumerate() {
+        let is_config_map = entry.kind == SourceKind::ConfigMap;
+        if let Some(file) = kept.get(index).filter(|_| is_config_map) {
+            for file in file.iter().flat_map(|file| BASE64_STANDARD.decode(file)) {
+                values.add(entry, &file).map_err(|cause| Outcome::stalled(Reason::SourceInvalid, cause))?;
+            }
+            continue;
+        }
         let holder = Holder::read(reader, reads, entry.kind, &entry.namespace, &entry.name).await?;
         let key = entry.key.as_deref().unwrap_or(DEFAULT_KEY);
         let invalid = |cause| Outcome::stalled(Reason::SourceInvalid, format!("{holder}, key {key}: {cause}"));
-        match holder.value(key, "valuesFrom") {
+        let file = holder.value(key, "valuesFrom");
+        values.files.push(file.as_ref().ok().filter(|_| is_config_map).map(|file| BASE64_STANDARD.encode(file)));
+        match file {
             Err(_) if entry.optional => {}
             file => values.add(entry, file?).map_err(invalid)?,
         }
@@ -37,7 +55,7 @@ pub async fn read(reader: &impl Reader, reads: &mut Reads, entries: &[ValuesSour
 
 impl Values {
     fn new() -> Self {
-        Self { merged: Value::Object(Map::new()), secret_texts: Vec::new() }
+        Self { merged: Value::Object(Map::new()), secret_texts: Vec::new(), files: Vec::new() }
     }
 
     fn add(&mut self, entry: &ValuesSource, file: &[u8]) -> Result<(), String> {

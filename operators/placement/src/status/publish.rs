@@ -61,6 +61,8 @@ pub fn is_mere_progress(before: &PlacementStatus, after: &PlacementStatus) -> bo
         |(before, after): (&Condition, &Condition)| before.status == after.status && before.reason == after.reason;
     before.observed_generation == after.observed_generation
         && before.revision == after.revision
+        && before.history == after.history
+        && before.rollback == after.rollback
         && before.charts == after.charts
         && before.rollout == after.rollout
         && before.removal == after.removal

@@ -11,6 +11,7 @@ use super::{
     input::StatusInput,
     order,
     problems::{self, Cause, Description, Slot},
+    rollback,
 };
 use crate::{
     clock::{Millis, millis},
@@ -39,6 +40,8 @@ pub fn of(input: &StatusInput, spec: &Spec, counts: &Counts) -> Readiness {
         removal_held(input, hold)
     } else if let Some(held) = order::removal_held(input).filter(|held| held.verdict == Verdict::Stalled) {
         held
+    } else if let Some(rolled_back) = rollback::outcome(input, spec, counts) {
+        rolled_back
     } else if let Some(hold) = &input.revision.hold {
         Outcome { message: format!("holding the last revision: {}", hold.message), ..*hold }
     } else if input.selected.is_empty() {

@@ -12,11 +12,13 @@ use super::{
     input::StatusInput,
     order, problems,
     ready::{self, Readiness},
+    rollback,
 };
 use crate::{
     clock::{Millis, Now},
     placement::Placement,
-    rollout::Handover,
+    revision::Revision,
+    rollout::{self, Handover},
     spec::Spec,
 };
 
@@ -51,6 +53,18 @@ pub fn of_failure(placement: &Placement, error: &Error, now: Now) -> Report {
     Report { status: without_clusters(placement, &outcome, now), wake: None }
 }
 
+/// Puts a rollback on record. The next pass, which that write brings about, begins it.
+pub fn of_new_rollback(placement: &Placement, revision: &Revision, now: Now) -> Report {
+    let history = &revision.history;
+    let outcome = history.rollback.as_ref().map(|rollback| rollback::rolled_back(placement, rollback, "is on its way"));
+    let mut status =
+        outcome.map_or_else(|| placement.status.clone(), |outcome| without_clusters(placement, &outcome, now));
+    status.revision = history.newest().map(|entry| entry.revision.clone());
+    status.history.clone_from(&history.entries);
+    status.rollback.clone_from(&history.rollback);
+    Report { status, wake: Some(now.millis()) }
+}
+
 fn of_live(input: &StatusInput, spec: &Spec) -> Report {
     let before = &input.placement.status;
     let generation = input.placement.metadata.generation;
@@ -75,8 +89,8 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         conditions: conditions.summarize(&outcome),
         revision: input.revision.hash().or(before.revision.as_deref()).map(str::to_owned),
         digest: None,
-        history: before.history.clone(),
-        rollback: before.rollback.clone(),
+        history: input.revision.history.entries.clone(),
+        rollback: input.revision.history.rollback.clone(),
         charts: before.charts.clone(),
         clusters: Some(counts.shown),
         stages: Vec::new(),
@@ -88,7 +102,8 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         removal: input.guard.record.clone(),
         sources: input.revision.sources.clone(),
     };
-    let timers = [wake, input.plan.admissions.wake, input.guard.gathering_until];
+    let verdict = rollout::next_verdict(spec, input.targets, input.now.millis());
+    let timers = [wake, verdict, input.plan.admissions.wake, input.guard.gathering_until];
     Report { status, wake: timers.into_iter().flatten().min() }
 }
 

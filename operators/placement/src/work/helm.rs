@@ -14,6 +14,7 @@ pub struct Helm {
     pub releases: Box<[Release]>,
     pub dropped: Box<[Release]>,
     pub hooks: bool,
+    pub rollback: bool,
     /// In the spec.
     pub retry: Option<Box<str>>,
     pub annotated_retry: Option<Box<str>>,
@@ -35,6 +36,7 @@ pub struct StoredWorkload {
     pub undo_if_cut_off: Option<pennant_api::Duration>,
     charts: Vec<Release>,
     hooks: bool,
+    rollback: bool,
     retry: Option<Box<str>>,
 }
 
@@ -55,6 +57,7 @@ impl Helm {
             releases: workload.charts.into(),
             dropped: dropped.unwrap_or_default(),
             hooks: workload.hooks,
+            rollback: workload.rollback,
             retry: workload.retry,
             annotated_retry: metadata.annotations.get(RETRY_ANNOTATION).map(|value| value.as_str().into()),
             render,

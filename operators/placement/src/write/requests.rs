@@ -48,6 +48,7 @@ pub struct Delivery<'a> {
     /// These two go in the first Work.
     pub charts: &'a Charts,
     pub retry: Option<&'a str>,
+    pub rollback: bool,
     pub at: Millis,
     pub took_slot: bool,
 }
@@ -78,6 +79,8 @@ pub struct Workload<'a> {
     hooks: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     retry: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    rollback: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     hidden: BTreeSet<&'a String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -192,7 +195,8 @@ fn update<'a>(delivery: &Delivery<'a>, part: &'a Part, stamp: Stamp, old: &WorkS
     let workload = workload(delivery, part);
     let has_same_objects = !old.edited
         && old.stamp.is_some_and(|old| old.part == stamp.part)
-        && old.helm.retry.as_deref() == workload.retry;
+        && old.helm.retry.as_deref() == workload.retry
+        && old.helm.rollback == workload.rollback;
     let has_same_spec = has_same_objects && old.policy == Some(delivery.spec.policy_digest);
     let generation = if has_same_spec { old.generation } else { old.generation + 1 };
     let mut changes = vec![
@@ -242,6 +246,7 @@ fn workload<'a>(delivery: &Delivery<'a>, part: &'a Part) -> Workload<'a> {
         charts: if is_first { &delivery.charts.list } else { &[] },
         hooks: delivery.content.runs_hooks,
         retry: if is_first { delivery.retry } else { None },
+        rollback: delivery.rollback,
         hidden: part.objects.iter().flat_map(|object| &object.hidden).chain(of_charts).collect(),
         default_namespace: delivery.content.default_namespace.as_deref(),
         undo_if_cut_off: delivery.spec.fields.rollout.undo_if_cut_off.as_ref(),

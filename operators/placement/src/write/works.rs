@@ -11,7 +11,7 @@ use crate::{
     clock::Millis,
     object::ObjectMap,
     render::{self, Workload},
-    rollout::{self, Action, PassInput, TargetCluster, WorkDeletion, retry},
+    rollout::{self, Action, PassInput, TargetCluster, WorkDeletion, retry, rollback},
     source::{self, Reader},
     work::{self, WorkSummary},
 };
@@ -64,6 +64,7 @@ impl<R: Reader, W: Writer> ClusterWriter<'_, R, W> {
             digest: workload.digest(content),
             charts: &workload.charts,
             retry: retry::wanted(self.input, self.target.member(), works),
+            rollback: rollback::is_marked(self.input, self.target.member(), works),
             at,
             took_slot,
         };

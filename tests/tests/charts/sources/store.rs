@@ -64,6 +64,10 @@ fn an_archive_is_stored_once_read_only_by_its_members_and_removed_after_its_last
     first.pinned("2.0.0");
     wait_answer(&own, &secrets[1], &[403]);
     second.pinned("2.0.0");
+    assert_eq!(stored(), 2);
+    for name in [first.name, second.name] {
+        hub().patch("crp", "", name, &json!({"spec": {"rollout": {"historyLimit": 1}}}));
+    }
     eventually("the unused archive to go", || holds(stored() == 0, "it is there"));
     hub().get("secret", CONTENT, &pieces(first)[0]);
 }
@@ -90,11 +94,12 @@ fn a_members_role_follows_its_account_and_goes_when_it_leaves() {
     let namespace = "pennant-member-roaming";
     hub.apply(&registration("roaming", &[]));
     let old = agent(hub, namespace);
-    let archive = json!({"digest": digest(b""), "secrets": ["roaming"]});
+    let archive = json!({"digest": digest(b""), "secrets": ["roaming", "revision-0-1-of-1"]});
     let workload = json!({"charts": [{"name": "web", "namespace": "web", "archive": archive}]});
     hub.apply(&json!({"apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "Work",
         "metadata": {"namespace": namespace, "name": "web"}, "spec": {"workload": workload}}));
     wait_answer(&old, "roaming", &[404]);
+    wait_answer(&old, "revision-0-1-of-1", &[403]);
 
     let before = hub.get("rolebinding", namespace, "agent")["subjects"].take();
     hub.patch("creg", "", "roaming", &json!({"spec": {"reissue": 1}}));

@@ -23,7 +23,7 @@ pub struct Intent {
     pub selected: usize,
     /// The content that it delivers. Absent while its revision is held.
     pub content: Option<Arc<Content>>,
-    /// While held: its last good revision, and what its sources name now.
+    /// While held: its last good revision, and what its sources name now. During a rollback: the revision that is undone.
     pub other_contents: Vec<Arc<Content>>,
     /// While held: the hashes of what its sources last gave, which outlast a restart.
     pub recorded: HashSet<String>,
@@ -48,23 +48,24 @@ impl Intent {
     ) -> Option<Self> {
         let earlier = earlier.filter(|earlier| earlier.uid == placement.metadata.uid);
         let held_back = revision.held_back.as_ref();
-        let other_contents: Vec<_> =
-            revision.last_good.iter().chain(held_back.map(|held| &held.content)).cloned().collect();
-        let is_unknown = revision.content.is_none() && !held_back.is_some_and(|held| held.is_whole);
+        let content = revision.delivered();
+        let undone = revision.content.as_ref().filter(|_| revision.restored.is_some());
+        let others = revision.last_good.iter().chain(held_back.map(|held| &held.content)).chain(undone);
+        let other_contents: Vec<_> = others.cloned().collect();
+        let is_unknown = content.is_none() && !held_back.is_some_and(|held| held.is_whole);
         let is_same = earlier.is_some_and(|earlier| {
-            let present = revision.content.iter().chain(&other_contents).map(|content| &content.revision);
+            let present = content.into_iter().chain(&other_contents).map(|content| &content.revision);
             earlier.is_of(placement)
                 && earlier.is_unknown == is_unknown
-                && earlier.content.is_some() == revision.content.is_some()
+                && earlier.content.is_some() == content.is_some()
                 && earlier.contents().map(|content| &content.revision).eq(present)
         });
         // New values for one cluster are no sign that objects are moving to the placement.
         let has_same_values = earlier.is_some_and(|earlier| {
-            earlier.contents().map(|content| content.version).eq(revision
-                .content
-                .iter()
-                .chain(&other_contents)
-                .map(|content| content.version))
+            earlier
+                .contents()
+                .map(|content| content.version)
+                .eq(content.into_iter().chain(&other_contents).map(|content| content.version))
         });
         let changed_at = match earlier {
             Some(earlier) if is_same && has_same_values && earlier.selected == selected => return None,
@@ -80,7 +81,7 @@ impl Intent {
             generation: placement.metadata.generation,
             selector: selector.cloned(),
             selected,
-            content: revision.content.clone(),
+            content: content.cloned(),
             other_contents,
             recorded: groups.flat_map(loss::hashes).map(str::to_owned).collect(),
             is_unknown,

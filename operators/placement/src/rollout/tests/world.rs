@@ -47,6 +47,7 @@ impl World {
 
     pub fn plan(&self) -> Admissions {
         let view = |member: &Member| ClusterState {
+            returns: false,
             stage: member.stage,
             connected: member.connected,
             need: if self.is_updated(member) { Need::Nothing } else { Need::Delivery },
