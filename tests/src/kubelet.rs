@@ -122,7 +122,8 @@ fn status(pod: &Value, word: &str, address: &str) -> Value {
     let ready = word == "running";
     let container = |container: &Value, ready: bool, state: &Value, restarts: i32| {
         json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": ready,
-               "started": state.get("running").is_some(), "restartCount": restarts, "state": state})
+               "started": state.get("running").is_some(), "restartCount": restarts, "state": state,
+               "lastState": if restarts > 0 { ended(1, "Error") } else { json!({}) }})
     };
     let init = pod["spec"]["initContainers"].as_array().into_iter().flatten();
     let conditions = [("PodScheduled", true), ("Initialized", true), ("ContainersReady", ready), ("Ready", ready)].map(

@@ -1,6 +1,7 @@
 //! Step 7: sums a placement's clusters up in its status, and stores that.
 
 mod counts;
+mod grouping;
 mod input;
 mod order;
 mod problems;

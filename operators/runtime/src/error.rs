@@ -17,7 +17,7 @@ pub struct Error {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Cause {
     /// The API server answered with an error.
-    #[error("{}", .0.message)]
+    #[error("{}", crate::go_values::removed(&.0.message))]
     Refused(Box<Status>),
     /// Name resolution, the connection or TLS failed. A write may have happened all the same.
     #[error("{0}")]

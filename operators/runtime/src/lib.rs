@@ -17,6 +17,7 @@ pub mod error;
 pub mod escape;
 pub mod events;
 pub mod fleet;
+pub mod go_values;
 pub mod http;
 pub mod item;
 mod keyed;

@@ -13,6 +13,8 @@ mod health;
 mod model;
 mod observe;
 mod plan;
+mod pod_cause;
+mod pod_watches;
 mod reconcile;
 mod release;
 mod report;

@@ -10,7 +10,8 @@ use crate::{DNS, FLEET};
 
 /// CamelCase strings in the code that are neither reasons nor kinds.
 const OTHER_WORDS: &str = "AdmissionPolicy Age Apply Background Binary Cluster ClusterProfile Complete Config \
-    ContainerCreating ControlPlaneHealthy Count Created Duration Established Exists Failure False PodInitializing \
+    ContainerCreating CrashLoopBackOff ErrImagePull ImagePullBackOff FailedCreate FailedMount Always Never Pending \
+    ControlPlaneHealthy Count Created Duration Established Exists Failure False PodInitializing \
     PodScheduled Succeeded FollowWorkPolicy Helm Live LoadBalancer Local Message Metadata \
     NoExecute NodePort None NotValidForName Object OnDelete Orphan Ready Reason Recreate Restarts RollingUpdate RuntimeDefault \
     Strict String TokenRequest True Type Unknown Update WaitForFirstConsumer";

@@ -31,7 +31,7 @@ fn a_bad_revision_stops_within_the_budget_and_the_fix_goes_to_the_broken_cluster
     assert_eq!(stopped["status"]["clusters"], json!({"selected": 8, "updated": 2, "applied": 2, "available": 6}));
     assert_eq!(condition(&stopped, "Reconciling")["status"], "True");
     placed.change(json!({"rollout": {"progressDeadline": "1s"}}));
-    let stalled = placed.says("ProgressDeadlineExceeded", "bad-0, bad-1 (bad-0: 0 of 1 replicas are available)");
+    let stalled = placed.says("ProgressDeadlineExceeded", "bad-0, bad-1 (each: 0 of 1 replicas are available)");
     assert_eq!(condition(&stalled, "Stalled")["status"], "True");
 
     // Four more clusters raise the budget to three.

@@ -120,7 +120,9 @@ fn pods_that_are_replaced_only_by_hand_must_still_be_ready() {
     (db["kind"], db["spec"]["updateStrategy"]) = (json!("StatefulSet"), json!({"type": "OnDelete"}));
     container(&mut db)["image"] = json!("unready");
     scene.deliver(&[db], json!({}));
-    scene.wait_for(|work| line(work, 0)["conditions"][1]["message"] == "readyReplicas is 0 of 1");
+    scene.wait_for(|work| {
+        line(work, 0)["conditions"][1]["message"].as_str().is_some_and(|it| it.ends_with("runs, but is not ready"))
+    });
 }
 
 #[test]

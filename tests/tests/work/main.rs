@@ -3,6 +3,7 @@
 mod accidents;
 mod applying;
 mod bad_input;
+mod causes;
 mod crashes;
 mod custom_resources;
 mod deleting;

@@ -3,7 +3,7 @@
 use pennant_api::{Reason, placement::Problem};
 use pennant_runtime::{Outcome, text};
 
-use super::{counts::omitted, input::StatusInput, order};
+use super::{counts::omitted, grouping, input::StatusInput, order};
 use crate::{
     rollout::{Handover, Need, TargetCluster},
     work::MemberProblem,
@@ -57,6 +57,9 @@ pub fn of(input: &StatusInput) -> Problems {
     let failed_hooks = failed_delete_hooks(input);
     let count = held.len() + kept.len() + failed_hooks.len() + troubled.len() + handovers.len();
 
+    let room = MAX_PROBLEMS.saturating_sub(held.len() + kept.len() + failed_hooks.len());
+    let groups = grouping::by_key(troubled, |troubled| troubled.cause.shared_words());
+    let troubled = grouping::sample(groups, room, |troubled| troubled.cause.shared_words().is_some());
     let held = held.iter().map(|cluster| held_removal(cluster));
     let kept = kept
         .iter()
@@ -149,6 +152,15 @@ impl<'a> Cause<'a> {
             return Some(Self::Previewing);
         }
         Some(Self::OnMember(reported))
+    }
+
+    /// The words that other clusters may have too. `None` where they would name the cluster.
+    pub fn shared_words(&self) -> Option<&'a str> {
+        match *self {
+            Self::OnHub(outcome) => Some(&outcome.message),
+            Self::OnMember(reported) => Some(&reported.message),
+            _ => None,
+        }
     }
 
     pub fn describe(&self, cluster: &str) -> Description<'a> {

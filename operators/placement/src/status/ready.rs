@@ -8,6 +8,7 @@ use pennant_runtime::{Outcome, Verdict, text};
 
 use super::{
     counts::Counts,
+    grouping,
     input::StatusInput,
     order,
     problems::{self, Cause, Description, Slot},
@@ -20,6 +21,9 @@ use crate::{
 };
 
 const NAMES_SHOWN: usize = 5;
+const CAUSES_SHOWN: usize = 3;
+/// The first cause is shown whole.
+const FURTHER_CAUSE_BYTES: usize = 250;
 
 pub struct Readiness {
     pub outcome: Outcome,
@@ -220,13 +224,21 @@ fn describe(target: &TargetCluster, slot: Slot) -> Option<Description<'_>> {
     Cause::of(target, slot).map(|cause| cause.describe(target.name()))
 }
 
-/// `a, b and 7 more (a: the cause)`.
+/// `a, b and 7 more (a, c and 5 more: a cause; b, d: another)`, or with `each:` if they all have the same.
 fn names_with_cause(targets: &[&TargetCluster], slot: Slot) -> String {
     let names = text::list(targets.iter().map(|target| target.name()), NAMES_SHOWN);
-    for target in targets {
-        if let Some(description) = describe(target, slot) {
-            return format!("{names} ({}: {})", target.name(), description.message());
-        }
-    }
-    names
+    let causes = targets.iter().filter_map(|target| Some((target.name(), Cause::of(target, slot)?)));
+    let mut groups = grouping::by_key(causes, |(_, cause)| cause.shared_words()).into_iter();
+    let describe = |group: &[(&str, Cause)], bytes| {
+        let (first, cause) = group.first()?;
+        let is_all = group.len() > 1 && group.len() == targets.len();
+        let who = if is_all { "each".into() } else { text::list(group.iter().map(|(name, _)| name), 2) };
+        Some(format!("{who}: {}", text::bounded(cause.describe(first).message(), bytes)))
+    };
+    let Some(first) = groups.next().and_then(|group| describe(&group, usize::MAX)) else { return names };
+    let mut others = groups.filter(|group| group.iter().any(|(_, cause)| cause.shared_words().is_some()));
+    let shown = others.by_ref().take(CAUSES_SHOWN - 1).filter_map(|group| describe(&group, FURTHER_CAUSE_BYTES));
+    let mut causes: Vec<_> = [first].into_iter().chain(shown).collect();
+    causes.extend(others.next().map(|_| "see problems for more causes".into()));
+    format!("{names} ({})", causes.join("; "))
 }

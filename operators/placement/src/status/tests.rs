@@ -97,6 +97,20 @@ fn problems_beyond_fifty_are_only_counted() {
 }
 
 #[test]
+fn equal_causes_are_grouped_and_a_rare_one_is_not_crowded_out() {
+    let mut scene = Scene::new(json!({}));
+    for number in 10..70 {
+        let mut work = failing_work(&scene);
+        work.problem.as_mut().unwrap().message = if number % 58 == 11 { "no quota" } else { "no image" }.into();
+        scene.add(&number.to_string(), [work]);
+    }
+    let status = status(&scene);
+    assert_ready(&status, Reason::ProgressDeadlineExceeded, "(10, 12 and 56 more: no image; 11, 69: no quota)");
+    let messages: Vec<_> = status.problems.iter().map(|problem| problem.message.as_str()).collect();
+    assert_eq!(messages, [&["no image"; 49][..], &["no quota"]].concat());
+}
+
+#[test]
 fn a_blocked_cluster_lends_its_reason() {
     let mut scene = Scene::new(json!({"overrides": [{"patch": [{"op": "remove", "path": "/spec"}]}]}));
     scene.add("eu", []);

@@ -12,7 +12,7 @@ use pennant_manifest::{
     health::{Health, health, is_suspended_job},
     identity::group_and_kind,
 };
-use pennant_runtime::{Outcome, text};
+use pennant_runtime::{Outcome, go_values, text};
 use serde_json::Value;
 
 const LONGEST_QUOTE: usize = 200;
@@ -80,8 +80,8 @@ pub fn availability(health: &ObjectHealth, late_binding: &BTreeSet<String>) -> O
     let ObjectHealth::Is(health) = health else { return available() };
     match health {
         Health::Healthy => available(),
-        Health::Progressing(cause) => Outcome::reconciling(Reason::Progressing, cause),
-        Health::Failed(cause) => Outcome::stalled(Reason::Failed, cause),
+        Health::Progressing(cause) => Outcome::reconciling(Reason::Progressing, go_values::removed(cause)),
+        Health::Failed(cause) => Outcome::stalled(Reason::Failed, go_values::removed(cause)),
         Health::Unconsumed(class) if late_binding.contains(class) => available(),
         Health::Unconsumed(_) => Outcome::reconciling(Reason::Progressing, "it is not bound"),
     }

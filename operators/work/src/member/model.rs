@@ -5,6 +5,7 @@ pub mod apply_result;
 pub mod configuration;
 pub mod delivery;
 pub mod desired;
+pub mod drift;
 pub mod field_managers;
 #[cfg(test)]
 pub mod fixtures;
@@ -25,4 +26,5 @@ pub mod secrets;
 pub mod summary;
 pub mod undo;
 pub mod work;
+pub mod workload;
 pub mod writes;

@@ -15,6 +15,7 @@ use super::{
     model::{manifest_status::PassResult, work::Work},
     observe::Observer,
     plan::{self, Memory, Now, Pass, PassInput, Plan, Requeue, Resume},
+    pod_watches::{FollowUp, PodWatches, Unavailable},
     release::{ReleaseMemory, Releases, Survey},
     report::{Headline, Publisher, Report},
     watches::WorkWatches,
@@ -30,6 +31,7 @@ pub struct Reconciler {
     pub releases: Releases,
     states: KeyedState<String, WorkState>,
     trials: Arc<Trials>,
+    pod_watches: PodWatches,
 }
 
 /// What a Work keeps from one pass to the next.
@@ -38,6 +40,7 @@ struct WorkState {
     memory: Memory,
     watches: WorkWatches,
     releases: ReleaseMemory,
+    unavailable: Unavailable,
     headline: Option<Headline>,
 }
 
@@ -55,6 +58,7 @@ impl Reconciler {
             publisher,
             releases,
             trials,
+            pod_watches: PodWatches::default(),
             states: KeyedState::default(),
         }
     }
@@ -71,7 +75,10 @@ impl Reconciler {
         let survey = async { self.releases.survey(self.trials.admit(&listed).await?, &mut state.releases).await };
         let (work, result, requeue) = match survey.await {
             Ok(survey) => {
-                let (mut result, requeue) = self.run_pass(&survey, &mut state).await;
+                let Some((mut result, requeue)) = self.run_pass(&survey, &mut state).await else {
+                    self.states.insert(name, state);
+                    return Ok(Next::After(Duration::ZERO));
+                };
                 self.trials.conclude(&survey.work, &mut result).await;
                 (survey.work, result, requeue)
             }
@@ -91,7 +98,8 @@ impl Reconciler {
         failure.map_or(Ok(next), Err)
     }
 
-    async fn run_pass(&self, survey: &Survey, state: &mut WorkState) -> (PassResult, Requeue) {
+    /// `None` if it is to be repeated before anything is reported.
+    async fn run_pass(&self, survey: &Survey, state: &mut WorkState) -> Option<(PassResult, Requeue)> {
         let agent = &self.agent;
         let work = &survey.work;
         let mut pass = Pass::new(PassInput {
@@ -103,6 +111,7 @@ impl Reconciler {
             now: now(),
             backoff: backoff::after,
         });
+        pass.pod_causes = state.unavailable.causes(work);
 
         // Boxed, so that it takes no memory while the pass trails.
         let mut stop = Box::pin(self.follow(work, &mut pass, &mut state.watches, plan::start())).await;
@@ -117,8 +126,15 @@ impl Reconciler {
             }
         };
         self.releases.follow_up(survey, &mut pass, &mut result);
+
+        let workloads = std::mem::take(&mut pass.unavailable);
+        let is_resumed = !workloads.is_empty() && state.headline.is_none() && work.current_status().is_some();
+        let follow_up = self.pod_watches.follow(agent, work, &mut state.unavailable, workloads, is_resumed).await;
+        if let FollowUp::PassAt(time) = follow_up {
+            pass.requeue_at(time);
+        }
         state.memory = pass.memory;
-        (result, pass.requeue)
+        (follow_up != FollowUp::Repeat).then_some((result, pass.requeue))
     }
 
     async fn follow(&self, work: &Work, pass: &mut Pass, watches: &mut WorkWatches, mut resume: Resume) -> Stop {

@@ -221,15 +221,22 @@ fn give(all: &mut Vec<Value>, manager: &str, operation: &str, version: &Value, s
     }
 }
 
-/// The manager whose fields a repair has changed.
+/// The manager whose fields a repair has changed. Among several, the last to write.
 pub fn overruled(before: &Value, after: &Value) -> Option<String> {
+    all_overruled(before, after).pop()
+}
+
+/// In the order of their last writes.
+pub fn all_overruled(before: &Value, after: &Value) -> Vec<String> {
     let lost = |entry: &&Value| {
         let mut set = entry["fieldsV1"].clone();
         fields::take(&mut set, &["status"]);
         !fields::is_leaf(&set) && fields::project(before, &set) != fields::project(after, &set)
     };
     let others = entries(before).filter(|entry| !is_ours(entry) && entry["subresource"] != "status");
-    others.filter(lost).max_by_key(|entry| entry["time"].as_str()).map(|entry| name(entry).to_owned())
+    let mut overruled: Vec<_> = others.filter(lost).collect();
+    overruled.sort_by_key(|entry| entry["time"].as_str());
+    overruled.into_iter().map(|entry| name(entry).to_owned()).collect()
 }
 
 #[cfg(test)]

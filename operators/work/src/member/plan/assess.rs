@@ -10,7 +10,7 @@ use pennant_api::{
     work::{AppliedResource, Identifier, Refusal},
 };
 use pennant_manifest::Identity;
-use pennant_runtime::{Key, Outcome};
+use pennant_runtime::{Key, Outcome, Verdict};
 
 use super::{
     deletion::refusal_digest,
@@ -26,7 +26,9 @@ use crate::member::{
         desired::DesiredObject,
         manifest::{Manifest, is_job},
         manifest_status::ManifestStatus,
+        workload::Workload,
     },
+    pod_cause,
 };
 
 /// The object that a manifest means, or why it means none.
@@ -80,6 +82,7 @@ fn assess(
     unwritable: &HashSet<usize>,
 ) -> Vec<ManifestStatus> {
     let mut manifests = Vec::with_capacity(resolutions.len());
+    pass.unavailable.clear();
     for (ordinal, resolution) in resolutions.iter().enumerate() {
         match resolution {
             Ok(desired) => {
@@ -91,6 +94,10 @@ fn assess(
                 if let Some(entry) = pass.inventory.get_mut(&desired.identity) {
                     let has_outdated_pods = check.summary.as_ref().is_some_and(|summary| summary.has_outdated_pods);
                     note_uses(entry, &desired.manifest, status.available.is_ready() && !has_outdated_pods);
+                }
+                if let Some(workload) = unavailable_workload(desired, check, &status) {
+                    explain(&mut status.available, desired, pass.pod_causes.get(&workload.uid));
+                    pass.unavailable.push(workload);
                 }
                 if unwritable.contains(&ordinal) {
                     status.applied = ApplyResult::of_failure(Some(403), "Works cannot patch this resource any more");
@@ -110,6 +117,26 @@ fn assess(
         note_refusals(pass, resolutions);
     }
     manifests
+}
+
+fn unavailable_workload(desired: &DesiredObject, check: &Check, status: &ManifestStatus) -> Option<Workload> {
+    let is_judged_unavailable = [Reason::Progressing, Reason::Failed].contains(&status.available.reason);
+    let summary =
+        check.summary.as_ref().filter(|_| is_judged_unavailable && Workload::may_have_pods(&desired.identity))?;
+    Some(Workload { identity: desired.identity.clone(), uid: summary.uid.clone() })
+}
+
+/// The cause takes the place of a count of replicas, which differs from cluster to cluster.
+fn explain(available: &mut Outcome, desired: &DesiredObject, from_pods: Option<&String>) {
+    let refusal = available.message.strip_prefix("ReplicaFailure is True: ").map(pod_cause::of_refusal);
+    let Some(cause) = refusal.or_else(|| from_pods.cloned()) else { return };
+    available.message = if desired.health_rule.is_some() {
+        format!("{}; {cause}", available.message)
+    } else if available.verdict == Verdict::Stalled && is_job(&desired.identity) {
+        format!("{cause}; {}", available.message)
+    } else {
+        cause
+    };
 }
 
 /// Until a workload has rolled out, its old pods may use what its earlier manifests named.

@@ -20,7 +20,7 @@ use super::{
 use crate::member::model::{
     apply_result::ApplyResult,
     desired::DesiredObject,
-    field_managers,
+    drift, field_managers,
     inventory::origin,
     observed::Watched,
     summary::{Summary, applied_digest},
@@ -137,13 +137,15 @@ pub fn succeeded(pass: &mut Pass, object: &Tracked, decision: ObjectDecision, Wr
     store(pass, object, ApplyResult::applied(), Some(summary), None);
     let before = decision.live.as_deref();
     if decision.is_repair && before.is_none_or(|before| diff::content(before) != diff::content(&after)) {
-        repaired(pass, desired, before.and_then(|before| field_managers::overruled(before, &after)));
+        repaired(pass, desired, before, &after);
     }
 }
 
-/// `rival` is the field manager whose change was undone.
-fn repaired(pass: &mut Pass, desired: &DesiredObject, rival: Option<String>) {
-    let cause = rival.as_ref().map_or("changed or deleted".into(), |rival| format!("changed by {rival}"));
+fn repaired(pass: &mut Pass, desired: &DesiredObject, before: Option<&Value>, after: &Value) {
+    let rival = before.and_then(|before| field_managers::overruled(before, after));
+    let cause = before.map_or("deleted".into(), |before| {
+        format!("changed{}", drift::details(before, after, &diff::between(before, after)))
+    });
     let message = format!("{} was {cause}", desired.identity);
     pass.notices.extend([Notice::Event { reason: Reason::DriftRepaired, message }, Notice::DriftRepaired]);
     let Some(check) = pass.memory.check_mut(desired) else { return };

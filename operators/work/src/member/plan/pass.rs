@@ -1,7 +1,7 @@
 //! The state of one pass over one Work.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -22,6 +22,7 @@ use crate::member::model::{
     inventory::Inventory,
     owners::Owner,
     work::Work,
+    workload::Workload,
     writes::Notice,
 };
 
@@ -69,6 +70,10 @@ pub struct Pass {
     pub open_wave: Option<i32>,
     /// What has been decided for the releases in `gates.uninstalls`.
     pub farewells: Vec<(Key, Farewell)>,
+    /// What their pods say of the workloads that the last pass found unavailable, by UID.
+    pub pod_causes: HashMap<String, String>,
+    /// Those that this pass finds so.
+    pub unavailable: Vec<Workload>,
     /// For the caller to drain, each time that it has planned.
     pub notices: Vec<Notice>,
     pub requeue: Requeue,
@@ -89,6 +94,8 @@ impl Pass {
             gates: Arc::new(gates),
             open_wave: None,
             farewells: Vec::new(),
+            pod_causes: HashMap::new(),
+            unavailable: Vec::new(),
             notices: Vec::new(),
             requeue: Requeue::default(),
             work,

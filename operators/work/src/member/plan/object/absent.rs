@@ -34,7 +34,7 @@ pub fn decide(input: &ObjectInput, traces: &JobTraces) -> Result<ObjectDecision,
         entry.finished = Some(ending);
         Change::None(ApplyResult::applied())
     } else if is_repair && policy.drift == Drift::Report {
-        Change::None(ApplyResult::polled(drifted("deleted")))
+        Change::None(ApplyResult::polled(drifted("deleted on the member")))
     } else if policy.preview {
         Change::None(preview(input)?)
     } else {

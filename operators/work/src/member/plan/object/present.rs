@@ -13,9 +13,10 @@ use super::{
 use crate::member::{
     model::{
         apply_result::ApplyResult,
+        drift,
         field_managers::{self, Reach},
         inventory::origin_of_owned,
-        observed::{DryRun, DryRunResult, LiveObject},
+        observed::{DryRun, DryRunResult, LiveObject, merged},
         owners,
         summary::{applied_digest, is_managed},
     },
@@ -113,7 +114,9 @@ impl<'a> Existing<'a> {
                            policy.takeover to IfUnowned";
             Outcome::stalled(Reason::Differs, message)
         } else if differs && self.only_reports {
-            drifted("changed")
+            let live = &self.live.object;
+            let details = drift::details(live, &merged(desired, live, reach(ownership)), &dry_run.diff);
+            drifted(&format!("changed on the member{details}"))
         } else if policy.preview {
             match recreate::decide(self.input, self.live, dry_run) {
                 Recreation::Needless => refusal.unwrap_or_else(|| preview(is_takeover, differs)),

@@ -12,6 +12,7 @@ use pennant_chart::archive;
 use pennant_runtime::{
     Catalog, Cluster, Key, Outcome, Path,
     cluster::{Call, JSON},
+    go_values,
     kinds::SECRET,
     text,
 };
@@ -161,7 +162,7 @@ fn explain(failure: Failure, helm: &helm::Helm) -> Outcome {
         }
     };
     let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug flag"));
-    let said = text::bounded(&lines.collect::<Vec<_>>().join(" "), MESSAGE_BYTES);
+    let said = text::bounded(&go_values::removed(&lines.collect::<Vec<_>>().join(" ")), MESSAGE_BYTES);
     if said.contains("no matches for kind") {
         Outcome::waiting(Reason::UnknownKind, said)
     } else if said.contains(" is forbidden: User ") {
