@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::network::{DENIES, Network};
 use crate::{
-    parts::{config_map, writes},
+    parts::{config_map, hook, hook_writes, writes},
     scene::{Chart, Placed},
 };
 
@@ -41,10 +41,15 @@ fn a_policy_that_cuts_the_agent_off_is_undone_in_all_parts_and_charts_until_a_re
     let (hub, member) = (&edge.fleet.hub, &edge.member);
     let placed = Placed { hub, member, name: "severed" };
     let chart = Chart::new("severed", "1.0.0").template("password", config_map("password", "{{ randAlphaNum 9 }}"));
+    let added = Placed { name: "severed-too", ..placed };
+    let added_chart = Chart::new("added", "1.0.0")
+        .template("added", config_map("added", "1"))
+        .template("hook", hook(config_map("hook-install", "1"), "pre-install 0 hook-succeeded"));
     let place = |version: &str, more: &[Value]| {
         let mut manifests = ["large-1", "large-2"].map(|name| config_map(name, &version.repeat(650_000))).to_vec();
         manifests.extend_from_slice(more);
-        let charts = [placed.entry(&chart, json!({"values": {"version": version}}))];
+        let mut charts = vec![placed.entry(&chart, json!({"values": {"version": version}}))];
+        charts.extend((version == "2").then(|| added.entry(&added_chart, json!({"namespace": "severed"}))));
         let rollout = json!({"undoIfCutOff": LIMIT});
         placed
             .apply(json!({"manifests": manifests, "charts": charts, "defaultNamespace": "severed", "rollout": rollout}))
@@ -80,16 +85,11 @@ fn a_policy_that_cuts_the_agent_off_is_undone_in_all_parts_and_charts_until_a_re
     member.wait_exists("networkpolicy", "severed", "deny");
     placed.ready();
     assert!(state().iter().zip(&before).all(|(now, before)| now != before));
+    let installs = hook_writes(member, mark, "severed").into_iter().filter(|write| write == "+hook-install");
+    assert_eq!(installs.count(), 2, "the chart that the undo removed is installed again");
 
-    hub.patch(
-        "crp",
-        "",
-        "severed",
-        &json!({"spec": {"rollout": {"undoIfCutOff": null}, "policy": {"drift": "Report"}}}),
-    );
+    hub.patch("crp", "", "severed", &json!({"spec": {"rollout": {"undoIfCutOff": null}}}));
     hub.wait_for("work", &member.namespace, "severed", |work| work["spec"]["workload"]["undoIfCutOff"].is_null());
-    member.delete("networkpolicy", "severed", "deny");
-    edge.network.state.ignores_policies.store(false, Ordering::SeqCst);
 }
 
 #[test]

@@ -73,7 +73,10 @@ impl Trials {
         let context = Context { store: Store(agent.state_secrets()), agent, standings: KeyedState::default() };
         let trials =
             Self { queue: Queue::default(), hub, context, is_loaded: OnceCell::new(), groups: KeyedState::default() };
-        let _ = trials.load().await;
+        // An agent that is alone has no Work that would ask again.
+        while trials.load().await.is_err() && trials.context.agent.is_alone {
+            tokio::time::sleep(backoff::after(5, LONGEST_BACKOFF)).await;
+        }
         trials
     }
 

@@ -50,13 +50,13 @@ fn of_container(pod: &Value, container: &Value) -> Option<String> {
         return (reason == "CrashLoopBackOff").then(|| format!("container {name} keeps crashing (CrashLoopBackOff)"));
     };
     let code = end["exitCode"].as_i64()?;
+    let reason = end["reason"].as_str().unwrap_or("Error");
     let policy = pod["spec"]["restartPolicy"].as_str().unwrap_or("Always");
     if code == 0 && policy != "Always" {
         None
     } else if policy == "Never" {
-        Some(format!("container {name} exited with code {code} ({})", without_pod(pod, &explained(end))))
+        Some(format!("container {name} exited with code {code} ({reason})"))
     } else {
-        let reason = end["reason"].as_str().unwrap_or("Error");
         Some(format!("container {name} keeps crashing (CrashLoopBackOff): it exited with code {code} ({reason})"))
     }
 }

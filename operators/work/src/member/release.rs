@@ -16,6 +16,7 @@ mod render;
 mod state;
 mod store;
 mod survey;
+mod undone;
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
@@ -85,8 +86,9 @@ impl Releases {
     pub async fn survey(&self, listed: Arc<Work>, memory: &mut ReleaseMemory) -> Result<Survey, Outcome> {
         let mut survey =
             Survey { work: listed.clone(), parts: Vec::new(), named: Vec::new(), left: Vec::new(), crds: Vec::new() };
-        // An undo leaves the releases as the change has left them, for the next delivery.
+        // An undo renders nothing and runs no hook. That is for the next delivery.
         if listed.spec.undo.is_some() {
+            Box::pin(undone::question_installs(&self.0, &listed)).await;
             return Ok(survey);
         }
         if !self.may_have_releases(&listed) {

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use pennant_api::work::{AppliedResource, KEEP_LABEL, Origin, Policy, Removal};
 use pennant_manifest::Identity;
@@ -12,6 +12,8 @@ use crate::{
     member::model::{
         fixtures::{config_map, owner, work},
         observed::LiveObject,
+        undo::Undo,
+        work::Work,
     },
     work_deletion::WorkDeletion,
 };
@@ -120,6 +122,12 @@ fn leaving_beside(
     other_work: &[Value],
     spec_age: Duration,
 ) -> Option<Decision> {
+    let works = [work("w", &[], json!({})), work(name, other_work, json!({}))];
+    facts_among(&works, kind, metadata, spec_age).map(given)
+}
+
+/// The first of the `works` is `w`.
+fn facts_among(works: &[Arc<Work>], kind: &str, metadata: Value, spec_age: Duration) -> Option<Facts> {
     let namespace = if kind == "Namespace" { "" } else { "default" }.into();
     let identity = Identity { group: String::new(), kind: kind.into(), namespace, name: "a".into() };
     let entry = AppliedResource { uid: Some("1".into()), origin: Some(Origin::Created), ..Default::default() };
@@ -127,9 +135,8 @@ fn leaving_beside(
     let candidate = PruneCandidate { identity, entry, rule: Removal::All, cause };
     let mut object = json!({"metadata": {"uid": "1", "ownerReferences": [owner("w").reference()]}});
     json_patch::merge(&mut object["metadata"], &metadata);
-    let works = [work("w", &[], json!({})), work(name, other_work, json!({}))];
-    let around = Surroundings { work: &works[0], owner: &owner("w"), works: &works, applied_work: &|_| None, spec_age };
-    Facts::gather(&candidate, &LiveObject::new(object, |_| None), &around).map(given)
+    let around = Surroundings { work: &works[0], owner: &owner("w"), works, applied_work: &|_| None, spec_age };
+    Facts::gather(&candidate, &LiveObject::new(object, |_| None), &around)
 }
 
 fn released(why: Spared) -> Option<Decision> {
@@ -184,4 +191,34 @@ fn somebody_elses_object_of_the_same_name_is_not_touched() {
 fn an_object_that_its_work_lists_again_during_the_pass_is_not_released() {
     let decision = leaving_beside("w", "ConfigMap", json!({}), &[config_map("a")], LATE);
     assert_eq!(decision, Some(Decision::Wait(WaitReason::Handover)));
+}
+
+#[test]
+fn a_surplus_part_deletes_no_data_while_its_placement_rolls_back() {
+    let part = |name: &str, is_rollback| {
+        let mut part = Work::clone(&work(name, &[], json!({})));
+        part.delivery.placement = Some("shop".into());
+        Arc::make_mut(&mut part.spec).is_rollback = is_rollback;
+        Arc::new(part)
+    };
+    let decision = |kind, is_rollback| {
+        facts_among(&[part("w", false), part("first", is_rollback)], kind, json!({}), LATE).map(given)
+    };
+    assert_eq!(decision("PersistentVolumeClaim", true), released(Spared::ByRollback));
+    assert_eq!(decision("PersistentVolumeClaim", false), Some(Decision::Delete));
+    assert_eq!(decision("ConfigMap", true), Some(Decision::Delete));
+}
+
+#[test]
+fn without_the_hub_an_undo_deletes_only_what_is_as_young_as_its_change() {
+    let mut stand_in = Work::clone(&work("w", &[], json!({})));
+    let undo = Undo { began: "2030-01-01T12:00:00Z".parse().unwrap(), unknown: Default::default() };
+    Arc::make_mut(&mut stand_in.spec).undo = Some(Arc::new(undo));
+    let works = [Arc::new(stand_in)];
+    let decision = |created: &str| {
+        let facts = facts_among(&works, "ConfigMap", json!({"creationTimestamp": created}), LATE).unwrap();
+        decide(&Guards::default(), &Evidence::Read(facts))
+    };
+    assert_eq!(decision("2030-01-01T12:00:00Z"), Decision::Delete);
+    assert_eq!(decision("2030-01-01T11:59:59Z"), Decision::Wait(WaitReason::WasThereBefore));
 }
