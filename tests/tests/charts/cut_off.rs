@@ -80,7 +80,7 @@ fn a_policy_that_cuts_the_agent_off_is_undone_in_all_parts_and_charts_until_a_re
     assert_eq!(member.wait_exists("configmap", "severed", "password")["data"], before[0]);
     assert_eq!(writes(member, mark, "severed", |name| name == "deny"), ["+deny", "-deny"]);
 
-    edge.network.state.ignores_policies.store(true, Ordering::SeqCst);
+    edge.network.state.exempt.lock().push("severed");
     hub.pennant(["retry", "severed"]).ok();
     member.wait_exists("networkpolicy", "severed", "deny");
     placed.ready();
@@ -88,8 +88,28 @@ fn a_policy_that_cuts_the_agent_off_is_undone_in_all_parts_and_charts_until_a_re
     let installs = hook_writes(member, mark, "severed").into_iter().filter(|write| write == "+hook-install");
     assert_eq!(installs.count(), 2, "the chart that the undo removed is installed again");
 
+    let records = || member.list_labelled("secrets", "pennant-agent-state", "pennant.dev/state=undo-record").len();
+    let with_the_field = records();
     hub.patch("crp", "", "severed", &json!({"spec": {"rollout": {"undoIfCutOff": null}}}));
     hub.wait_for("work", &member.namespace, "severed", |work| work["spec"]["workload"]["undoIfCutOff"].is_null());
+    eventually("the member forgets it", || holds(records() + 1 == with_the_field, records()));
+}
+
+#[test]
+fn the_hub_rolls_back_once_it_hears_of_an_undo() {
+    let edge = EDGE.take();
+    let (hub, member) = (&edge.fleet.hub, &edge.member);
+    let placed = Placed { hub, member, name: "taken-back" };
+    let rollout = json!({"undoIfCutOff": LIMIT, "onFailure": "RollBack"});
+    let place = |manifests: Value| {
+        placed.apply(json!({"manifests": manifests, "defaultNamespace": "taken-back", "rollout": rollout}))
+    };
+    member.create_namespace("taken-back");
+    place(json!([config_map("settings", "1")])).ready();
+    place(json!([config_map("settings", "2"), denying_policy()])).says("RolledBack", "could not reach the hub");
+    hub.wait_for("work", &member.namespace, "taken-back", |work| work["spec"]["workload"]["rollback"] == true);
+    hub.wait_condition("work", &member.namespace, "taken-back", "Ready");
+    assert!(placed.get("configmap", "settings")["data"]["k"] == "1" && !placed.has("networkpolicy", "deny"));
 }
 
 #[test]
@@ -112,8 +132,6 @@ fn an_agent_that_restarts_without_the_hub_undoes_a_change_and_a_first_delivery()
     member.apply(&theirs);
     send("changed", &[config_map("settings", "1")], None);
     wait("changed", "Available");
-    let kept = || member.list_labelled("secrets", "pennant-agent-state", "pennant.dev/state=undo-record").len();
-    eventually("nothing is kept without the field", || holds(kept() == 0, kept()));
 
     // The field comes together with the change, over the watch that is open.
     network.is_silent.store(true, Ordering::SeqCst);

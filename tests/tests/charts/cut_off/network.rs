@@ -5,6 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use parking_lot::Mutex;
 use pennant_runtime::Task;
 use pennant_testbed::{Api, Cluster, block_on, free_port, runtime};
 use tokio::{
@@ -27,7 +28,8 @@ pub struct Network {
 pub struct State {
     /// New connections get no answer, whatever the policies.
     pub is_silent: AtomicBool,
-    pub ignores_policies: AtomicBool,
+    /// The namespaces whose policies have no effect.
+    pub exempt: Mutex<Vec<&'static str>>,
     /// Closes the connections that are open.
     pub severed: Notify,
 }
@@ -60,7 +62,9 @@ async fn serve(mut client: TcpStream, state: Arc<State>, member: Api, hub_port: 
     let policies =
         kube::Client::request::<serde_json::Value>(&member.client(), hyper::Request::get(path).body(Vec::new())?)
             .await?;
-    if policies["items"].get(0).is_some() && !state.ignores_policies.load(Ordering::SeqCst) {
+    let is_exempt =
+        |policy: &serde_json::Value| state.exempt.lock().iter().any(|it| policy["metadata"]["namespace"] == *it);
+    if !policies["items"].as_array().into_iter().flatten().all(is_exempt) {
         return Ok(());
     }
     let mut server = TcpStream::connect(("127.0.0.1", hub_port)).await?;
