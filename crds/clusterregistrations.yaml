@@ -31,6 +31,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.frozen
+      name: Frozen
+      priority: 1
+      type: boolean
     - jsonPath: .status.hubServer
       name: Hub
       priority: 1
@@ -255,6 +259,9 @@ spec:
                 - Rotating
                 - Static
                 type: string
+              frozen:
+                description: "Hands off, for an incident: placements give this member nothing, remove nothing from it, and only report drift."
+                type: boolean
               hub:
                 default: {}
                 description: >-
@@ -297,6 +304,60 @@ spec:
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 - message: use at least 10m, the shortest life of a token that Kubernetes issues
                   rule: duration(self) >= duration('10m')
+              maintenanceWindows:
+                description: >-
+                  Placements start changes and removals here only within one of these. A first
+                  delivery and the repair of drift do not wait. Without any, at any time.
+                items:
+                  description: A time of the week, by the clocks of one time zone.
+                  properties:
+                    days:
+                      description: The days on which it opens. Without this, every day.
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      maxItems: 7
+                      minItems: 1
+                      type: array
+                    from:
+                      description: When it opens, such as "22:00".
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the time as HH:MM, from "00:00" to "23:59"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: A name from the IANA database, such as Europe/Berlin. Without this, UTC.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a time zone from the IANA database, such as Europe/Berlin or UTC
+                        rule: >-
+                          self.matches('^[A-Z][-+_/A-Za-z0-9]*$') && self != 'Local' &&
+                          timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0
+                    to:
+                      description: When it closes, such as "04:00". A time before from is on the next day.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the time as HH:MM, from "00:00" to "24:00"
+                        rule: self.matches('^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$')
+                  required:
+                  - from
+                  - to
+                  type: object
+                  x-kubernetes-validations:
+                  - message: "from and to are the same; for a whole day write from: \"00:00\" and to: \"24:00\""
+                    rule: self.from != self.to
+                maxItems: 32
+                type: array
               onLeave:
                 default: Release
                 description: >-

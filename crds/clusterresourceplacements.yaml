@@ -1009,8 +1009,14 @@ spec:
                             A query that the stage's clusters must satisfy for the whole soak, once they
                             are available.
                           properties:
+                            maxMissing:
+                              description: "How many of the stage's clusters the verdict may do without: a count, or a percentage that is rounded down. Without this, none."
+                              maximum: 1000000
+                              minimum: 0
+                              pattern: ^(100|[0-9]{1,2})%$
+                              x-kubernetes-int-or-string: true
                             namespaces:
-                              description: "The namespaces to look in on each cluster. [\"*\"]: all."
+                              description: The namespaces to look in on each cluster. Without this, or with ["*"], all.
                               items:
                                 maxLength: 63
                                 type: string
@@ -1019,8 +1025,19 @@ spec:
                                   rule: self.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
                               maxItems: 32
                               type: array
+                            refresh:
+                              description: >-
+                                How often an expression that uses now is evaluated again. At least 1s. Without
+                                this, 1m.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                                  1h30m; a day is 24h
+                                rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                             resources:
-                              description: What to read, and what to expect of it.
+                              description: What to read, and what to expect of it. At least one entry needs an expect.
                               items:
                                 description: One resource to read, and what to make of its objects.
                                 properties:
@@ -1481,6 +1498,55 @@ spec:
                     description: The last delivery of a rollout that also left no cluster failing.
                     format: date-time
                     type: string
+                  verification:
+                    description: The verification that is running, or has failed.
+                    properties:
+                      attempt:
+                        description: >-
+                          A hash of the digest, the query and the last retry. It begins again when any of
+                          those changes.
+                        type: string
+                      failure:
+                        description: The expectations and the rows that failed it.
+                        type: string
+                      satisfiedSince:
+                        description: Since when the query has been satisfied without a break.
+                        format: date-time
+                        type: string
+                      stage:
+                        description: The stage's name.
+                        type: string
+                      startedAt:
+                        description: When the stage was first available.
+                        format: date-time
+                        type: string
+                      through:
+                        description: The last delivery to it that this covers.
+                        format: date-time
+                        type: string
+                    required:
+                    - attempt
+                    - stage
+                    - startedAt
+                    - through
+                    type: object
+                  verified:
+                    description: The stages whose verify has passed.
+                    items:
+                      description: A stage whose verify has passed.
+                      properties:
+                        stage:
+                          description: The stage's name.
+                          type: string
+                        through:
+                          description: The last delivery to it that this covers.
+                          format: date-time
+                          type: string
+                      required:
+                      - stage
+                      - through
+                      type: object
+                    type: array
                 type: object
               sources:
                 description: The hub's record of what the sources gave, by which it notices a loss.

@@ -2,10 +2,12 @@
 
 mod adopt;
 mod agent;
+mod approve;
 mod completion;
 mod connection;
 mod diff;
 mod dns;
+mod freeze;
 mod get;
 mod history;
 mod hub;
@@ -60,6 +62,12 @@ enum Command {
     Rollback(rollback::Args),
     /// Try a placement's revision again: after a rollback, a failed hook or a failed render
     Retry(retry::Args),
+    /// Let a stage of a placement's rollout start
+    Approve(approve::Args),
+    /// Have placements leave a cluster alone, for an incident
+    Freeze(freeze::Args),
+    /// End a cluster's freeze
+    Unfreeze(freeze::Args),
     /// Run the hub's operators: registration, Work clean-up, queries and placements
     Hub(hub::Args),
     /// Run a member's agent: join the hub, apply Works and answer queries
@@ -82,6 +90,9 @@ async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<Exit
         Command::History(args) => history::run(&connection, args).await,
         Command::Rollback(args) => rollback::run(&connection, args).await,
         Command::Retry(args) => retry::run(&connection, args).await,
+        Command::Approve(args) => approve::run(&connection, args).await,
+        Command::Freeze(args) => freeze::run(&connection, args, true).await,
+        Command::Unfreeze(args) => freeze::run(&connection, args, false).await,
         Command::Hub(args) => hub::run(&connection, args).await,
         Command::Agent(args) => agent::run(&connection, args).await,
         Command::Dns(args) => dns::run(&connection, args).await,

@@ -35,7 +35,8 @@ pub async fn run(connection: &Connection, Args { placement: name }: Args) -> any
         spec["charts"].get(0).is_some()
             || spec["hooks"] == true
             || may_have_failed
-            || placement["status"]["rollback"].is_object(),
+            || placement["status"]["rollback"].is_object()
+            || placement["status"]["rollout"]["verification"].is_object(),
         "placement {name} has no charts or hooks, so there is nothing to retry; its objects are applied again by themselves"
     );
     let value = Utc::now().to_rfc3339_opts(SecondsFormat::Nanos, true);

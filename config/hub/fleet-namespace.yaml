@@ -6,5 +6,5 @@ metadata:
   labels:
     app.kubernetes.io/name: pennant-hub
   annotations:
-    # It holds users' queries.
+    # It holds users' queries and Approvals.
     helm.sh/resource-policy: keep

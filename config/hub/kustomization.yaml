@@ -3,7 +3,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - admission-policy.yaml
+  - approver.yaml
   - content.yaml
+  - crd-approvals.yaml
   - crd-clusterregistrations.yaml
   - crd-clusterresourceplacements.yaml
   - crd-memberdiffs.yaml

@@ -6,6 +6,6 @@ metadata:
   labels:
     {{- include "pennant.labels" . | nindent 4 }}
   annotations:
-    # It holds users' queries.
+    # It holds users' queries and Approvals.
     helm.sh/resource-policy: keep
 {{- end }}

@@ -12,6 +12,8 @@ pub mod reason;
 pub mod schema;
 pub mod selector;
 
+pub mod approval;
+
 pub mod diff;
 
 pub mod dns;

@@ -6,6 +6,7 @@ mod history;
 mod removal;
 mod rollout;
 mod status;
+mod verification;
 
 pub use chart::{ArchiveSource, Chart, ChartSource, ChartStatus, SecretRef, ValuesOverride, ValuesSource};
 pub use content::{ClusterValuesSource, Exclusion, ManifestSource, Override, ResourceSelector, SourceKind};
@@ -20,6 +21,7 @@ use serde_json::Value;
 pub use status::{
     ClusterCounts, PlacementStatus, Problem, RecentRemoval, RemovalRecord, RolloutRecord, StageState, StageStatus,
 };
+pub use verification::{Verification, VerifiedStage};
 
 use crate::{LabelSelector, schema::is_default, work::Policy};
 pub use crate::{

@@ -4,6 +4,7 @@ mod agent;
 pub mod lease;
 pub mod names;
 mod status;
+mod window;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule};
 use kube::{CustomResource, CustomResourceExt};
@@ -11,8 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::{agent::*, status::*};
-use crate::Duration;
+pub use self::{agent::*, status::*, window::*};
+use crate::{Duration, schema::is_default};
 
 /// With the prefix of the member's namespace, this makes the 63 characters that a namespace's name may have.
 pub const LONGEST_NAME: usize = 48;
@@ -33,6 +34,7 @@ pub const LONGEST_NAME: usize = 48;
     printcolumn = r#"{"name": "Kubernetes", "type": "string", "jsonPath": ".status.member.kubernetesVersion"}"#,
     printcolumn = r#"{"name": "Agent", "type": "string", "jsonPath": ".status.member.agentVersion"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Frozen", "type": "boolean", "priority": 1, "jsonPath": ".spec.frozen"}"#,
     printcolumn = r#"{"name": "Hub", "type": "string", "priority": 1, "jsonPath": ".status.hubServer"}"#,
     printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
@@ -69,6 +71,14 @@ pub struct ClusterRegistrationSpec {
     /// Lets the hub apply agent.yaml to the member itself, whenever the member needs to join.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
+    /// Placements start changes and removals here only within one of these. A first delivery and the repair of drift do
+    /// not wait. Without any, at any time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub maintenance_windows: Vec<MaintenanceWindow>,
+    /// Hands off, for an incident: placements give this member nothing, remove nothing from it, and only report drift.
+    #[serde(skip_serializing_if = "is_default")]
+    pub frozen: bool,
 }
 
 impl Default for ClusterRegistrationSpec {
@@ -84,6 +94,8 @@ impl Default for ClusterRegistrationSpec {
             on_leave: OnLeave::Release,
             cluster_id: None,
             bootstrap: None,
+            maintenance_windows: Vec::new(),
+            frozen: false,
         }
     }
 }

@@ -51,7 +51,7 @@ pub fn member(name: &str) -> Arc<Member> {
         connected: true,
         ..fleet::Member::default()
     };
-    Arc::new(Member { registration, features: Features::matching(|_| true) })
+    Arc::new(Member { registration, features: Features::matching(|_| true), ..Member::default() })
 }
 
 /// An entry of `spec.charts`.
@@ -96,6 +96,8 @@ pub fn work(placement: &str) -> WorkSummary {
         policy: Some(Digest::of_json(&Policy::default())),
         preview: false,
         undoes_if_cut_off: false,
+        drift: Default::default(),
+        frozen: false,
         deletion: Removal::Created,
         applied: true,
         health: Health::Available { since: 1 },

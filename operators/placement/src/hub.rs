@@ -17,6 +17,7 @@ use crate::{
     archives::{Archives, Revisions},
     clock::Now,
     diff::{DIFFS, Diffs},
+    gate_objects::{GateObjects, LiveGateObjects},
     member::Member,
     pending_changes::PendingChanges,
     placement::Placement,
@@ -57,11 +58,16 @@ struct Hub {
     writer: LiveWriter,
     publisher: LivePublisher,
     diffs: Diffs,
+    gate_objects: LiveGateObjects,
     archives: Archives,
 }
 
 impl Hub {
     fn start(cluster: &Cluster, id: String, queue: Queue<Key>, claims: ClaimsLink) -> Self {
+        let gate_objects = LiveGateObjects::start(cluster, {
+            let queue = queue.clone();
+            move |placement| queue.add(placement)
+        });
         let enqueue = move |key: &Key, delay: Duration| {
             if delay.is_zero() { queue.add(key.clone()) } else { queue.add_after(key.clone(), delay) }
         };
@@ -78,10 +84,11 @@ impl Hub {
         let writer = LiveWriter { cluster: cluster.clone(), placements: placements.clone(), works: works.clone() };
         let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
         let diffs = Diffs::start(cluster, archives.store.clone());
-        Self { id, placements, works, members, memory, reader, writer, publisher, diffs, archives }
+        Self { id, placements, works, members, memory, reader, writer, publisher, diffs, gate_objects, archives }
     }
 
     async fn reconcile(self: Arc<Self>, key: Key) -> Result<Next> {
+        self.gate_objects.listed().await;
         self.current().await;
         reconcile::run(&*self, &key).await
     }
@@ -143,6 +150,10 @@ impl Environment for Hub {
 
     fn revisions(&self) -> &impl Revisions {
         &*self.archives.store
+    }
+
+    fn gate_objects(&self) -> &impl GateObjects {
+        &self.gate_objects
     }
 
     fn memory(&self) -> &Memory {

@@ -10,11 +10,13 @@
 //! trait of its own. The others are plain functions of their input.
 
 // What the steps work on. These import no step.
+mod approval;
 mod archives;
 mod chart;
 mod clock;
 mod cluster_values;
 mod features;
+mod gate_objects;
 mod graph;
 mod history;
 mod member;
@@ -24,6 +26,8 @@ mod pacing;
 mod placement;
 mod snapshot;
 mod spec;
+mod verify;
+mod windows;
 mod work;
 
 // The steps.

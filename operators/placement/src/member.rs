@@ -6,12 +6,14 @@ use pennant_runtime::{Item, fleet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::features::Features;
+use crate::{features::Features, windows::Windows};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
     pub registration: fleet::Member,
     pub features: Features,
+    pub frozen: bool,
+    pub windows: Windows,
 }
 
 impl Member {
@@ -20,12 +22,19 @@ impl Member {
         #[derive(Deserialize)]
         struct Stored {
             #[serde(default)]
+            spec: Value,
+            #[serde(default)]
             status: Value,
         }
         let registration = fleet::Member::of(item)?;
-        let Stored { status } = item.decode().ok()?;
+        let Stored { spec, status } = item.decode().ok()?;
         let reported = status["member"]["features"].as_array().map_or(&[][..], Vec::as_slice);
-        Some(Self { registration, features: Features::matching(|name| reported.iter().any(|known| known == name)) })
+        Some(Self {
+            registration,
+            features: Features::matching(|name| reported.iter().any(|known| known == name)),
+            frozen: spec["frozen"] == true,
+            windows: Windows::read(&spec["maintenanceWindows"]),
+        })
     }
 }
 

@@ -62,6 +62,11 @@ impl PendingChanges {
         std::mem::take(&mut pending.changes)
     }
 
+    /// Has changes to clusters wake a placement whose passes never come to take them.
+    pub fn follow(&self, placement: &Key) {
+        self.placements.lock().entry(placement.clone()).or_default();
+    }
+
     /// Call this once the placement's intent shows the changes that were taken.
     pub fn finish_reading(&self, placement: &Key) {
         if let Some(pending) = self.placements.lock().get_mut(placement) {

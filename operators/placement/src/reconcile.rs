@@ -2,6 +2,8 @@
 
 mod earlier;
 mod environment;
+mod freeze;
+mod gates;
 mod keeper;
 mod losses;
 mod memory;
@@ -11,6 +13,8 @@ mod past;
 mod questions;
 mod revise;
 mod state;
+
+use std::time::Duration;
 
 pub use earlier::restore;
 pub use environment::Environment;
@@ -30,7 +34,8 @@ pub async fn run(hub: &impl Environment, key: &Key) -> Result<Next> {
     let memory = hub.memory();
     let Some(placement) = hub.placement(key) else {
         memory.forget(key);
-        return Ok(Next::AwaitChange);
+        let delay = gates::sweep(hub, key).await.map(|at| (at - hub.now().millis()).max(0).unsigned_abs());
+        return Ok(delay.map_or(Next::AwaitChange, |delay| Next::After(Duration::from_millis(delay))));
     };
     let mut state = memory.take_state(&placement);
     let next = reconcile(hub, &placement, &mut state).await;
@@ -63,7 +68,9 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
         Ok(spec) => spec,
         Err(cause) => {
             revise::announce_as_far_as_known(hub, placement, state);
-            let report = status::of_invalid_spec(placement, &cause, hub.now());
+            let mut report = status::of_invalid_spec(placement, &cause, hub.now());
+            hub.memory().pending_changes.follow(&placement.key);
+            report.wake_by(freeze::update(hub, placement, state, true).await);
             return Pass::new(hub, placement, None, state).publish(report).await;
         }
     };
@@ -72,6 +79,8 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     }
     let mut pass = Pass::new(hub, placement, spec.as_deref(), state);
     pass.take_changes();
+    let is_all_stale = pass.state.targets_generation != Some(placement.metadata.generation);
+    let freeze_retry = freeze::update(hub, placement, pass.state, is_all_stale).await;
 
     let collection = revise::collect(&mut pass).await?; // source
     revise::update_revision(&mut pass, collection).await?; // revision
@@ -90,6 +99,7 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
         return Ok(Next::AwaitChange);
     }
     pass.note_progress(&decisions);
-    let report = pass.report(&decisions); // status
+    let mut report = pass.report(&decisions); // status
+    report.wake_by(freeze_retry);
     pass.publish(report).await
 }

@@ -1,6 +1,7 @@
 //! Step 2: makes one content with one hash of the sources, or keeps the last revision.
 
 mod content;
+pub mod digest;
 mod kept;
 pub mod loss;
 

@@ -5,12 +5,15 @@
 
 mod admission;
 mod assessment;
+mod closed_gates;
 mod cluster_state;
 pub mod deletion;
 mod delivery;
 mod dependencies;
+mod gate_input;
 mod gates;
 mod input;
+pub mod maintenance;
 mod outcome;
 mod plan;
 mod progress;
@@ -23,11 +26,13 @@ pub mod shared_objects;
 mod target;
 mod targets;
 mod task;
+pub mod verification;
 mod write_failure;
 
 pub use cluster_state::Need;
 pub use delivery::{DeliveryPlan, Part, WorkDeletion, plan_delivery};
 pub use dependencies::{Dependencies, Found};
+pub use gate_input::GateInput;
 pub use gates::StageWait;
 pub use input::PassInput;
 pub use outcome::{next_verdict, progress};

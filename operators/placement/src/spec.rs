@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use pennant_api::{
     LabelSelector,
-    placement::{PlacementSpec, ResourceSelector},
-    work::{Policy, Removal, stored_size},
+    placement::{ApprovalMode, PlacementSpec, ResourceSelector, Stage},
+    work::{Drift, Policy, Removal, stored_size},
 };
 use pennant_manifest::{export, read};
 use pennant_runtime::Digest;
@@ -17,6 +17,7 @@ use crate::{
     features::Features,
     object::Object,
     overrides::{self, substitute},
+    verify,
     work::{POLICY_BYTES, policy_digest},
 };
 
@@ -87,10 +88,29 @@ pub fn is_suspended(json: &RawValue) -> bool {
     serde_json::from_str(json.get()).is_ok_and(|Fields { suspend }| suspend)
 }
 
+/// `policy.drift`, which holds even if the rest of the spec is invalid.
+pub fn drift_policy(json: &RawValue) -> Drift {
+    #[derive(Deserialize)]
+    struct Fields {
+        policy: Policy,
+    }
+    serde_json::from_str(json.get()).map(|Fields { policy }| policy.drift).unwrap_or_default()
+}
+
+/// `rollout.ignoreWindows`, which a deleted placement goes by too.
+pub fn ignores_windows(json: &RawValue) -> bool {
+    #[derive(Deserialize)]
+    struct Fields {
+        rollout: serde_json::Value,
+    }
+    serde_json::from_str(json.get()).is_ok_and(|Fields { rollout }| rollout["ignoreWindows"] == true)
+}
+
 fn check(spec: &PlacementSpec) -> Result<(), String> {
     check_selector("clusterSelector", Some(&spec.cluster_selector))?;
     for (index, stage) in spec.rollout.stages.iter().enumerate() {
         check_selector(&format!("rollout.stages[{index}].clusterSelector"), Some(&stage.cluster_selector))?;
+        check_gates(stage, &spec.rollout.stages).map_err(|cause| format!("spec.rollout.stages[{index}].{cause}"))?;
     }
     for (index, change) in spec.overrides.iter().enumerate() {
         check_selector(&format!("overrides[{index}].clusterSelector"), change.cluster_selector.as_ref())?;
@@ -121,6 +141,17 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
         ));
     }
     Ok(())
+}
+
+fn check_gates(stage: &Stage, all: &[Stage]) -> Result<(), String> {
+    let has_gates = stage.approval == ApprovalMode::Manual || stage.verify.is_some();
+    if has_gates && all.iter().filter(|other| other.name == stage.name).count() > 1 {
+        return Err(format!(
+            "name: two stages are called {}, and approval and verify go by name; rename one",
+            stage.name
+        ));
+    }
+    stage.verify.iter().try_for_each(verify::check).map_err(|cause| format!("verify.{cause}"))
 }
 
 fn check_charts(spec: &PlacementSpec) -> Result<(), String> {

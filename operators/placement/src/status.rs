@@ -1,6 +1,7 @@
 //! Step 7: sums a placement's clusters up in its status, and stores that.
 
 mod counts;
+mod gates;
 mod grouping;
 mod input;
 mod order;
@@ -9,7 +10,9 @@ mod publish;
 mod ready;
 mod report;
 mod rollback;
+mod stages;
 
+pub use gates::gates_change_at;
 pub use input::StatusInput;
 pub use publish::{LivePublisher, Publisher, publish};
 pub use report::{Report, of_failure, of_invalid_spec, of_new_rollback, report};

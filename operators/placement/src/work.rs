@@ -10,7 +10,7 @@ pub use cluster_works::ClusterWorks;
 pub use helm::{DROPPED_ANNOTATION, Render};
 pub use naming::{key, labels};
 use pennant_api::work::MAX_WEIGHT;
-pub use stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};
+pub use stamp::{FROZEN_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp};
 pub use summary::{Health, MemberProblem, WorkSummary, policy_digest};
 
 /// What is kept free for the policy, which may grow without a new split.

@@ -1,6 +1,7 @@
 //! Step 6: writes the Works that the rollout has planned, several clusters at a time, and the placement's finalizer.
 
 mod failure;
+pub mod freeze;
 mod live;
 mod requests;
 mod works;

@@ -6,6 +6,7 @@
 
 pub mod answer;
 mod cell;
+pub mod check;
 mod compile;
 mod group;
 pub mod hub;

@@ -44,6 +44,7 @@ pub static CLUSTER_ROLE_BINDING: Kind = cluster_scoped::<ClusterRoleBinding>();
 pub static REGISTRATION: Kind = Kind::cluster_scoped(GROUP, "v1alpha1", "ClusterRegistration", "clusterregistrations");
 pub static PLACEMENT: Kind =
     Kind::cluster_scoped(GROUP, "v1alpha1", "ClusterResourcePlacement", "clusterresourceplacements");
+pub static APPROVAL: Kind = Kind::namespaced(GROUP, "v1alpha1", "Approval", "approvals");
 pub static QUERY: Kind = Kind::namespaced(GROUP, "v1alpha1", "MultiClusterQuery", "multiclusterqueries");
 pub static MEMBER_QUERY: Kind = Kind::namespaced(GROUP, "v1alpha1", "MemberQuery", "memberqueries");
 pub static QUERY_PAGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "QueryPage", "querypages");
@@ -65,6 +66,7 @@ mod tests {
         for (kind, derived) in [
             (&REGISTRATION, ApiResource::erase::<registration::ClusterRegistration>(&())),
             (&PLACEMENT, ApiResource::erase::<placement::ClusterResourcePlacement>(&())),
+            (&APPROVAL, ApiResource::erase::<pennant_api::approval::Approval>(&())),
             (&QUERY, ApiResource::erase::<query::MultiClusterQuery>(&())),
             (&MEMBER_QUERY, ApiResource::erase::<query::MemberQuery>(&())),
             (&QUERY_PAGE, ApiResource::erase::<query::QueryPage>(&())),

@@ -7,6 +7,7 @@ mod dependencies;
 mod diff;
 mod disruptions;
 mod files;
+mod gates;
 mod generated;
 mod hub_objects;
 mod losses;

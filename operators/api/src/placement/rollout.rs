@@ -92,13 +92,26 @@ pub enum ApprovalMode {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
-    /// The namespaces to look in on each cluster. ["*"]: all.
+    /// The namespaces to look in on each cluster. Without this, or with ["*"], all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::query::namespaces")]
     pub namespaces: Vec<String>,
-    /// What to read, and what to expect of it.
+    /// How many of the stage's clusters the verdict may do without: a count, or a percentage that is rounded down.
+    /// Without this, none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "count_or_percentage")]
+    pub max_missing: Option<Amount>,
+    /// How often an expression that uses now is evaluated again. At least 1s. Without this, 1m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refresh: Option<Duration>,
+    /// What to read, and what to expect of it. At least one entry needs an expect.
     #[schemars(length(min = 1, max = 16))]
     pub resources: Vec<ResourceQuery>,
+}
+
+/// The rule of an [`Amount`] costs too much in a list.
+fn count_or_percentage(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"x-kubernetes-int-or-string": true, "minimum": 0, "maximum": 1_000_000, "pattern": "^(100|[0-9]{1,2})%$"})
 }
 
 /// A placement to wait for, cluster by cluster.

@@ -8,6 +8,7 @@ use super::{
     chart::ChartStatus,
     history::{HistoryEntry, Rollback},
     removal::SourcesRecord,
+    verification::{Verification, VerifiedStage},
 };
 use crate::{Condition, schema::is_default};
 
@@ -128,6 +129,12 @@ pub struct RolloutRecord {
     /// A hash of the policy that this revision began with, until the policy changes. It travels with the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paced_policy: Option<String>,
+    /// The stages whose verify has passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verified: Vec<VerifiedStage>,
+    /// The verification that is running, or has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
 }
 
 /// What the guard against mass removal counts.

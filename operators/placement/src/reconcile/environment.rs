@@ -6,8 +6,8 @@ use pennant_runtime::Key;
 
 use super::memory::Memory;
 use crate::{
-    archives::Revisions, clock::Now, member::Member, placement::Placement, source::Reader, status::Publisher,
-    work::WorkSummary, write::Writer,
+    archives::Revisions, clock::Now, gate_objects::GateObjects, member::Member, placement::Placement, source::Reader,
+    status::Publisher, work::WorkSummary, write::Writer,
 };
 
 /// The hub operator is one, and the simulation another.
@@ -16,6 +16,7 @@ pub trait Environment: Sync {
     fn writer(&self) -> &impl Writer;
     fn publisher(&self) -> &impl Publisher;
     fn revisions(&self) -> &impl Revisions;
+    fn gate_objects(&self) -> &impl GateObjects;
     fn memory(&self) -> &Memory;
     fn now(&self) -> Now;
 

@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use pennant_runtime::{Next, Result};
 
-use super::{earlier::Earlier, environment::Environment, order, questions, state::PlacementState};
+use super::{earlier::Earlier, environment::Environment, gates, order, questions, state::PlacementState};
 use crate::{
-    clock::{Now, millis},
+    clock::{Millis, Now, millis},
     history::Progress,
     pacing,
     placement::Placement,
@@ -41,6 +41,8 @@ pub struct Decisions {
     plan: Plan,
     guard: RemovalGuard,
     removals: Removals,
+    /// When to write the query or delete an Approval again.
+    gates_due: Option<Millis>,
 }
 
 impl<'a, E: Environment> Pass<'a, E> {
@@ -134,10 +136,11 @@ impl<'a, E: Environment> Pass<'a, E> {
     pub async fn decide(&mut self) -> Result<Decisions> {
         let content = self.content();
         let input = self.input(content.as_deref());
-        let plan = rollout::plan(&input, &self.state.targets);
+        let gates = gates::observe(self.hub, self.placement, &self.state.revision, &mut self.state.digest);
+        let plan = rollout::plan(&input, &self.state.targets, gates);
         let guard = RemovalGuard::new(&input, &self.state.targets, &mut self.state.leaving_clusters);
         let removals = self.decide_removals(&input, &guard).await?;
-        Ok(Decisions { plan, guard, removals })
+        Ok(Decisions { plan, guard, removals, gates_due: None })
     }
 
     async fn decide_removals(&mut self, input: &PassInput<'_>, guard: &RemovalGuard) -> Result<Removals> {
@@ -168,6 +171,7 @@ impl<'a, E: Environment> Pass<'a, E> {
 
     /// Afterwards the targets and the plan show what was written.
     pub async fn write(&mut self, decisions: &mut Decisions) -> Result<()> {
+        decisions.gates_due = gates::write(self.hub, self.placement, &mut decisions.plan).await;
         let content = self.content();
         let (fallback, latecomers) = self.plan_fallback(&decisions.plan).await?;
         let batches = [
@@ -255,6 +259,8 @@ impl<'a, E: Environment> Pass<'a, E> {
         });
         report.wake_by(decisions.removals.doubt_ends);
         report.wake_by(self.state.settling.until);
+        report.wake_by(decisions.gates_due);
+        report.wake_by(status::gates_change_at(&decisions.plan, &decisions.removals));
         if decisions.removals.grace_ends.is_none() {
             report.wake_by(targets.next_retry(self.now.millis()));
         }

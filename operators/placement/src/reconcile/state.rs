@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_runtime::Pacer;
 
-use super::{earlier::Earlier, keeper::Keeper};
+use super::{earlier::Earlier, gates::KnownDigest, keeper::Keeper};
 use crate::{
     placement::Placement,
     revision::Revision,
@@ -38,6 +38,9 @@ pub struct PlacementState {
 
     pub dependencies: Dependencies,
     pub settling: Settling,
+    pub digest: KnownDigest,
+    /// The clusters whose Works could not be told of a freeze, or of its end.
+    pub failed_freezes: BTreeSet<String>,
 
     pub leaving_clusters: Gathering,
     pub lost_objects: Gathering,
@@ -72,6 +75,8 @@ impl PlacementState {
             changed_clusters: BTreeSet::new(),
             dependencies: Dependencies::default(),
             settling: Settling::new(placement),
+            digest: KnownDigest::default(),
+            failed_freezes: BTreeSet::new(),
             leaving_clusters: Gathering::default(),
             lost_objects: Gathering::default(),
             answers: Answers::default(),

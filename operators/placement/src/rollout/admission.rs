@@ -2,6 +2,7 @@
 
 use super::{
     assessment::Assessment,
+    closed_gates::ClosedGates,
     cluster_state::ClusterState,
     gates::{self, Answer, Rollout, Slot, StageWait},
     progress,
@@ -18,8 +19,11 @@ pub struct Admissions {
     pub shut_out: Vec<usize>,
     /// The clusters that occupy a slot.
     pub holders: Vec<usize>,
-    /// Absent if no cluster waits for the change.
+    /// Absent if no cluster waits for the change, and no gate is closed.
     pub wait: Option<StageWait>,
+    pub closed: ClosedGates,
+    /// When that wait ends, if it is a soak.
+    pub soak_ends: Option<Millis>,
     pub stalled: bool,
     /// The rollout has reached every connected cluster, and has left none failing.
     pub is_complete: bool,
@@ -45,8 +49,12 @@ struct OpenStage {
 }
 
 pub fn admit(states: &[ClusterState], rules: &Rules, marks: Marks, now: Millis) -> Admissions {
-    let clusters: Vec<_> = states.iter().map(|state| Assessment::of(state, rules, marks, now)).collect();
-    let advanced = progress::advance(marks, &clusters);
+    let closed = ClosedGates::new(states, rules, marks);
+    let clusters: Vec<_> = states.iter().map(|state| Assessment::of(state, rules, &closed, marks, now)).collect();
+    let mut advanced = progress::advance(marks, &clusters);
+    if closed.any() {
+        advanced.settled = marks.settled;
+    }
     if advanced != marks {
         // The marks decide who holds a slot.
         return admit(states, rules, advanced, now);
@@ -55,7 +63,7 @@ pub fn admit(states: &[ClusterState], rules: &Rules, marks: Marks, now: Millis) 
     let holders: Vec<_> = (0..clusters.len()).filter(|&index| clusters[index].holds_slot).collect();
     let stalls_at = progress::stalls_at(&clusters, rules);
     let stalled = stalls_at.is_some_and(|at| at <= now);
-    let open_stage = open_stage(&clusters, rules, now);
+    let open_stage = open_stage(&clusters, rules, &closed, now);
     let rollout = Rollout {
         rules,
         is_stalled: stalled,
@@ -66,30 +74,24 @@ pub fn admit(states: &[ClusterState], rules: &Rules, marks: Marks, now: Millis) 
         exposed_holders: holders.iter().filter(|&&index| states[index].is_exposed()).count(),
         has_returned: states
             .iter()
-            .all(|state| !state.returns || !state.connected || (state.is_updated() && state.is_available())),
+            .filter(|state| state.returns && state.connected && !state.frozen)
+            .all(|state| state.is_updated() && state.is_available()),
     };
     let (grants, shut_out) = grants(&clusters, rollout);
-    let is_complete = progress::is_complete(marks, &clusters);
+    let is_complete = !closed.any() && progress::is_complete(marks, &clusters);
 
-    let timers = [progress::next_proof(&clusters), stalls_at, open_stage.as_ref().and_then(|stage| stage.until)];
+    let soak_ends = open_stage.as_ref().and_then(|stage| stage.until);
+    let timers = [progress::next_proof(&clusters), stalls_at, soak_ends];
     let wake = timers.into_iter().flatten().filter(|&at| at > now).min();
-    Admissions {
-        grants,
-        shut_out,
-        is_complete,
-        holders,
-        wait: open_stage.map(|stage| stage.wait),
-        stalled,
-        marks,
-        wake,
-    }
+    let wait = open_stage.map(|stage| stage.wait);
+    Admissions { grants, shut_out, is_complete, holders, wait, closed, soak_ends, stalled, marks, wake }
 }
 
-fn open_stage(clusters: &[Assessment], rules: &Rules, now: Millis) -> Option<OpenStage> {
-    if !clusters.iter().any(|cluster| cluster.state.is_pending()) {
+fn open_stage(clusters: &[Assessment], rules: &Rules, closed: &ClosedGates, now: Millis) -> Option<OpenStage> {
+    if !closed.any() && !clusters.iter().any(|cluster| cluster.state.is_pending()) {
         return None;
     }
-    progress::stages(clusters, rules).iter().find_map(|stage| {
+    progress::stages(clusters, rules, closed).iter().find_map(|stage| {
         let wait = gates::ask_for_stage(stage, now)?;
         let until = if matches!(wait, StageWait::Soak { .. }) { stage.soak_ends() } else { None };
         Some(OpenStage { index: stage.index, wait, until })

@@ -14,6 +14,10 @@ pub struct ClusterState {
     pub awaits_dependency: bool,
     /// A rollback takes it back from a later revision.
     pub returns: bool,
+    /// Its need is then `Nothing` or `Blocked`.
+    pub frozen: bool,
+    /// It needs a change, and is outside its maintenance windows. That goes by the clock, so each plan sets it.
+    pub awaits_window: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

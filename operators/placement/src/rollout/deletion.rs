@@ -28,7 +28,11 @@ use pennant_runtime::{Key, Outcome, claims::GRACE, kinds};
 pub use removal_guard::RemovalGuard;
 
 use self::handover::Successor;
-use super::{input::PassInput, target::TargetCluster};
+use super::{
+    input::PassInput,
+    maintenance::{self, Deferral},
+    target::TargetCluster,
+};
 use crate::{
     clock::Millis,
     source::Presence,
@@ -81,6 +85,8 @@ pub enum Wait {
     Terminating,
     /// The last write failed.
     Backoff,
+    /// The cluster is frozen, or outside its maintenance windows.
+    Deferred(Deferral),
     /// Placements that depend on this one are still on the cluster.
     Dependents(DependentsHold),
     /// Another placement may list the same objects, and has not reached the cluster.
@@ -185,6 +191,9 @@ fn after_handover(
 ) -> Result<Decision, Question> {
     if target.works.is_empty() {
         return Ok(Decision::Wait(Wait::Terminating));
+    }
+    if let Some(deferral) = maintenance::defer_removal(target, policy, input) {
+        return Ok(Decision::Wait(Wait::Deferred(deferral)));
     }
     if !target.may_write(input.now.millis()) {
         return Ok(Decision::Wait(Wait::Backoff));

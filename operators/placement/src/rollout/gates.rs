@@ -3,13 +3,14 @@
 //! A new rule is one function, and one entry in one of the two lists: [`STAGE_GATES`] if it keeps the stages after one
 //! waiting, [`CLUSTER_GATES`] if it holds back single clusters. What it needs from the spec goes in `Rules`, and what
 //! it needs to know of a cluster in `ClusterState`. A wait that ends by itself also needs a timer in `admission`, and a
-//! reason in `status::ready`. Changes of policy and removals do not pass the gates.
+//! reason in `status::ready`. Changes of policy and removals do not pass the gates, and neither does a frozen cluster,
+//! whose need is `Blocked`.
 
 use super::{assessment::Assessment, cluster_state::Need, progress::StageProgress, rules::Rules};
 use crate::clock::Millis;
 
 /// What a stage must pass before the next one begins. The first gate that names a wait decides.
-const STAGE_GATES: &[StageGate] = &[all_delivered, one_available, soak];
+const STAGE_GATES: &[StageGate] = &[approval, windows, all_delivered, one_available, verify, soak];
 
 /// What a cluster that needs a change must pass. The first gate that does not answer `Pass` decides.
 const CLUSTER_GATES: &[ClusterGate] = &[
@@ -18,6 +19,8 @@ const CLUSTER_GATES: &[ClusterGate] = &[
     preview,
     rollback,
     dependencies,
+    closed_gates,
+    failed_verification,
     failed_and_retried,
     progress_deadline,
     broken_by_unfinished_rollout,
@@ -32,6 +35,13 @@ type ClusterGate = fn(&Assessment, &Rollout) -> Answer;
 /// What the later stages wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StageWait {
+    Approval {
+        stage: usize,
+    },
+    /// All that is left of the stage are clusters outside their maintenance windows.
+    Window {
+        stage: usize,
+    },
     Clusters {
         stage: usize,
     },
@@ -39,9 +49,25 @@ pub enum StageWait {
     NoneAvailable {
         stage: usize,
     },
+    Verify {
+        stage: usize,
+    },
     Soak {
         stage: usize,
     },
+}
+
+impl StageWait {
+    pub fn stage(self) -> usize {
+        match self {
+            Self::Approval { stage }
+            | Self::Window { stage }
+            | Self::Clusters { stage }
+            | Self::NoneAvailable { stage }
+            | Self::Verify { stage }
+            | Self::Soak { stage } => stage,
+        }
+    }
 }
 
 pub enum Answer {
@@ -95,6 +121,14 @@ pub fn ask_for_cluster(cluster: &Assessment, rollout: &Rollout) -> Answer {
     answers.find(|answer| !matches!(answer, Answer::Pass)).unwrap_or(Answer::Wait)
 }
 
+fn approval(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
+    stage.closed.awaits_approval.then_some(StageWait::Approval { stage: stage.index })
+}
+
+fn windows(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
+    (stage.awaits_window && !stage.is_moving).then_some(StageWait::Window { stage: stage.index })
+}
+
 /// Every connected cluster of the stage has the change, and none holds a slot.
 fn all_delivered(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
     if stage.is_busy { Some(StageWait::Clusters { stage: stage.index }) } else { None }
@@ -102,13 +136,18 @@ fn all_delivered(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
 
 /// At least one cluster of the stage has been available with the change for `minReady`.
 fn one_available(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
-    if stage.is_vouched_for {
+    if stage.is_vouched_for && !stage.closed.lacks_witness {
         None
     } else if stage.last_proof.is_some() {
         Some(StageWait::Clusters { stage: stage.index })
     } else {
         Some(StageWait::NoneAvailable { stage: stage.index })
     }
+}
+
+/// The stage's `verify` has passed since its last delivery. `verification` runs it.
+fn verify(stage: &StageProgress, _now: Millis) -> Option<StageWait> {
+    stage.closed.unverified.map(|_| StageWait::Verify { stage: stage.index })
 }
 
 /// The stage's `soak` has passed since its last cluster proved the change.
@@ -149,6 +188,20 @@ fn rollback(cluster: &Assessment, rollout: &Rollout) -> Answer {
 /// does not end without it.
 fn dependencies(cluster: &Assessment, _rollout: &Rollout) -> Answer {
     if cluster.state.awaits_dependency { Answer::Wait } else { Answer::Pass }
+}
+
+/// Not even a fix or a retry passes a missing approval, an unfinished verification or a closed window.
+fn closed_gates(cluster: &Assessment, _rollout: &Rollout) -> Answer {
+    if cluster.is_held_back { Answer::Closed } else { Answer::Pass }
+}
+
+/// A revision that has failed its verification goes no further. Corrected values still reach the clusters that have it.
+fn failed_verification(cluster: &Assessment, rollout: &Rollout) -> Answer {
+    if rollout.rules.has_failed_verification && !cluster.state.got_this_revision() {
+        Answer::Closed
+    } else {
+        Answer::Pass
+    }
 }
 
 /// A retry brings a failing cluster nothing that it does not have.

@@ -20,6 +20,12 @@ pub fn progress(spec: &Spec, targets: &Targets, plan: &Plan, now: Millis) -> Pro
     if let Some(cause) = suspects.clone().find_map(|target| failure(target)) {
         return Progress::Failed { cause, may_roll_back: true };
     }
+    if let Some((verification, rows)) = plan.record.verification.as_ref().zip(plan.failed_verification()) {
+        let stages = &spec.fields.rollout.stages;
+        let stage = stages.iter().position(|stage| stage.name == verification.stage);
+        let cause = format!("{} in stage {}: {rows}", Reason::VerificationFailed, verification.stage);
+        return Progress::Failed { cause, may_roll_back: suspects.any(|target| Some(target.state.stage) == stage) };
+    }
     if admissions.stalled {
         let deadline = &spec.fields.rollout.progress_deadline;
         let mut holders = admissions.holders.iter().filter_map(|&index| selected.get(index));
@@ -30,6 +36,10 @@ pub fn progress(spec: &Spec, targets: &Targets, plan: &Plan, now: Millis) -> Pro
         let reason = Reason::ProgressDeadlineExceeded;
         let cause = format!("{reason}: it was not available on {} after {deadline}{problem}", culprit.name());
         return Progress::Failed { cause, may_roll_back: true };
+    }
+    // A cluster that gives no answer says nothing about the revision.
+    if let Some(obstacle) = plan.verifying.as_ref().filter(|it| it.is_overdue).and_then(|it| it.obstacle.as_ref()) {
+        return Progress::Failed { cause: format!("it could not be verified: {obstacle}"), may_roll_back: false };
     }
     let may_be_cut_off = suspects.any(|target| verdict_due(spec, target).is_some_and(|due| now < due));
     if admissions.is_complete && !may_be_cut_off { Progress::Complete } else { Progress::RollingOut }

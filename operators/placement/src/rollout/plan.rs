@@ -8,12 +8,16 @@ use pennant_api::{
 
 use super::{
     admission::{self, Admissions},
+    cluster_state::ClusterState,
+    gate_input::GateInput,
     input::PassInput,
+    maintenance::WindowWaits,
     retry,
     rules::{Marks, Rules},
     target::TargetCluster,
     targets::Targets,
     task::{Action, Task},
+    verification::{self, Verifier, Verifying},
 };
 use crate::{clock::Millis, spec::Spec};
 
@@ -36,16 +40,22 @@ pub struct Plan {
     pub admissions: Admissions,
     /// The next `status.rollout`.
     pub record: RolloutRecord,
+    pub gates: GateInput,
+    pub windows: WindowWaits,
+    pub verifying: Option<Verifying>,
 }
 
-pub fn plan(input: &PassInput, targets: &Targets) -> Plan {
-    let mut plan = Plan::default();
-    for target in targets.iter().filter(|target| !retry::nudges(input, &target.works).is_empty()) {
+pub fn plan(input: &PassInput, targets: &Targets, gates: GateInput) -> Plan {
+    let mut plan = Plan { gates, ..Plan::default() };
+    for target in
+        targets.iter().filter(|target| !target.state.frozen && !retry::nudges(input, &target.works).is_empty())
+    {
         plan.updates.push(Task { cluster: target.name().into(), action: Action::Nudge });
     }
     let Some(spec) = input.spec else { return plan };
     plan.record = RolloutRecord { paced_policy: paced_policy(input, spec), ..input.placement.status.rollout.clone() };
     plan.admit(input, targets);
+    plan.verify(input, spec, targets);
 
     let at = plan.delivery_time(input);
     let mut grants = plan.admissions.grants.iter().peekable();
@@ -83,21 +93,52 @@ impl Plan {
         }
     }
 
-    /// A delivery must date from after the last finished rollout, even if the clock was set back.
+    /// A delivery must date from after the last finished rollout or verification, even if the clock was set back.
     fn delivery_time(&self, input: &PassInput) -> Millis {
-        input.now.millis().max(self.admissions.marks.reached.saturating_add(1))
+        let finished = self.admissions.marks.reached.max(verification::covered_through(&self.record));
+        input.now.millis().max(finished.saturating_add(1))
     }
 
     /// Works out `admissions`, and moves the record's marks along. Call it again once the targets have been written to.
     pub fn admit(&mut self, input: &PassInput, targets: &Targets) {
         let Some(spec) = input.spec else { return };
-        let states: Vec<_> = targets.selected().iter().map(|target| target.state).collect();
-        let rules = Rules { rolls_back: input.rolls_back(), ..Rules::new(spec, input.content.is_some(), states.len()) };
+        let selected = targets.selected();
+        self.windows = WindowWaits::new(input, &selected);
+        let state = |target: &&TargetCluster| ClusterState {
+            awaits_window: self.windows.of(target.name()).is_some(),
+            ..target.state
+        };
+        let states: Vec<_> = selected.iter().map(state).collect();
+        let mut rules =
+            Rules { rolls_back: input.rolls_back(), ..Rules::new(spec, input.content.is_some(), states.len()) };
+        if !rules.preview && !rules.rolls_back {
+            rules.stages = self.gates.stage_rules(spec, &self.record);
+            rules.has_failed_verification = self.failed_verification().is_some();
+        }
         self.admissions = admission::admit(&states, &rules, Marks::of(&self.record), input.now.millis());
         // Without content nothing waits for a delivery, which must not pass for a finished rollout.
         if !rules.held && !rules.preview {
             self.admissions.marks.store_in(&mut self.record);
         }
+    }
+
+    /// While the revision is held, a verification stays as it is.
+    fn verify(&mut self, input: &PassInput, spec: &Spec, targets: &Targets) {
+        if input.content.is_none() {
+            return;
+        }
+        let before = self.record.clone();
+        let selected = targets.selected();
+        let verifier = Verifier { input, spec, selected: &selected, admissions: &self.admissions, gates: &self.gates };
+        self.verifying = verifier.advance(&mut self.record);
+        if self.record != before {
+            self.admit(input, targets);
+        }
+    }
+
+    /// The expectations and the rows that failed it.
+    pub fn failed_verification(&self) -> Option<&str> {
+        self.record.verification.as_ref()?.failure.as_deref()
     }
 }
 
@@ -117,7 +158,7 @@ fn paced_policy(input: &PassInput, spec: &Spec) -> Option<String> {
 
 /// Whether a cluster gets the policy by itself, rather than with its next delivery.
 fn may_set_policy(input: &PassInput, target: &TargetCluster, record: &RolloutRecord) -> bool {
-    if !input.spec.is_some_and(|spec| target.member().features.covers(spec.policy_features)) {
+    if target.state.frozen || !input.spec.is_some_and(|spec| target.member().features.covers(spec.policy_features)) {
         return false;
     }
     if input.is_preview() {

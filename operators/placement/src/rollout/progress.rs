@@ -2,6 +2,7 @@
 
 use super::{
     assessment::Assessment,
+    closed_gates::{Closed, ClosedGates},
     rules::{Marks, Rules},
 };
 use crate::clock::Millis;
@@ -13,6 +14,11 @@ pub struct StageProgress {
     pub clusters: usize,
     /// Some cluster waits for the change, or holds a slot.
     pub is_busy: bool,
+    /// Some cluster waits for its maintenance window.
+    pub awaits_window: bool,
+    /// Some cluster holds a slot, or waits for anything else.
+    pub is_moving: bool,
+    pub closed: Closed,
     /// Some cluster shows that the change is good.
     pub is_vouched_for: bool,
     /// When the last of its clusters to prove the change in this rollout does so.
@@ -30,15 +36,17 @@ impl StageProgress {
 }
 
 /// The stages that have clusters, in order.
-pub fn stages(clusters: &[Assessment], rules: &Rules) -> Vec<StageProgress> {
-    let empty = |(index, &soak)| StageProgress { index, soak, ..StageProgress::default() };
+pub fn stages(clusters: &[Assessment], rules: &Rules, closed: &ClosedGates) -> Vec<StageProgress> {
+    let empty = |(index, &soak)| StageProgress { index, soak, closed: closed.at(index), ..StageProgress::default() };
     let mut stages: Vec<_> = rules.soaks.iter().enumerate().map(empty).collect();
     for cluster in clusters {
         let Some(stage) = stages.get_mut(cluster.state.stage) else { continue };
         stage.clusters += 1;
         stage.is_busy |= cluster.state.is_pending() || cluster.holds_slot;
+        stage.awaits_window |= cluster.state.awaits_window;
+        stage.is_moving |= (cluster.state.is_pending() || cluster.holds_slot) && !cluster.state.awaits_window;
         stage.is_vouched_for |= cluster.vouches();
-        if cluster.state.is_updated() && cluster.is_unsettled {
+        if cluster.state.is_updated() && cluster.is_unsettled && !cluster.state.frozen {
             stage.last_proof = stage.last_proof.max(cluster.proven_at);
         }
     }

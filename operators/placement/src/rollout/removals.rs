@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     deletion::{Decision, DependentsHold, Wait},
+    maintenance::Deferral,
     targets::Targets,
     task::{Action, Task},
 };
@@ -16,6 +17,7 @@ pub struct Removals {
     pub deletions: Vec<Task>,
     pub handovers: Vec<Handover>,
     pub kept_for_dependents: Vec<KeptForDependents>,
+    pub deferred: Vec<Deferral>,
     /// When the grace period of a deleted placement ends, if it is still running.
     pub grace_ends: Option<Millis>,
     /// When the first hand-over to a placement that is at fault ends by itself.
@@ -73,6 +75,7 @@ impl Removals {
             Decision::Wait(Wait::Dependents(hold)) => {
                 self.kept_for_dependents.push(KeptForDependents { cluster: cluster.into(), hold });
             }
+            Decision::Wait(Wait::Deferred(deferral)) => self.deferred.push(deferral),
             Decision::Wait(Wait::GracePeriod { ends }) => self.grace_ends = Some(ends),
             Decision::Wait(_) => {}
         }

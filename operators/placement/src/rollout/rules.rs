@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use pennant_api::placement::{RolloutRecord, Stage};
 
+use super::closed_gates::StageRules;
 use crate::{
     clock::{Millis, millis},
     spec::Spec,
@@ -22,6 +23,9 @@ pub struct Rules {
     pub deadline: Millis,
     /// One for each stage, the last of which holds the unmatched clusters.
     pub soaks: Vec<Millis>,
+    /// One for each stage of the spec. Empty if no approval or verification applies.
+    pub stages: Vec<StageRules>,
+    pub has_failed_verification: bool,
 }
 
 impl Rules {
@@ -37,6 +41,7 @@ impl Rules {
             min_ready: millis(rollout.min_ready.get()),
             deadline: millis(rollout.progress_deadline.get()),
             soaks: rollout.stages.iter().map(soak).chain([0]).collect(),
+            ..Self::default()
         }
     }
 }

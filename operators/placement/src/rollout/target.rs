@@ -133,6 +133,8 @@ impl TargetCluster {
             in_doubt: !is_updated && self.write_failure.as_ref().is_some_and(|failure| failure.doubt.is_some()),
             awaits_dependency: self.awaited.is_some(),
             returns: input.returns(&self.works),
+            frozen: self.member().frozen,
+            awaits_window: false,
         };
         self.streak = streak;
         self.applied = is_updated && self.works.iter().all(|work| work.applied);
@@ -157,7 +159,7 @@ impl TargetCluster {
         let is_rendered = matches!(self.rendered, Some(Ok(_)));
         let is_refused =
             self.write_failure.as_ref().is_some_and(|failure| failure.is_refusal && now < failure.retry_at);
-        !is_rendered || is_refused || self.works.has_terminating() || self.member().read_only
+        !is_rendered || is_refused || self.works.has_terminating() || self.member().read_only || self.member().frozen
     }
 
     fn last_delivery(&self, revision: &str, streak: Digest, now: Millis) -> Option<Delivery> {

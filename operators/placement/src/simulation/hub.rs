@@ -13,13 +13,16 @@ use serde_json::{Value, json};
 
 use super::caches::{Caches, Listener};
 use crate::{
+    approval::Approval,
     archives::Revisions,
     clock::Now,
+    gate_objects::GateObjects,
     member::Member,
     placement::Placement,
     reconcile::{Environment, Memory},
     source::{Found, Query, Reader, Subscription},
     status::Publisher,
+    verify::{self, VerifyQuery},
     work::WorkSummary,
     write::{NewWork, Operation, Writer},
 };
@@ -66,6 +69,10 @@ impl Environment for SimulatedHub<'_> {
     }
 
     fn revisions(&self) -> &impl Revisions {
+        self
+    }
+
+    fn gate_objects(&self) -> &impl GateObjects {
         self
     }
 
@@ -174,6 +181,29 @@ impl Writer for SimulatedHub<'_> {
 
     async fn patch_placement(&self, placement: &Placement, merge_patch: &Value) -> Result<()> {
         self.update(placement.kind, &placement.key, |stored| json_patch::merge(stored, merge_patch))
+    }
+}
+
+impl GateObjects for SimulatedHub<'_> {
+    fn approvals(&self, placement: &Key) -> Result<Vec<Arc<Approval>>, String> {
+        let store = self.store.lock();
+        let all = store.list(&kinds::APPROVAL.kind).filter_map(|object| Approval::of(&item(object)));
+        Ok(all.filter(|approval| approval.placement() == *placement).map(Arc::new).collect())
+    }
+
+    fn query(&self, placement: &Key) -> Result<Option<Arc<VerifyQuery>>, String> {
+        Ok(self.get(&kinds::QUERY, &verify::key(placement)).as_ref().and_then(VerifyQuery::of).map(Arc::new))
+    }
+
+    async fn put_query(&self, key: &Key, query: &Value) -> Result<()> {
+        if self.get(&kinds::QUERY, key).is_some() {
+            return self.update(&kinds::QUERY, key, |stored| stored["spec"] = query["spec"].clone());
+        }
+        self.store.lock().create(query.clone()).map(drop)
+    }
+
+    async fn delete(&self, kind: &Kind, key: &Key, _uid: &str) -> Result<()> {
+        self.store.lock().delete(&kind.kind, key)
     }
 }
 

@@ -8,7 +8,9 @@ use crate::rollout::{Need, TargetCluster};
 pub struct Counts {
     /// As in `status.clusters`.
     pub shown: ClusterCounts,
-    /// The counts from here on are of connected clusters only.
+    /// Frozen without this revision. Like offline ones, they are not waited for.
+    pub frozen: usize,
+    /// The counts from here on are of the other connected clusters only.
     pub connected: usize,
     pub applied: usize,
     /// Available at this revision.
@@ -25,7 +27,9 @@ impl Counts {
             counts.shown.updated += u32::from(state.is_updated());
             counts.shown.applied += u32::from(*applied);
             counts.shown.available += u32::from(target.is_available());
-            if state.connected {
+            if state.frozen && !state.is_updated() {
+                counts.frozen += 1;
+            } else if state.connected {
                 counts.connected += 1;
                 counts.applied += usize::from(*applied);
                 counts.done += usize::from(state.is_updated() && target.is_available());

@@ -12,8 +12,7 @@ const NAMES_SHOWN: usize = 5;
 
 /// `None` unless a cluster whose stage has begun waits for a dependency.
 pub fn awaiting_dependency(input: &StatusInput, wait: StageWait, progress: &str) -> Option<Outcome> {
-    let (StageWait::Clusters { stage } | StageWait::NoneAvailable { stage } | StageWait::Soak { stage }) = wait;
-    let begun = input.selected.iter().filter(|target| target.state.stage <= stage);
+    let begun = input.selected.iter().filter(|target| target.state.stage <= wait.stage());
     let waiting: Vec<_> = begun.filter_map(|target| Some((target.name(), target.missing_dependency()?))).collect();
     // What will not come by itself is the more worth telling.
     let (cluster, cause) = waiting.iter().min_by_key(|(_, cause)| cause.verdict == Verdict::Reconciling)?;

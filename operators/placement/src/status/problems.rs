@@ -5,7 +5,7 @@ use pennant_runtime::{Outcome, text};
 
 use super::{counts::omitted, grouping, input::StatusInput, order};
 use crate::{
-    rollout::{Handover, Need, TargetCluster},
+    rollout::{Handover, Need, TargetCluster, maintenance},
     work::MemberProblem,
 };
 
@@ -33,6 +33,8 @@ pub enum Cause<'a> {
         holds_slot: bool,
     },
     ReadOnly,
+    /// With what else is wrong with it, such as drift.
+    Frozen(Option<Box<Self>>),
     Terminating,
     Silent,
     /// The placement has left preview, and the cluster has not.
@@ -55,7 +57,8 @@ pub fn of(input: &StatusInput) -> Problems {
     let handovers = &input.removals.handovers;
     let kept = &input.removals.kept_for_dependents;
     let failed_hooks = failed_delete_hooks(input);
-    let count = held.len() + kept.len() + failed_hooks.len() + troubled.len() + handovers.len();
+    let deferred = &input.removals.deferred;
+    let count = deferred.len() + held.len() + kept.len() + failed_hooks.len() + troubled.len() + handovers.len();
 
     let room = MAX_PROBLEMS.saturating_sub(held.len() + kept.len() + failed_hooks.len());
     let groups = grouping::by_key(troubled, |troubled| troubled.cause.shared_words());
@@ -69,7 +72,12 @@ pub fn of(input: &StatusInput) -> Problems {
         problem(troubled.target.name(), description.reason(), description.message())
     });
     let failed_hooks = failed_hooks.iter().map(|(cluster, hook)| problem(cluster, &hook.reason, &hook.message));
-    let all = held.chain(kept).chain(failed_hooks).chain(troubled).chain(handovers.iter().map(handover));
+    let deferred = deferred.iter().map(|deferral| {
+        let message = format!("keeps its Work for now: it {}", deferral.cause.message);
+        problem(&deferral.cluster, deferral.cause.reason.as_str(), &message)
+    });
+    let all =
+        held.chain(kept).chain(failed_hooks).chain(troubled).chain(deferred).chain(handovers.iter().map(handover));
     Problems { listed: all.take(MAX_PROBLEMS).collect(), omitted: omitted(count, MAX_PROBLEMS) }
 }
 
@@ -90,7 +98,7 @@ fn troubled_clusters<'a>(input: &StatusInput<'a>) -> Vec<Troubled<'a>> {
     let admissions = &input.plan.admissions;
     let mut troubled = Vec::new();
     for (index, &target) in input.selected.iter().enumerate() {
-        if target.applied && target.state.is_available() && target.write_failure.is_none() {
+        if target.applied && target.state.is_available() && target.write_failure.is_none() && !target.state.frozen {
             continue;
         }
         let slot = match admissions.holders.binary_search(&index) {
@@ -98,12 +106,15 @@ fn troubled_clusters<'a>(input: &StatusInput<'a>) -> Vec<Troubled<'a>> {
             Ok(_) => Slot::Held,
             Err(_) => Slot::None,
         };
-        if let Some(cause) = Cause::of(target, slot) {
+        let has_its_turn = admissions.wait.is_some_and(|wait| target.state.stage <= wait.stage());
+        let window = input.plan.windows.of(target.name()).filter(|_| has_its_turn);
+        if let Some(cause) = Cause::of(target, slot).or(window.map(|window| Cause::OnHub(&window.cause))) {
             troubled.push(Troubled { target, slot, cause });
         }
     }
     troubled.sort_by_key(|Troubled { target, slot, .. }| {
-        (*slot == Slot::None, !target.state.connected, target.missing_dependency().is_some())
+        let only_waits = target.missing_dependency().is_some() || input.plan.windows.of(target.name()).is_some();
+        (*slot == Slot::None, !target.state.connected, only_waits)
     });
     troubled
 }
@@ -125,6 +136,11 @@ fn problem(cluster: &str, reason: &str, message: &str) -> Problem {
 
 impl<'a> Cause<'a> {
     pub fn of(target: &'a TargetCluster, slot: Slot) -> Option<Self> {
+        let cause = Self::apart_from_freeze(target, slot);
+        if target.state.frozen { Some(Self::Frozen(cause.map(Box::new))) } else { cause }
+    }
+
+    fn apart_from_freeze(target: &'a TargetCluster, slot: Slot) -> Option<Self> {
         let is_blocked = target.state.need == Need::Blocked;
         if !target.member().joined {
             return Some(Self::NotJoined);
@@ -178,6 +194,13 @@ impl<'a> Cause<'a> {
                 Reason::ReadOnly,
                 "its agent may not apply Works; deselect it, or change its spec.agent.access",
             ),
+            Self::Frozen(ref other) => {
+                let mut frozen = maintenance::frozen(cluster);
+                if let Some(other) = other.as_ref().map(|other| other.describe(cluster)) {
+                    frozen.message += &format!(". Also {}: {}", other.reason(), other.message());
+                }
+                frozen
+            }
             Self::Terminating => {
                 Outcome::reconciling(Reason::WorkTerminating, "waits for the member to finish with a deleted Work")
             }

@@ -63,6 +63,7 @@ pub fn is_mere_progress(before: &PlacementStatus, after: &PlacementStatus) -> bo
         && before.revision == after.revision
         && before.history == after.history
         && before.rollback == after.rollback
+        && before.digest == after.digest
         && before.charts == after.charts
         && before.rollout == after.rollout
         && before.removal == after.removal

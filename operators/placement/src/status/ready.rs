@@ -8,7 +8,7 @@ use pennant_runtime::{Outcome, Verdict, text};
 
 use super::{
     counts::Counts,
-    grouping,
+    gates, grouping,
     input::StatusInput,
     order,
     problems::{self, Cause, Description, Slot},
@@ -54,11 +54,13 @@ pub fn of(input: &StatusInput, spec: &Spec, counts: &Counts) -> Readiness {
         let message =
             "nothing is applied; each cluster's Work says what would happen. Unset policy.preview to roll out";
         Outcome::waiting(Reason::Preview, message)
-    } else if counts.connected > 0 && counts.done == counts.connected {
+    } else if let Some(outcome) = gates::overriding(input, spec, counts, &progress(counts)) {
+        outcome
+    } else if counts.connected > 0 && counts.done == counts.connected && admissions.wait.is_none() {
         available(input, counts)
     } else if admissions.stalled {
         deadline_exceeded(input, spec, counts)
-    } else if counts.connected == 0 {
+    } else if counts.connected == 0 && counts.frozen == 0 {
         let clusters = names_with_cause(&input.selected, Slot::None);
         Outcome::waiting(Reason::NoClusterConnected, format!("none of the selected clusters is connected: {clusters}"))
     } else if let Some(wait) = admissions.wait {
@@ -90,8 +92,11 @@ fn no_clusters(spec: &Spec) -> Outcome {
 fn available(input: &StatusInput, counts: &Counts) -> Outcome {
     let revision = input.revision;
     let mut message = format!("available on {}", text::count(counts.done, "cluster"));
-    if input.selected.len() > counts.connected {
-        message += &format!("; {} more offline, see problems", input.selected.len() - counts.connected);
+    let offline = input.selected.len() - counts.connected - counts.frozen;
+    for (count, state) in [(offline, "offline"), (counts.frozen, "frozen")] {
+        if count > 0 {
+            message += &format!("; {count} more {state}, see problems");
+        }
     }
     if revision.content.as_ref().is_some_and(|content| content.is_empty()) {
         message += "; the placement has no objects to deliver";
@@ -128,7 +133,7 @@ fn deadline_exceeded(input: &StatusInput, spec: &Spec, counts: &Counts) -> Outco
     Outcome::stalled(Reason::ProgressDeadlineExceeded, message)
 }
 
-/// Some cluster waits for the change.
+/// Some cluster waits for the change, or some gate is closed.
 fn rolling_out(input: &StatusInput, spec: &Spec, wait: StageWait, progress: &str) -> Readiness {
     if spec.fields.suspend {
         return Outcome::waiting(Reason::Suspended, format!("{progress}; unset spec.suspend to go on")).into();
@@ -140,6 +145,9 @@ fn rolling_out(input: &StatusInput, spec: &Spec, wait: StageWait, progress: &str
     let name =
         |stage: usize| stages.get(stage).map_or("the last stage".into(), |stage| format!("stage {}", stage.name));
     match wait {
+        StageWait::Approval { stage } => gates::awaiting_approval(input, spec, stage, progress).into(),
+        StageWait::Window { stage } => gates::awaiting_window(input, stage, progress).into(),
+        StageWait::Verify { stage } => gates::verifying(input, spec, stage, progress).into(),
         StageWait::Clusters { .. } if stages.is_empty() => Outcome::reconciling(Reason::RollingOut, progress).into(),
         StageWait::Clusters { stage } => {
             Outcome::reconciling(Reason::RollingOut, format!("{progress}; at {}", name(stage))).into()
@@ -198,7 +206,8 @@ fn nothing_to_deliver(input: &StatusInput, counts: &Counts) -> Outcome {
 
 /// The first cluster that cannot be given the revision lends its reason and its verdict.
 fn blocked(input: &StatusInput) -> Outcome {
-    let is_blocked = |target: &&TargetCluster| target.state.connected && target.state.need == Need::Blocked;
+    let is_blocked =
+        |target: &&TargetCluster| target.state.connected && !target.state.frozen && target.state.need == Need::Blocked;
     let blocked: Vec<_> = input.selected.iter().copied().filter(is_blocked).collect();
     let message = format!("the revision cannot be given to {}", names_with_cause(&blocked, Slot::None));
     match blocked.iter().find_map(|target| describe(target, Slot::None)) {

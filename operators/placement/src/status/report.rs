@@ -9,10 +9,11 @@ use pennant_runtime::{Conditions, Error, Outcome, text};
 
 use super::{
     counts::{Counts, omitted},
+    gates,
     input::StatusInput,
     order, problems,
     ready::{self, Readiness},
-    rollback,
+    rollback, stages,
 };
 use crate::{
     clock::{Millis, Now},
@@ -88,12 +89,12 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         observed_generation: generation,
         conditions: conditions.summarize(&outcome),
         revision: input.revision.hash().or(before.revision.as_deref()).map(str::to_owned),
-        digest: None,
+        digest: input.plan.gates.digest.clone(),
         history: input.revision.history.entries.clone(),
         rollback: input.revision.history.rollback.clone(),
         charts: before.charts.clone(),
         clusters: Some(counts.shown),
-        stages: Vec::new(),
+        stages: stages::of(input, spec),
         problems: problems.listed,
         problems_omitted: problems.omitted,
         unreadable_kinds: gaps.iter().take(MAX_UNREADABLE).map(|gap| gap.name.clone()).collect(),
@@ -138,6 +139,8 @@ fn deletion_message(input: &StatusInput) -> String {
         )
     } else if let Some(handover @ Handover { cluster, successor, .. }) = input.removals.handovers.first() {
         format!("keeping Works until placement {successor} has reached {cluster}{}", handover.advice())
+    } else if let Some(deferred) = gates::deferred_removal(input) {
+        format!("keeping the Works of {clusters}: {deferred}")
     } else {
         format!("removing the Works of {clusters}")
     }

@@ -24,7 +24,7 @@ fn status_with_hold(scene: &Scene, hold: Option<Outcome>) -> PlacementStatus {
         revision: &Revision { content: scene.content.clone(), hold, ..Revision::default() },
         targets: &scene.targets,
         selected: scene.targets.selected(),
-        plan: &rollout::plan(&input, &scene.targets),
+        plan: &rollout::plan(&input, &scene.targets, Default::default()),
         guard: &RemovalGuard::default(),
         removals: &Removals::default(),
         now: scene.now,

@@ -9,6 +9,8 @@ use crate::clock::Millis;
 pub const STAMP_ANNOTATION: &str = pennant_api::work::DELIVERY_ANNOTATION;
 /// The generation that the placement left the Work at. A higher one means that someone else has edited it.
 pub const GENERATION_ANNOTATION: &str = "pennant.dev/generation";
+/// The placement has set `policy.drift` to `Report` for as long as the cluster is frozen.
+pub const FROZEN_ANNOTATION: &str = "pennant.dev/frozen";
 
 /// One delivery to one cluster. It is on each of the Works, so that the hub keeps no other record of a rollout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

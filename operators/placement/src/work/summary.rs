@@ -7,7 +7,7 @@ use pennant_api::{
     condition::{self, READY},
     names::member_of,
     placement::REVISION_ANNOTATION,
-    work::{APPLIED, AVAILABLE, DEPENDED_ON_ANNOTATION, Policy, Removal, WorkStatus},
+    work::{APPLIED, AVAILABLE, DEPENDED_ON_ANNOTATION, Drift, Policy, Removal, WorkStatus},
 };
 use pennant_manifest::Identity;
 use pennant_runtime::{Digest, FieldsEntry, Item, Key, Metadata, text};
@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 use super::{
     helm::{Helm, StoredWorkload},
     naming,
-    stamp::{GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
+    stamp::{FROZEN_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp},
 };
 use crate::clock::Millis;
 
@@ -44,6 +44,9 @@ pub struct WorkSummary {
     pub policy: Option<Digest>,
     pub undoes_if_cut_off: bool,
     pub preview: bool,
+    pub drift: Drift,
+    /// It only reports drift because its cluster was frozen.
+    pub frozen: bool,
     pub deletion: Removal,
     pub applied: bool,
     /// All its objects are applied and available, and only earlier ones are left to prune.
@@ -133,6 +136,8 @@ impl WorkSummary {
             policy: policy.as_ref().map(|policy| policy_digest(policy, undo)),
             undoes_if_cut_off: undo.is_some(),
             preview: policy.as_ref().is_some_and(|policy| policy.preview),
+            drift: policy.as_ref().map(|policy| policy.drift).unwrap_or_default(),
+            frozen: metadata.annotations.contains_key(FROZEN_ANNOTATION),
             deletion: policy.map(|policy| policy.deletion).unwrap_or_default(),
             applied: condition::is_true(&conditions, APPLIED),
             only_prunes: condition::is_true(&conditions, AVAILABLE)

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use pennant_api::{
     Duration, Labels,
     placement::{RETRY_ANNOTATION, REVISION_ANNOTATION},
-    work::{CLEANUP_FINALIZER, DEPENDED_ON_ANNOTATION, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
+    work::{CLEANUP_FINALIZER, DEPENDED_ON_ANNOTATION, Drift, Policy, Removal, UNWANTED_SINCE_ANNOTATION, WorkChart},
 };
 use pennant_runtime::{Digest, Key, kinds};
 use serde::Serialize;
@@ -20,7 +20,10 @@ use crate::{
     revision::Content,
     rollout::{DeliveryPlan, Part, WorkDeletion, retry::Nudge},
     spec::Spec,
-    work::{self, ClusterWorks, DROPPED_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp, WorkSummary},
+    work::{
+        self, ClusterWorks, DROPPED_ANNOTATION, FROZEN_ANNOTATION, GENERATION_ANNOTATION, STAMP_ANNOTATION, Stamp,
+        WorkSummary,
+    },
 };
 
 const MOST_DROPPED: usize = 100;
@@ -132,6 +135,19 @@ pub fn set_policy(works: &ClusterWorks, spec: &Spec) -> Vec<Request<'static>> {
         requests.push(patch(work, changes));
     }
     requests
+}
+
+/// Changes nothing of the policy but `drift`, and notes whether that is for a freeze.
+pub fn set_drift(work: &WorkSummary, drift: Drift, is_for_freeze: bool) -> Request<'static> {
+    let mut changes = vec![annotate(FROZEN_ANNOTATION, true)];
+    if !is_for_freeze {
+        changes.push(Operation::Plain(json!({"op": "remove", "path": annotation_path(FROZEN_ANNOTATION)})));
+    }
+    if drift != work.drift && !work.edited {
+        changes.push(annotate(GENERATION_ANNOTATION, work.generation + 1));
+    }
+    changes.push(set("/spec/policy/drift", drift));
+    patch(work, changes)
 }
 
 /// Adds to each patch of a deletion what the placement depends on, which stays on the cluster until the Work is gone.
@@ -267,7 +283,11 @@ fn set<'a>(path: &str, value: impl Serialize) -> Operation<'a> {
 }
 
 fn annotate<'a>(key: &str, value: impl ToString) -> Operation<'a> {
-    set(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value.to_string())
+    set(&annotation_path(key), value.to_string())
+}
+
+fn annotation_path(key: &str) -> String {
+    format!("/metadata/annotations/{}", key.replace('/', "~1"))
 }
 
 #[cfg(test)]

@@ -1,12 +1,8 @@
 //! Admits a query: compiles it, checks what it may see, and reserves its part of the budget.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use pennant_api::{
-    Reason,
-    query::{Mode, MultiClusterQuerySpec},
-    work::stored_size,
-};
+use pennant_api::{Reason, query::MultiClusterQuerySpec};
 use pennant_runtime::{Key, Outcome, text};
 
 use super::{
@@ -17,13 +13,10 @@ use super::{
     stored::{StoredNamespace, StoredQuery},
 };
 use crate::{
+    check::check_limits,
     compile::{self, CompiledResource},
     worker,
 };
-
-/// Each member gets a copy of `spec.resources` with every write.
-const RESOURCES_BYTES: usize = 32 << 10;
-const SHORTEST_REFRESH: Duration = Duration::from_secs(1);
 
 /// Admits one query again and again, and compiles each generation once.
 #[derive(Default)]
@@ -132,12 +125,7 @@ fn set_assignment(context: &Context, uid: &str, assignment: Option<&Arc<Assignme
 }
 
 async fn compile_spec(spec: MultiClusterQuerySpec) -> Result<Arc<[CompiledResource]>, String> {
-    if stored_size(&spec.resources) > RESOURCES_BYTES {
-        return Err(format!("spec.resources has more than {} KiB; split the query", RESOURCES_BYTES >> 10));
-    }
-    if spec.mode == Mode::Live && spec.refresh.get() < SHORTEST_REFRESH {
-        return Err("spec.refresh: write 1s or more".into());
-    }
+    check_limits(&spec)?;
     let compiled = worker::run(move || compile::compile(&spec.resources, spec.pages.as_ref())).await;
     let resources = compiled.map_err(|aborted| aborted.to_string())??;
     Ok(resources.into())

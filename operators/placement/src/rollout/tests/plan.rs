@@ -8,7 +8,7 @@ use crate::{
 };
 
 fn updates(scene: &Scene) -> Vec<Action> {
-    plan(&scene.input(), &scene.targets).updates.iter().map(|task| task.action).collect()
+    plan(&scene.input(), &scene.targets, Default::default()).updates.iter().map(|task| task.action).collect()
 }
 
 /// Two clusters at an earlier revision and the default policy, and a spec with another policy and one slot.
@@ -51,14 +51,14 @@ fn a_preview_is_not_ended_by_a_change_of_policy() {
 fn a_failing_cluster_is_written_to_before_the_others() {
     let mut scene = Scene::new(json!({}));
     scene.add("eu", [WorkSummary { health: Health::Failing { since: 1 }, ..scene.outdated_work() }]);
-    assert_eq!(plan(&scene.input(), &scene.targets).fixes[0].cluster, "eu");
+    assert_eq!(plan(&scene.input(), &scene.targets, Default::default()).fixes[0].cluster, "eu");
 }
 
 #[test]
 fn a_finished_rollout_moves_the_marks() {
     let mut scene = Scene::new(json!({}));
     scene.add("eu", [scene.current_work()]);
-    assert!(plan(&scene.input(), &scene.targets).record.settled_through.is_some());
+    assert!(plan(&scene.input(), &scene.targets, Default::default()).record.settled_through.is_some());
 }
 
 #[test]
@@ -66,5 +66,5 @@ fn a_held_revision_does_not_pass_for_a_finished_rollout() {
     let mut scene = Scene::new(json!({}));
     scene.add("eu", [scene.current_work()]);
     scene.content = None;
-    assert_eq!(plan(&scene.input(), &scene.targets).record.reached_through, None);
+    assert_eq!(plan(&scene.input(), &scene.targets, Default::default()).record.reached_through, None);
 }

@@ -54,6 +54,7 @@ impl World {
             delivery: member.work.map(|(_, had)| Delivery { of_this_revision: self.is_updated(member), ..had }),
             in_doubt: false,
             awaits_dependency: member.lacks_dependency && !self.is_updated(member),
+            ..ClusterState::default()
         };
         admit(&self.members.iter().map(view).collect::<Vec<_>>(), &self.rules, self.marks, self.now)
     }
