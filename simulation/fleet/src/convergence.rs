@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     content::{CONFIG_MAPS, Content, DEPLOYMENTS, DependsOn, Deployment, PLACEMENTS, Placement, Source, other},
     fleet::{Fleet, Member},
+    gates,
     history::{MEMBERS, Step},
     objects::{PLACEMENT, condition, has_owner, is_in_conflict_with, is_true, name},
     referee::{Judgement, Referee},
@@ -19,8 +20,10 @@ const LONG_WAIT: Step = Step::Wait { seconds: 61 };
 
 pub fn converge(referee: &mut Referee) -> Judgement {
     mend(referee)?;
+    gates::lift(referee)?;
     for _ in 0..MOST_ROUNDS {
         confirm_removals(referee);
+        gates::follow_advice(referee)?;
         drop_crossed_dependencies(referee)?;
         let before = referee.fleet.version();
         referee.play(&LONG_WAIT)?;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     content::{self, Content, PLACEMENTS, Placement, Source, other},
+    gate_steps::Gates,
     history::{BY_HAND, MEMBERS, Step},
     objects::{PLACEMENT, REGISTRATION, WORK, name, uid},
 };
@@ -20,6 +21,7 @@ pub struct Fleet {
     pub members: BTreeMap<&'static str, Member>,
     /// What the user has applied and not deleted.
     pub placements: BTreeMap<&'static str, Placement>,
+    pub gates: Gates,
     operator: Operator,
     finalizer: Finalizer,
 }
@@ -66,6 +68,7 @@ impl Fleet {
             hub,
             members,
             placements: BTreeMap::new(),
+            gates: Gates::default(),
             operator: Operator::default(),
             finalizer: Finalizer::default(),
         };
@@ -143,6 +146,7 @@ impl Fleet {
                 self.member(member).cluster.writes_left = None;
                 self.member(member).agent = Agent::new(&member_namespace(member));
             }
+            Step::Gate(ref step) => self.play_gate(step),
             Step::Wait { seconds } => self.wait(seconds),
             Step::Round => unreachable!(),
         }
@@ -167,7 +171,7 @@ impl Fleet {
         }
     }
 
-    fn register(&mut self, name: &str) {
+    pub fn register(&mut self, name: &str) {
         let member = &self.members[name];
         let condition = |type_: &str, holds: bool| {
             let status = if holds { "True" } else { "False" };
@@ -179,7 +183,7 @@ impl Fleet {
             "apiVersion": "pennant.dev/v1alpha1",
             "kind": REGISTRATION,
             "metadata": {"name": name, "labels": {"env": member.env}},
-            "spec": {},
+            "spec": self.gates.registration_spec(name),
             "status": {"namespace": member_namespace(name), "member": reported, "conditions": conditions},
         });
         apply(&mut self.hub, registration);
@@ -193,7 +197,8 @@ impl Fleet {
         let metadata = json!({"namespace": "sources", "name": name});
         let data = json!({"all.yaml": documents.join("\n---\n")});
         apply(&mut self.hub, json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
-        let spec = placement.spec(name, MEMBERS[MEMBERS.len() - 1]);
+        let mut spec = placement.spec(name, MEMBERS[MEMBERS.len() - 1]);
+        self.gates.add_to(&mut spec);
         let object =
             json!({"apiVersion": "pennant.dev/v1alpha1", "kind": PLACEMENT, "metadata": {"name": name}, "spec": spec});
         apply(&mut self.hub, object);

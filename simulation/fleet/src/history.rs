@@ -10,6 +10,7 @@ use proptest::{
 use crate::content::{
     BAD_IMAGE, CONFIG_MAPS, Content, DEPLOYMENTS, DependsOn, Deployment, Mistake, PLACEMENTS, Placement, Source, other,
 };
+use crate::gate_steps::GateStep;
 
 pub const MEMBERS: [&str; 3] = ["m1", "m2", "m3"];
 /// The Work that a user writes for a member.
@@ -68,6 +69,7 @@ pub enum Step {
     Wait {
         seconds: u64,
     },
+    Gate(GateStep),
     /// Three seconds, heartbeats, and a pass of everything.
     Round,
 }
@@ -136,6 +138,41 @@ fn in_order() -> impl Strategy<Value = Vec<Step>> {
         let dependency = Step::ApplyPlacement(other(name), sound(dependency, None));
         [dependent, dependency].into_iter().chain([const { Step::Round }; 5]).collect()
     })
+}
+
+fn gate_step() -> impl Strategy<Value = GateStep> {
+    let member = || select(&MEMBERS[..]);
+    let opens_in = select(&[None, Some(-1), Some(1), Some(60)][..]);
+    prop_oneof![
+        6 => select(&PLACEMENTS[..]).prop_map(GateStep::Approve),
+        1 => select(&PLACEMENTS[..]).prop_map(GateStep::Retry),
+        2 => (member(), any::<bool>()).prop_map(|(member, is_frozen)| GateStep::Freeze { member, is_frozen }),
+        3 => (member(), opens_in).prop_map(|(member, opens_in)| GateStep::Window { member, opens_in }),
+        2 => any::<bool>().prop_map(GateStep::Alarm),
+        1 => Just(GateStep::Answer),
+    ]
+}
+
+/// A sound revision with all that it takes to get it through, which chance alone seldom brings about.
+fn release() -> impl Strategy<Value = Vec<Step>> {
+    (placement(), select(&PLACEMENTS[..])).prop_map(|(mut placement, name)| {
+        placement.content.mistake = None;
+        let placement = Placement { env: None, source: Source::Inline, suspend: false, depends_on: None, ..placement };
+        let start = [Step::ApplyPlacement(name, placement), Step::Round, Step::Gate(GateStep::Approve(name))];
+        start.into_iter().chain([const { Step::Round }; 9]).collect()
+    })
+}
+
+pub fn histories_with_gates() -> impl Strategy<Value = Vec<Step>> {
+    let install = (prop::bool::weighted(0.7), prop::bool::weighted(0.6))
+        .prop_map(|(verifies, needs_approval)| Step::Gate(GateStep::Install { verifies, needs_approval }));
+    let steps = prop_oneof![
+        12 => step().prop_map(|step| vec![step]),
+        6 => gate_step().prop_map(|step| vec![Step::Gate(step)]),
+        1 => release(),
+    ];
+    (install, release(), vec(steps, 0..30))
+        .prop_map(|(install, first, rest)| [vec![install], first, rest.concat()].concat())
 }
 
 pub fn histories() -> impl Strategy<Value = Vec<Step>> {

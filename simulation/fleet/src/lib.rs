@@ -9,6 +9,8 @@ mod content;
 mod convergence;
 mod dependencies;
 mod fleet;
+mod gate_steps;
+mod gates;
 mod history;
 mod mistakes;
 mod objects;

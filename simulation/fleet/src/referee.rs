@@ -10,6 +10,8 @@ use crate::{
     content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, PLACEMENTS, has_bad_image},
     dependencies::Order,
     fleet::Fleet,
+    gate_steps::GateStep,
+    gates::{Consent, GateCounts},
     history::{MEMBERS, Step},
     objects::{condition, is_true, lists, manifests, matches, name, uid},
     waves,
@@ -28,6 +30,7 @@ pub struct Referee {
     /// The Works that were not failing when they were given their present manifests.
     put_at_risk: BTreeSet<Place>,
     order: Order,
+    consent: Consent,
     pub counts: Counts,
 }
 
@@ -41,6 +44,7 @@ pub struct Counts {
     pub deliveries_to_dependents: usize,
     pub removals_of_dependencies: usize,
     pub later_waves: usize,
+    pub gates: GateCounts,
 }
 
 impl Referee {
@@ -50,6 +54,7 @@ impl Referee {
             wanted_at_last_pass: BTreeSet::new(),
             put_at_risk: BTreeSet::new(),
             order: Order::default(),
+            consent: Consent::default(),
             counts: Counts::default(),
         }
     }
@@ -59,7 +64,12 @@ impl Referee {
             Step::Round => {
                 let passes = MEMBERS.map(|member| Step::AgentPass { member, is_behind: false });
                 let parts = [Step::Wait { seconds: 3 }, Step::Heartbeats, Step::HubPass].into_iter().chain(passes);
-                parts.into_iter().try_for_each(|part| self.play(&part))
+                parts.chain([Step::Gate(GateStep::Answer)]).try_for_each(|part| self.play(&part))
+            }
+            Step::Gate(ref gate_step) => {
+                self.consent.watch(gate_step, &self.fleet);
+                self.fleet.play(step);
+                Ok(())
             }
             Step::HubPass | Step::HubCrash { .. } => self.watch_hub(step),
             Step::AgentPass { member, .. } | Step::AgentCrash { member, .. } => self.watch_agent(step, member),
@@ -139,7 +149,9 @@ impl Referee {
         let state = |work: &Value| (manifests(work).to_vec(), is_failing(work));
         let before: Vec<_> = places().map(|(member, work)| self.fleet.work(member, work).map(state)).collect();
         let order_before = self.order.before_pass(&self.fleet);
+        let gates_before = self.consent.before_pass(&self.fleet);
         self.fleet.play(step);
+        self.consent.after_pass(&gates_before, &self.fleet, matches!(step, Step::HubPass), &mut self.counts.gates)?;
         let judged = self.order.after_pass(&order_before, &self.fleet, matches!(step, Step::HubPass))?;
         self.counts.deliveries_to_dependents += judged.deliveries;
         self.counts.removals_of_dependencies += judged.removals;
@@ -198,6 +210,7 @@ impl Referee {
         for (member, state) in &self.fleet.members {
             let work = self.fleet.work(member, name).filter(|work| manifests(work) == wanted);
             if state.is_connected
+                && !self.fleet.gates.frozen.contains(member)
                 && placement.selects(state.env)
                 && !work.is_some_and(|work| is_true(work, "Applied") && is_true(work, "Available"))
             {

@@ -9,7 +9,7 @@ use proptest::{
 
 use crate::{
     convergence::converge,
-    history::{Step, histories},
+    history::{Step, histories, histories_with_gates},
     referee::{Counts, Referee},
     rollbacks,
 };
@@ -88,4 +88,20 @@ fn every_history_with_a_rollback_ends_on_the_last_complete_revision() {
     let on_failure = reached.iter().filter(|reached| reached.rolled_back_on_failure).count();
     let ended_so = reached.iter().filter(|reached| reached.ended_rolled_back).count();
     assert!(on_failure.min(ended_so) >= reached.len() / 10, "too few histories get far: {on_failure}, {ended_so}");
+}
+
+/// These histories are longer, so there are fewer.
+#[test]
+fn every_history_with_gates_keeps_the_promises_and_converges() {
+    let counts_of =
+        |seed| play_seed(seed, histories_with_gates(), play).unwrap_or_else(|failure| panic!("{failure}")).gates;
+    let counts: Vec<_> = seeds().step_by(20).map(counts_of).collect();
+    let reached = [
+        counts.iter().filter(|counts| counts.approved_deliveries > 0).count(),
+        counts.iter().filter(|counts| counts.verified_deliveries > 0).count(),
+        counts.iter().filter(|counts| counts.waits_for_windows > 0).count(),
+        counts.iter().filter(|counts| counts.waits_for_unfreezing > 0).count(),
+    ];
+    println!("histories that reach each check: {reached:?}");
+    assert!(reached.iter().all(|histories| *histories >= counts.len() / 20), "too few histories get far: {reached:?}");
 }
