@@ -60,7 +60,7 @@ enum Command {
     History(history::Args),
     /// Return a placement's clusters to an earlier revision
     Rollback(rollback::Args),
-    /// Try a placement's revision again: after a rollback, a failed hook or a failed render
+    /// Try a placement's revision again: after a rollback, or a failed hook, render or verification
     Retry(retry::Args),
     /// Let a stage of a placement's rollout start
     Approve(approve::Args),

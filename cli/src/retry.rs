@@ -1,4 +1,4 @@
-//! `pennant retry`: ends a placement's rollback, has its charts rendered again, and its failed hooks run again.
+//! `pennant retry`: ends a placement's rollback, has its charts rendered again, and its failed hooks or verification run again.
 
 use std::{io::Write, process::ExitCode};
 

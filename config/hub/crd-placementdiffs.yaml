@@ -1029,8 +1029,14 @@ spec:
                                 A query that the stage's clusters must satisfy for the whole soak, once they
                                 are available.
                               properties:
+                                maxMissing:
+                                  description: "How many of the stage's clusters the verdict may do without: a count, or a percentage that is rounded down. Without this, none."
+                                  maximum: 1000000
+                                  minimum: 0
+                                  pattern: ^(100|[0-9]{1,2})%$
+                                  x-kubernetes-int-or-string: true
                                 namespaces:
-                                  description: "The namespaces to look in on each cluster. [\"*\"]: all."
+                                  description: The namespaces to look in on each cluster. Without this, or with ["*"], all.
                                   items:
                                     maxLength: 63
                                     type: string
@@ -1039,8 +1045,19 @@ spec:
                                       rule: self.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
                                   maxItems: 32
                                   type: array
+                                refresh:
+                                  description: >-
+                                    How often an expression that uses now is evaluated again. At least 1s. Without
+                                    this, 1m.
+                                  maxLength: 32
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                                      1h30m; a day is 24h
+                                    rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                                 resources:
-                                  description: What to read, and what to expect of it.
+                                  description: What to read, and what to expect of it. At least one entry needs an expect.
                                   items:
                                     description: One resource to read, and what to make of its objects.
                                     properties:

@@ -27,13 +27,17 @@ rules:
     verbs: [get, list, watch, update, patch]
   - apiGroups: [pennant.dev]
     resources: [multiclusterqueries]
-    verbs: [delete]
+    verbs: [create, delete]
   - apiGroups: [pennant.dev]
     resources: [placementdiffs]
     verbs: [get, list, watch, delete]
   - apiGroups: [pennant.dev]
     resources: [placementdiffs/status]
     verbs: [patch]
+  # The hub cannot approve.
+  - apiGroups: [pennant.dev]
+    resources: [approvals]
+    verbs: [get, list, watch, delete]
   # What the hub writes.
   - apiGroups: [pennant.dev]
     resources: [memberdiffs, memberdiffs/status, memberqueries, memberqueries/status, querypages]

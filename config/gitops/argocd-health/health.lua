@@ -14,10 +14,13 @@ if ready == nil or status.observedGeneration ~= obj.metadata.generation then
   return { status = "Progressing", message = "Pennant has not yet acted on this spec" }
 end
 
+-- It waits by design, for a person or for the time.
+local paused = { Preview = true, AwaitingApproval = true, AwaitingWindow = true, Frozen = true }
+
 local health
 if holds("Stalled") then
   health = "Degraded"
-elseif ready.reason == "Preview" or (obj.spec ~= nil and obj.spec.suspend == true) then
+elseif paused[ready.reason] or (obj.spec ~= nil and obj.spec.suspend == true) then
   health = "Suspended"
 elseif holds("Ready") then
   health = "Healthy"

@@ -40,3 +40,11 @@ fn a_release_can_be_moved_as_the_guide_says() {
         "1"
     );
 }
+
+#[test]
+fn a_release_goes_in_stages_as_the_guide_says() {
+    let printed = follow("release-in-stages");
+    for words in ["pennant approve store prod", "CrashLoopBackOff", "before: nginx:1.27", "after: nginx:1.28"] {
+        assert!(printed.contains(words), "{words} is not in {printed}");
+    }
+}

@@ -47,6 +47,11 @@ fn a_placement_and_its_work_go_through_every_health() {
     assert_health(&changed, "Progressing", "not yet");
     let seen = |placement: &Value| placement["status"]["observedGeneration"] == changed["metadata"]["generation"];
     assert_health(&hub.wait_for("crp", "", "health", seen), "Suspended", "");
+
+    let stages = json!([{"name": "all", "clusterSelector": {"matchLabels": {}}, "approval": "Manual"}]);
+    let gated = json!({"suspend": false, "defaultNamespace": "kube-public", "rollout": {"stages": stages}});
+    hub.patch("crp", "", "health", &json!({"spec": gated}));
+    assert_health(&hub.wait_reason("crp", "", "health", "Ready", "AwaitingApproval"), "Suspended", "pennant approve");
 }
 
 #[test]

@@ -169,7 +169,7 @@ const PLACEMENT: Section = Section {
         row(&[AwaitingApproval], "the next stage has `approval: Manual`", "run the `pennant approve` in the message"),
         row(&[Verifying], "a stage's `verify` has not yet held for the whole `soak`", "wait"),
         row(&[VerificationFailed], "a stage's `verify` did not hold in time, so the rollout has stopped",
-            "look at the rows in the message, then fix or revert"),
+            "look at the rows or the missing clusters in the message; fix or revert, or run `pennant retry`"),
         row(&[AwaitingWindow], "a cluster is outside its `maintenanceWindows`",
             "wait; in an emergency, set `rollout.ignoreWindows`"),
         row(&[Frozen], "that cluster is frozen, so it is given nothing and loses nothing", "run `pennant unfreeze`"),
