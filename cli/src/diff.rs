@@ -1,6 +1,7 @@
 //! `pennant diff`: what applying placements would change on every cluster, through a short-lived PlacementDiff each.
 
 mod files;
+mod grouping;
 mod markdown;
 mod on_hub;
 mod report;

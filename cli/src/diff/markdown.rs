@@ -4,13 +4,13 @@ use pennant_api::diff::{Action, Change, Group};
 use pennant_runtime::text;
 
 use super::{
+    grouping::{self, Shown},
     report::Report,
     wording::{self, printable},
 };
 
 /// GitHub takes 65,536 characters in a comment.
 const MOST_BYTES: usize = 60_000;
-const MOST_GROUPS: usize = 20;
 const MOST_NAMES: usize = 10;
 const LEFT_OUT: &str = "`pennant diff -o json` has the rest";
 
@@ -25,15 +25,18 @@ fn section(report: &Report, room: usize) -> String {
     let general: Vec<_> = report.error.iter().chain(&report.holds).flat_map(lines_of).chain(missing).collect();
     section += &block(&general, room / 2);
 
-    let (groups, mut rest) = wording::first_groups(report, MOST_GROUPS);
+    let Shown { groups, mut rest } = grouping::choose(&report.groups);
     for (position, group) in groups.iter().enumerate() {
         match room.checked_sub(section.len() + 1000) {
             Some(left) => section += &of_group(group, (left / (groups.len() - position)).max(left / 2)),
-            None => rest.extend(group.clusters.iter().map(String::as_str)),
+            None => rest.extend_from_slice(&group.clusters),
         }
     }
+    rest.sort();
+    rest.dedup();
     if !rest.is_empty() {
-        section += &format!("\n**{}** ({}); {LEFT_OUT}.\n", text::count(rest.len(), "more cluster"), names(&rest));
+        section +=
+            &format!("\n**{}** ({}): further changes; {LEFT_OUT}.\n", text::count(rest.len(), "cluster"), names(&rest));
     }
     section
 }
@@ -133,7 +136,7 @@ mod tests {
     fn it_fits_into_a_comment_and_says_what_it_leaves_out() {
         let mut report = awkward();
         report.groups[0].forecast.changes = vec![report.groups[0].forecast.changes[0].clone(); 100];
-        report.groups = vec![report.groups[0].clone(); 50];
+        report.groups = vec![report.groups[0].clone(); 5];
         let markdown = text(&[report]);
         assert!(markdown.len() < 65_000 && markdown.contains(LEFT_OUT), "{}", markdown.len());
     }

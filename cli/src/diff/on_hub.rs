@@ -27,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub struct Request {
     /// Where it comes from, for messages. May be empty.
     pub place: String,
-    /// A PlacementDiff's spec, without `objects`, `trusted` and `timeout`. It is JSON so that the API server, which
+    /// A PlacementDiff's spec, without `objects`, `trusted` and its times. It is JSON so that the API server, which
     /// would judge the placement, sees every field as it was typed.
     pub spec: Value,
     pub objects: Vec<Value>,
@@ -51,17 +51,21 @@ async fn create_and_wait(
     created: &mut Vec<(Path, String)>,
 ) -> anyhow::Result<Report> {
     let name = spec["placement"].as_str().unwrap_or_default().to_owned();
+    let limit = timeout.get().min(LONGEST_TIMEOUT) + GRACE;
+    // For when this process is killed.
+    let life = pennant_api::Duration::from_secs(limit.as_secs() + 60);
     let sent = async {
         if stored_size(&objects) <= INLINE_BYTES {
             spec["objects"] = objects.into();
         } else {
             let mut holders = Vec::new();
             for objects in in_holders(objects) {
-                holders.push(create(hub, &json!({"objects": objects}), created).await?.key.name);
+                holders.push(create(hub, &json!({"objects": objects, "deleteAfter": life}), created).await?.key.name);
             }
             spec["objectsFrom"] = holders.into();
         }
         spec["timeout"] = json!(timeout);
+        spec["deleteAfter"] = json!(life);
         spec["trusted"] = true.into();
         match create(hub, &spec, created).await {
             Err(error) if error.is_forbidden() => spec["trusted"] = false.into(),
@@ -70,7 +74,7 @@ async fn create_and_wait(
         create(hub, &spec, created).await
     };
     match sent.await {
-        Ok(diff) => Ok(Report::new(name, wait(hub, &diff, timeout.get().min(LONGEST_TIMEOUT) + GRACE).await?)),
+        Ok(diff) => Ok(Report::new(name, wait(hub, &diff, limit).await?)),
         Err(error) if is_about_the_spec(&error) => {
             Ok(Report::failed(name, Reason::InvalidSpec, as_typed(&place, &error)))
         }

@@ -5,8 +5,7 @@ use std::{collections::BTreeMap, process::ExitCode};
 use pennant_api::{
     Reason,
     condition::{self, STALLED},
-    diff::{Action, Change, DiffCounts, Group, PlacementDiffStatus},
-    placement::Problem,
+    diff::{Action, Change, DiffCounts, Group, Missing, PlacementDiffStatus, Selection},
 };
 use serde::Serialize;
 
@@ -40,7 +39,7 @@ pub struct Report {
     pub clusters: DiffCounts,
     pub holds: Vec<Change>,
     pub groups: Vec<Group>,
-    pub missing: Vec<Problem>,
+    pub missing: Vec<Missing>,
 }
 
 impl Report {
@@ -69,11 +68,11 @@ impl Report {
         }
     }
 
-    /// The missing clusters by their reason, each with the first one's message.
-    pub fn missing_by_reason(&self) -> BTreeMap<&str, (Vec<&str>, &str)> {
-        let mut groups = BTreeMap::new();
-        for Problem { cluster, reason, message } in &self.missing {
-            groups.entry(reason.as_str()).or_insert((Vec::new(), message.as_str())).0.push(cluster.as_str());
+    /// The missing clusters by their selection, reason and message.
+    pub fn missing_by_cause(&self) -> BTreeMap<(Selection, &str, &str), Vec<&str>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for Missing { cluster, selection, reason, message } in &self.missing {
+            groups.entry((*selection, reason.as_str(), message.as_str())).or_default().push(cluster.as_str());
         }
         groups
     }
@@ -107,7 +106,7 @@ pub mod tests {
         let refusal = Change::because(Action::Refuse, Reason::Rejected, "<img src=x> *no*\n\n".repeat(20));
         let clusters = (0..300).map(|number| format!("eu-{number}")).collect();
         let group = Group { clusters, forecast: Forecast::of(vec![object, refusal.clone()]), ..Group::default() };
-        let missing = Problem { cluster: "edge".into(), reason: "Error".into(), message: refusal.message.clone() };
+        let missing = Missing { cluster: "edge".into(), message: refusal.message.clone(), ..Missing::default() };
         Report {
             name: "shop".into(),
             groups: vec![group],

@@ -10,6 +10,7 @@ use pennant_api::{
 use pennant_runtime::text;
 
 use super::{
+    grouping::{self, Shown},
     report::Report,
     wording::{self, printable},
 };
@@ -18,8 +19,6 @@ use super::{
 const UNKNOWN_WIDTH: usize = 160;
 const NARROWEST: usize = 40;
 const GAP: &str = "   ";
-/// Where each cluster differs, the rest is only named.
-const MOST_GROUPS: usize = 20;
 
 pub struct Screen {
     pub width: usize,
@@ -55,12 +54,12 @@ impl Page<'_> {
         if has_title {
             self.wrapped(0, &format!("placement {}", printable(&report.name)), &Style::new().bold().underlined());
         }
-        let (shown, rest) = wording::first_groups(report, MOST_GROUPS);
-        shown.into_iter().for_each(|group| self.group(group));
+        let Shown { groups, rest } = grouping::choose(&report.groups);
+        groups.iter().for_each(|group| self.group(group));
         if !rest.is_empty() {
-            let clusters = text::count(rest.len(), "more cluster");
-            let names = self.names(&rest, measure_text_width(&clusters) + 30);
-            self.wrapped(0, &format!("{clusters} ({names}); -o json has them all"), &Style::new().bold());
+            let clusters = text::count(rest.len(), "cluster");
+            let names = self.names(&rest, measure_text_width(&clusters) + 45);
+            self.wrapped(0, &format!("{clusters} ({names}): further changes, which -o json has"), &Style::new().bold());
         }
         wording::missing(report).iter().for_each(|line| self.wrapped(0, line, &Style::new().red().bold()));
         report.error.iter().chain(&report.holds).for_each(|change| self.change(0, change, 0));

@@ -93,16 +93,6 @@ pub fn changed_lines(Difference { live, wanted, .. }: &Difference) -> Vec<(char,
     lines
 }
 
-/// The groups to show, and the clusters of the others. Refusals and lost clusters are the last to be left out.
-pub fn first_groups(report: &Report, most: usize) -> (Vec<&Group>, Vec<&str>) {
-    let mut groups: Vec<_> = report.groups.iter().enumerate().collect();
-    groups.sort_by_key(|(_, group)| (!group.forecast.has_refusals(), group.selection != Selection::Lost));
-    let rest = groups.split_off(most.min(groups.len()));
-    groups.sort_by_key(|(position, group)| (!group.is_changed(), *position));
-    let clusters = rest.into_iter().flat_map(|(_, group)| &group.clusters).map(String::as_str);
-    (groups.into_iter().map(|(_, group)| group).collect(), clusters.collect())
-}
-
 /// What follows a group's clusters.
 pub fn fate(group: &Group) -> &'static str {
     match group.selection {
@@ -115,16 +105,18 @@ pub fn fate(group: &Group) -> &'static str {
 
 /// `2 clusters did not answer: edge-3, edge-9 (Disconnected)`, for each reason. No cluster's name is left out.
 pub fn missing(report: &Report) -> Vec<String> {
-    let line = |(reason, (clusters, message)): (&str, (Vec<&str>, &str))| {
+    let line = |((selection, reason, message), clusters): ((Selection, &str, &str), Vec<&str>)| {
         let is_plain = [Reason::Disconnected, Reason::NotJoined].iter().any(|plain| plain.as_str() == reason);
         let cause = if is_plain { reason.into() } else { format!("{reason}: {message}") };
-        printable(&format!(
-            "{} did not answer: {} ({cause})",
-            text::count(clusters.len(), "cluster"),
-            clusters.join(", ")
-        ))
+        let fate = match selection {
+            Selection::Kept => "",
+            Selection::Gained => ", and would be gained",
+            Selection::Lost => ", and would be lost",
+        };
+        let count = text::count(clusters.len(), "cluster");
+        printable(&format!("{count} did not answer: {} ({cause}){fate}", clusters.join(", ")))
     };
-    report.missing_by_reason().into_iter().map(line).collect()
+    report.missing_by_cause().into_iter().map(line).collect()
 }
 
 pub fn summary(report: &Report) -> String {

@@ -41,12 +41,21 @@ spec:
         description: >-
           Asks every cluster concerned what applying a placement would change there, and
           changes nothing. It lies in pennant-fleet, is answered once, and is deleted after
-          ten minutes. pennant diff creates it.
+          some minutes. pennant diff creates it.
         properties:
           spec:
             default: {}
             description: The placement as it would be applied.
             properties:
+              deleteAfter:
+                description: How long after its creation the hub deletes it. Without it 10m, and at most 1h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                    1h30m; a day is 24h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               objects:
                 description: >-
                   Objects that would be applied to the hub with it, such as its ConfigMaps. They
@@ -1509,10 +1518,10 @@ spec:
               missing:
                 description: The clusters that have not answered.
                 items:
-                  description: What is wrong with one cluster.
+                  description: A cluster that has not answered.
                   properties:
                     cluster:
-                      description: The cluster's name.
+                      description: Its name.
                       type: string
                     message:
                       description: The cause and the next step, for people.
@@ -1520,10 +1529,18 @@ spec:
                     reason:
                       description: The cause as one word, for programs.
                       type: string
+                    selection:
+                      description: Kept, Gained or Lost, as for a group.
+                      enum:
+                      - Kept
+                      - Gained
+                      - Lost
+                      type: string
                   required:
                   - cluster
                   - message
                   - reason
+                  - selection
                   type: object
                 type: array
               observedGeneration:

@@ -3,6 +3,8 @@
 mod change;
 mod member;
 
+use std::time;
+
 pub use change::{Action, Change, Forecast};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
@@ -11,15 +13,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    Condition, Duration,
-    placement::{PlacementSpec, Problem},
-    schema::is_default,
-};
+use crate::{Condition, Duration, placement::PlacementSpec, schema::is_default};
 
 /// How long the hub waits for the members, unless the spec says otherwise.
-pub const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
-pub const LONGEST_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(300);
+const DEFAULT_TIMEOUT: time::Duration = time::Duration::from_secs(60);
+pub const LONGEST_TIMEOUT: time::Duration = time::Duration::from_secs(300);
+const DEFAULT_LIFE: time::Duration = time::Duration::from_secs(600);
+const LONGEST_LIFE: time::Duration = time::Duration::from_secs(3600);
 
 /// The placement as it would be applied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -30,7 +30,7 @@ pub const LONGEST_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(
     namespaced,
     status = "PlacementDiffStatus",
     doc = "Asks every cluster concerned what applying a placement would change there, and changes nothing. It lies in \
-           pennant-fleet, is answered once, and is deleted after ten minutes. pennant diff creates it.",
+           pennant-fleet, is answered once, and is deleted after some minutes. pennant diff creates it.",
     printcolumn = r#"{"name":"Placement","type":"string","jsonPath":".spec.placement"}"#,
     printcolumn = r#"{"name":"Changed","type":"integer","jsonPath":".status.clusters.changed"}"#,
     printcolumn = r#"{"name":"Refused","type":"integer","jsonPath":".status.clusters.refused"}"#,
@@ -64,11 +64,18 @@ pub struct PlacementDiffSpec {
     /// How long to wait for charts and clusters. Without it 1m, and at most 5m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
+    /// How long after its creation the hub deletes it. Without it 10m, and at most 1h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_after: Option<Duration>,
 }
 
 impl PlacementDiffSpec {
-    pub fn time_limit(&self) -> std::time::Duration {
+    pub fn time_limit(&self) -> time::Duration {
         self.timeout.as_ref().map_or(DEFAULT_TIMEOUT, Duration::get).min(LONGEST_TIMEOUT)
+    }
+
+    pub fn life(&self) -> time::Duration {
+        self.delete_after.as_ref().map_or(DEFAULT_LIFE, Duration::get).min(LONGEST_LIFE)
     }
 }
 
@@ -93,7 +100,7 @@ pub struct PlacementDiffStatus {
     pub groups: Vec<Group>,
     /// The clusters that have not answered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub missing: Vec<Problem>,
+    pub missing: Vec<Missing>,
 }
 
 /// Each cluster is counted once.
@@ -118,6 +125,19 @@ pub struct Group {
     pub selection: Selection,
     #[serde(flatten)]
     pub forecast: Forecast,
+}
+
+/// A cluster that has not answered.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Missing {
+    /// Its name.
+    pub cluster: String,
+    /// Kept, Gained or Lost, as for a group.
+    pub selection: Selection,
+    /// The cause as one word, for programs.
+    pub reason: String,
+    /// The cause and the next step, for people.
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

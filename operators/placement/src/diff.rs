@@ -13,7 +13,7 @@ mod veil;
 
 use std::{sync::Arc, time::Duration};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use pennant_api::{
     Reason,
     diff::{PlacementDiffSpec, PlacementDiffStatus},
@@ -37,7 +37,6 @@ use crate::{
 };
 
 pub const DIFFS: Controller = Controller { name: "placement-diff", kind: &kinds::PLACEMENT_DIFF, concurrency: 4 };
-const LIFE: TimeDelta = TimeDelta::minutes(10);
 /// etcd stores 1.5 MiB for an object, which must hold the spec too.
 const OBJECT_BYTES: usize = 1_450_000;
 const MOST_STATUS_BYTES: usize = 700_000;
@@ -54,7 +53,7 @@ pub struct Diffs {
 struct Request {
     uid: String,
     generation: i64,
-    created: DateTime<Utc>,
+    expires: DateTime<Utc>,
     is_answered: bool,
 }
 
@@ -63,19 +62,26 @@ impl Request {
         #[derive(Deserialize)]
         struct Stored {
             metadata: Metadata,
+            spec: Spec,
             status: Status,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Spec {
+            delete_after: Option<pennant_api::Duration>,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Status {
             observed_generation: i64,
         }
-        let Stored { metadata, status } = cache::decoded(item)?;
+        let Stored { metadata, spec, status } = cache::decoded(item)?;
+        let life = PlacementDiffSpec { delete_after: spec.delete_after, ..PlacementDiffSpec::default() }.life();
         let is_answered = status.observed_generation == metadata.generation;
         Some(Self {
             uid: metadata.uid,
             generation: metadata.generation,
-            created: metadata.creation_timestamp,
+            expires: metadata.creation_timestamp + life,
             is_answered,
         })
     }
@@ -99,7 +105,7 @@ impl Diffs {
     pub async fn reconcile(&self, hub: &impl Environment, key: &Key) -> Result<Next> {
         let Some(request) = self.requests.get(key) else { return Ok(Next::AwaitChange) };
         let path = kinds::PLACEMENT_DIFF.named(&key.namespace, &key.name);
-        let Ok(life_left) = (request.created + LIFE - Utc::now()).to_std() else {
+        let Ok(life_left) = (request.expires - Utc::now()).to_std() else {
             return self.cluster.delete(&path, &request.uid).await.map(|()| Next::AwaitChange);
         };
         if request.is_answered {
@@ -120,7 +126,7 @@ impl Diffs {
         let status: PlacementDiffStatus = report::status(answers, request.generation, room, Utc::now());
         let subject = Subject { kind: &kinds::PLACEMENT_DIFF, key, uid: &request.uid };
         StatusWriter { cluster: &self.cluster, cache: &self.requests, subject }.write_without_event(&status).await?;
-        Ok(Next::After(life_left))
+        Ok(Next::After((request.expires - Utc::now()).to_std().unwrap_or_default()))
     }
 
     async fn answer(&self, hub: &impl Environment, item: &Item, round: &Round<'_>) -> Result<Answers, Interrupted> {

@@ -224,3 +224,22 @@ fn a_rollback_goes_on_across_restarts_and_mends_a_lost_store_beforehand() {
     placed.is_rolled_back(2, 1);
     assert_eq!((placed.values(), members.history("back").most_unavailable()), (vec![json!("1"); 6], 2));
 }
+
+#[test]
+fn a_diff_is_answered_across_a_restart() {
+    let turn = DISRUPTED.take();
+    let DisruptedHub { fleet, members } = &*turn;
+    let cluster = members.join_many("asked", 1, &[("group", "asked")]).remove(0);
+    members.set(&cluster, State::Mute);
+    let proposed = [placement("asked", for_group("asked", "1", json!({})))];
+    let questions = || fleet.hub.list("memberdiff", &format!("pennant-member-{cluster}")).len();
+    std::thread::scope(|scope| {
+        let asking = scope.spawn(|| crate::diff::run_as(&fleet.hub, &proposed, &["--timeout", "5m"]));
+        eventually("the member is asked", || holds(questions() == 1, questions()));
+        assert!(fleet.operator.stop().success());
+        members.set(&cluster, State::Healthy);
+        fleet.operator.start();
+        assert_eq!(asking.join().unwrap().code, 1);
+    });
+    eventually("no question is left", || holds(questions() == 0, questions()));
+}

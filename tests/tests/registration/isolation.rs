@@ -49,7 +49,7 @@ fn an_agent_touches_no_other_member_no_spec_no_label_and_no_registration() {
     agent.list("memberqueries", own);
     agent.patch("work", own, "note/status", &status);
 
-    for resource in ["works", "memberqueries", "secrets", "leases", "configmaps"] {
+    for resource in ["works", "memberqueries", "memberdiffs", "secrets", "leases", "configmaps"] {
         forbidden(agent.try_list(resource, foreign, ""));
         forbidden(agent.try_list(resource, "", ""));
     }

@@ -5,8 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 use chrono::{DateTime, Utc};
 use pennant_api::{
     Reason,
-    diff::{Action, Change, DiffCounts, Forecast, Group, MAX_ANSWER_BYTES, PlacementDiffStatus, Selection},
-    placement::Problem,
+    diff::{Action, Change, DiffCounts, Forecast, Group, MAX_ANSWER_BYTES, Missing, PlacementDiffStatus, Selection},
     work::stored_size,
 };
 use pennant_runtime::{
@@ -26,7 +25,7 @@ pub struct Answers {
     holds: Vec<Change>,
     /// The clusters by their answer. Equal changes are packed to equal texts.
     groups: BTreeMap<(Selection, Arc<str>), Vec<String>>,
-    missing: Vec<Problem>,
+    missing: Vec<Missing>,
 }
 
 impl Answers {
@@ -40,7 +39,7 @@ impl Answers {
                     packed::pack(json!(forecast).to_string().as_bytes()).into()
                 }
                 Err(Unanswered::Missing(cause)) => {
-                    answers.missing.push(problem(cluster, selection, &cause));
+                    answers.missing.push(absent(cluster, selection, &cause));
                     continue;
                 }
             };
@@ -79,7 +78,7 @@ fn fill(status: &mut PlacementDiffStatus, Answers { holds, groups, missing }: An
     for (position, ((selection, answer), clusters)) in groups.into_iter().enumerate() {
         let Some(forecast) = unpack(&answer) else {
             let cause = Outcome::stalled(Reason::Error, "its answer cannot be read; see its agent's log");
-            status.missing.extend(clusters.iter().map(|cluster| problem(cluster, selection, &cause)));
+            status.missing.extend(clusters.iter().map(|cluster| absent(cluster, selection, &cause)));
             continue;
         };
         let mut group = Group { clusters, selection, forecast };
@@ -99,7 +98,7 @@ fn fill(status: &mut PlacementDiffStatus, Answers { holds, groups, missing }: An
     match status.missing.len() {
         0 => Outcome::ready(Reason::Answered, "every cluster has answered"),
         missing => {
-            let clusters = text::list(status.missing.iter().map(|problem| &problem.cluster), 10);
+            let clusters = text::list(status.missing.iter().map(|missing| &missing.cluster), 10);
             Outcome::waiting(
                 Reason::ClustersMissing,
                 format!("{} did not answer: {clusters}", text::count(missing, "cluster")),
@@ -112,13 +111,8 @@ fn unpack(answer: &str) -> Option<Forecast> {
     serde_json::from_slice(&Packed::from_text(answer).ok()?.unpack(2 * MAX_ANSWER_BYTES).ok()?).ok()
 }
 
-fn problem(cluster: &str, selection: Selection, cause: &Outcome) -> Problem {
-    let fate = match selection {
-        Selection::Kept => "",
-        Selection::Gained => "it would be gained; ",
-        Selection::Lost => "it would be lost; ",
-    };
-    Problem { cluster: cluster.into(), reason: cause.reason.to_string(), message: format!("{fate}{}", cause.message) }
+fn absent(cluster: &str, selection: Selection, cause: &Outcome) -> Missing {
+    Missing { cluster: cluster.into(), selection, reason: cause.reason.to_string(), message: cause.message.clone() }
 }
 
 #[cfg(test)]

@@ -1,9 +1,30 @@
-//! A diff over many clusters: grouping, clusters gained and lost, and those that do not answer.
+//! A diff over many clusters: grouping, clusters gained and lost, and those that do not answer. And one from CI.
 
-use pennant_testbed::{eventually, holds, registration, simulated::State};
+use pennant_testbed::{
+    Cmd, eventually, holds, pennant_binary, read, registration, scratch, simulated::State, tool, yaml,
+};
 use serde_json::json;
 
 use super::*;
+
+#[test]
+fn the_job_in_the_gitops_page_posts_the_diff() {
+    let page = read("docs/gitops.md");
+    let workflow =
+        yaml(page.split_once("```yaml\n# .github").unwrap().1.split_once('\n').unwrap().1.split_once("```").unwrap().0);
+    let folder = scratch("job");
+    std::fs::create_dir(folder.join("fleet")).unwrap();
+    let proposed = on_member("diff-job", json!({"manifests": [config_map("default", "diff-job", "1")]}));
+    std::fs::write(folder.join("fleet/shop.yaml"), proposed.to_string()).unwrap();
+    std::fs::write(folder.join("fleet/kustomization.yaml"), "resources: [shop.yaml]").unwrap();
+    let programs =
+        r#"cd "$RUNNER_TEMP"; pennant() { "$PENNANT" "$@"; }; kubectl() { "$KUBECTL" "$@"; }; gh() { cat "$5"; }"#;
+    let script = format!("{programs}\n{}", workflow["jobs"]["diff"]["steps"][1]["run"].as_str().unwrap());
+    let job = Cmd::new("bash").args(["-ec", &script]).env("RUNNER_TEMP", &folder).env("PULL_REQUEST", "1");
+    let job = job.env("PENNANT", pennant_binary()).env("KUBECTL", tool("kubectl"));
+    let posted = job.env("HUB_KUBECONFIG", std::fs::read_to_string(CI.kubeconfig()).unwrap()).ok();
+    assert!(posted.contains("+ ConfigMap default/diff-job   created"), "{posted}");
+}
 
 #[test]
 fn equal_clusters_are_grouped_and_a_missing_one_is_named() {
@@ -38,7 +59,8 @@ diff-many: of 6 clusters, 6 would change
     hub().wait_for("creg", "", &clusters[1], |member| member["status"]["member"]["features"] == report["features"]);
     eventually("each missing cluster is named with its reason", || {
         let seen = run_as(hub(), std::slice::from_ref(&proposed), &["--timeout", "2s"]);
-        let lines = ["diff-many-0 (NoReport", "diff-many-1 (AgentTooOld", "diff-many-new (NotJoined)"];
+        let lines =
+            ["diff-many-0 (NoReport", "diff-many-1 (AgentTooOld", "diff-many-new (NotJoined), and would be gained"];
         let names_all = lines.iter().all(|line| seen.stdout.contains(&format!("1 cluster did not answer: {line}")));
         holds(seen.code == 3 && names_all && seen.stdout.contains("4 would change, 3 missing"), seen)
     });

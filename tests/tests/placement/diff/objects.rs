@@ -130,6 +130,10 @@ fn what_the_same_change_creates_is_counted_on_and_nothing_else_is() {
             "Create Issuer/ca",
         ],
     );
+    let mut invalid = config_map(here, "web", "1");
+    invalid["data"] = json!({"no spaces": "1"});
+    diff(&[on_member(here, json!({"manifests": [namespace(here), invalid]}))])
+        .is(2, &["Create Namespace/diff-new", "Refuse ConfigMap/web"]);
     let bare = diff(&[on_member(here, json!({"manifests": [config_map(here, "web", "1"), issuer]}))]);
     bare.is(2, &["Refuse ConfigMap/web", "Refuse Issuer/ca"]).says("create the namespace").says("UnknownKind");
 }
@@ -219,4 +223,13 @@ fn the_sample_is_answered_in_the_fleets_namespace_and_nowhere_else() {
     sample["metadata"] = json!({"name": "greeting", "namespace": "default"});
     hub().create(&sample);
     hub().wait_reason("placementdiff", "default", "greeting", "Stalled", "Forbidden");
+}
+
+#[test]
+fn the_hub_deletes_what_a_killed_command_or_an_earlier_hub_has_left() {
+    let object = |kind: &str, namespace: &str, spec: Value| json!({"apiVersion": "pennant.dev/v1alpha1", "kind": kind, "metadata": {"name": "left", "namespace": namespace}, "spec": spec});
+    hub().create(&object("PlacementDiff", "pennant-fleet", json!({"placement": "none", "deleteAfter": "2s"})));
+    hub().create(&object("MemberDiff", &member().namespace, json!({"placement": "none", "question": "?"})));
+    hub().wait_gone("placementdiff", "pennant-fleet", "left");
+    hub().wait_gone("memberdiff", &member().namespace, "left");
 }

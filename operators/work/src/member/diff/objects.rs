@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pennant_api::{
+    Reason,
     diff::{Action, Change},
     names::{AGENT_NAMESPACE, QUERY_ACCOUNT, account_user},
     work::Policy,
@@ -74,6 +75,9 @@ impl Objects<'_> {
                 return Ok(Some(saying(Action::TakeOver, &desired.identity, message)));
             }
             let mut tried = dry_run_one(self.agent, &dry_run).await;
+            if tried.error.as_ref().is_some_and(|error| desired.failure(error).lacks_namespace()) {
+                tried.error = self.flaw_elsewhere(desired).await.or(tried.error);
+            }
             let recreation = tried.recreation.iter_mut().filter_map(|result| result.as_mut().err());
             tried.error.iter_mut().chain(recreation).for_each(|error| self.secrecy.mask_error(error));
             if let Some(conflict) = tried.error.take_if(|error| error.is_conflict()) {
@@ -81,6 +85,15 @@ impl Objects<'_> {
             }
             result = Some(tried);
         }
+    }
+
+    /// The API server looks for the namespace before all else. In another, it says at least whether the object is valid.
+    async fn flaw_elsewhere(&self, desired: &DesiredObject) -> Option<Error> {
+        let mut body = desired.body(None);
+        body["metadata"]["namespace"] = "default".into();
+        let collection = desired.kind.within("default").param("fieldValidation", "Strict").dry_run();
+        let error = self.agent.as_work.create(&collection, &body).await.err()?;
+        (desired.failure(&error).outcome.reason == Reason::InvalidManifest).then_some(error)
     }
 
     /// Naming any object in a manifest must not show more of it than a query could.

@@ -132,6 +132,6 @@ pub fn excuse(all: &mut [Foreseen]) {
     let is_new =
         |it: &&mut Foreseen| it.action == Action::Create && it.kind == "Namespace" && untried.contains(&it.name);
     for namespace in all.iter_mut().filter(is_new) {
-        namespace.message = "the objects in it cannot be tried before it exists".into();
+        namespace.message = "admission cannot judge its objects yet".into();
     }
 }
