@@ -143,7 +143,7 @@ impl Diffs {
         let proposal = content::obtain(hub, &self.cluster, &self.supplier, diff, deadline).await?;
         let targets = questions::targets(hub, &proposal);
         let holds = holds::foresee(hub, &proposal, &targets).await?;
-        let questions = questions::for_targets(&proposal, &targets, hub.hub_id());
+        let questions = questions::for_targets(&proposal, &targets, hub.hub_id()).await;
         let is_wanted = || self.requests.get(&item.key).is_some();
         let is_connected = |cluster: &str| hub.member(cluster).is_some_and(|member| member.connected);
         let replies = round.ask(&name, questions, deadline, is_wanted, is_connected).await;

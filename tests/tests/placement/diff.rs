@@ -36,7 +36,8 @@ pub struct Diff {
 
 pub fn run_as(user: &Api, objects: &[Value], flags: &[&str]) -> Output {
     let input: String = objects.iter().map(|object| format!("{object}\n")).collect();
-    user.pennant(["diff", "-f", "-"]).args(flags).stdin(input).run()
+    let patience = if flags.contains(&"--timeout") { None } else { Some("--timeout=5m") };
+    user.pennant(["diff", "-f", "-"]).args(flags).args(patience).stdin(input).run()
 }
 
 #[track_caller]

@@ -234,7 +234,7 @@ fn a_diff_is_answered_across_a_restart() {
     let proposed = [placement("asked", for_group("asked", "1", json!({})))];
     let questions = || fleet.hub.list("memberdiff", &format!("pennant-member-{cluster}")).len();
     std::thread::scope(|scope| {
-        let asking = scope.spawn(|| crate::diff::run_as(&fleet.hub, &proposed, &["--timeout", "5m"]));
+        let asking = scope.spawn(|| crate::diff::run_as(&fleet.hub, &proposed, &[]));
         eventually("the member is asked", || holds(questions() == 1, questions()));
         assert!(fleet.operator.stop().success());
         members.set(&cluster, State::Healthy);

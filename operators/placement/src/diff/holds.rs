@@ -9,14 +9,17 @@ use pennant_runtime::{Digest, Key, Result, text};
 
 use super::{content::Proposal, questions::Target};
 use crate::{
+    clock::Millis,
     reconcile::{self, Environment},
     rollout::deletion::{self, Fleet, LastDelivery, ObjectLoss},
+    windows::WindowState,
 };
 
 pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Vec<Change>> {
     let mut holds = of_spec(hub, proposal, targets);
+    holds.extend(of_clusters(proposal, targets, hub.now().millis()));
     if proposal.content.restored.is_some() {
-        holds.retain(|hold| hold.reason == Reason::Suspended.as_str());
+        holds.retain(|hold| [Reason::Suspended, Reason::Frozen].iter().any(|reason| hold.reason == reason.as_str()));
         return Ok(holds);
     }
     holds.extend(lost_objects(hub, proposal, targets).await?);
@@ -50,6 +53,23 @@ fn of_spec(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> V
         hold(Reason::AwaitingApproval, format!("a new revision waits for an approval before stage {}", stage.name));
     }
     holds
+}
+
+fn of_clusters(proposal: &Proposal, targets: &[Target], now: Millis) -> impl Iterator<Item = Change> {
+    let heeds_windows = !proposal.spec.fields.rollout.ignore_windows && proposal.content.restored.is_none();
+    let cause = |Target { member, selection, .. }: &Target| {
+        let is_open = matches!(member.windows.at(now), WindowState::Open { .. });
+        let awaits_window = heeds_windows && !is_open && *selection != Selection::Gained;
+        if member.frozen { Some(Reason::Frozen) } else { awaits_window.then_some(Reason::AwaitingWindow) }
+    };
+    let causes = [(Reason::Frozen, "frozen"), (Reason::AwaitingWindow, "outside their maintenance windows")];
+    let holds = causes.map(|(reason, state)| {
+        let held = targets.iter().filter(|target| cause(target) == Some(reason));
+        let clusters = text::list(held.map(|target| &target.member.name), 10);
+        let message = format!("nothing changes on these clusters while they are {state}: {clusters}");
+        (!clusters.is_empty()).then(|| Change::because(Action::Hold, reason, message))
+    });
+    holds.into_iter().flatten()
 }
 
 async fn lost_objects(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Option<Change>> {

@@ -51,7 +51,7 @@ pub fn targets(hub: &impl Environment, proposal: &Proposal) -> Vec<Target> {
 }
 
 /// One for each target, with its cluster's name.
-pub fn for_targets(
+pub async fn for_targets(
     proposal: &Proposal,
     targets: &[Target],
     hub_id: &str,
@@ -64,7 +64,13 @@ pub fn for_targets(
         let returns = rollback::returns(&proposal.content, &target.works);
         Ok(shared.entry((digest, returns)).or_insert_with(|| Arc::new(pack(proposal, workload, returns))).clone())
     };
-    targets.iter().map(|target| (target.member.name.clone(), question(target))).collect()
+    let mut questions = Vec::new();
+    for target in targets {
+        questions.push((target.member.name.clone(), question(target)));
+        // Where every cluster has content of its own, packing it all takes long.
+        tokio::task::yield_now().await;
+    }
+    questions
 }
 
 /// `None` for a cluster that the placement would leave.

@@ -51,6 +51,12 @@ diff-many: of 6 clusters, 6 would change
     let one = edited(&live, json!({"clusterSelector": only(&clusters[0])}));
     diff(&[one]).is(1, &["Delete ConfigMap/diff-many"]).says("5 of 6 clusters stop matching");
 
+    hub().patch("creg", "", &clusters[2], &json!({"spec": {"frozen": true}}));
+    eventually("a frozen cluster is named", || {
+        let text = diff(std::slice::from_ref(&proposed)).text;
+        holds(text.contains("while they are frozen: diff-many-2"), text)
+    });
+
     SIMULATED.set(&clusters[0], State::Mute);
     hub().apply(&registration("diff-many-new", &[("group", here)]));
     let report = json!({"id": format!("simulated-{}", clusters[1]), "features": ["workload.charts"]});
