@@ -1,13 +1,14 @@
 //! Step 2: makes one content with one hash of the sources, or keeps the last revision.
 
 mod content;
-pub mod digest;
+mod digest;
 mod kept;
 pub mod loss;
 
 use std::sync::Arc;
 
 pub use content::Content;
+pub use digest::KnownDigest;
 use pennant_api::placement::SourcesRecord;
 use pennant_runtime::{Digest, Outcome};
 

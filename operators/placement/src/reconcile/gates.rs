@@ -1,7 +1,5 @@
 //! Reads Approvals and the query for a pass, and afterwards writes the query and deletes what is no longer needed.
 
-use std::sync::{Arc, Weak};
-
 use pennant_api::placement::RolloutRecord;
 use pennant_runtime::{Key, Kind, kinds};
 
@@ -10,20 +8,12 @@ use crate::{
     clock::Millis,
     gate_objects::{self, GateObjects},
     placement::Placement,
-    revision::{Content, Revision, digest::digest},
+    revision::{KnownDigest, Revision},
     rollout::{GateInput, Plan, StageWait},
     verify,
 };
 
 const RETRY: Millis = 5000;
-
-/// The last `status.digest` that was worked out, which takes a pass over all the content.
-#[derive(Default)]
-pub struct KnownDigest {
-    content: Weak<Content>,
-    history_number: u32,
-    digest: String,
-}
 
 /// While the revision is held, the digest stays what it was. During a rollback it is that of the revision undone.
 pub fn observe(
@@ -35,21 +25,11 @@ pub fn observe(
     let history_number = revision.history.newest().map_or(0, |entry| entry.number);
     let digest = match &revision.content {
         _ if placement.is_deleted() => None,
-        Some(content) => Some(known.of(placement, history_number, content)),
+        Some(content) => Some(known.of(&placement.metadata.uid, history_number, content)),
         None => placement.status.digest.clone(),
     };
     let objects = hub.gate_objects();
     GateInput { digest, approvals: objects.approvals(&placement.key), query: objects.query(&placement.key) }
-}
-
-impl KnownDigest {
-    fn of(&mut self, placement: &Placement, history_number: u32, content: &Arc<Content>) -> String {
-        if self.content.as_ptr() != Arc::as_ptr(content) || self.history_number != history_number {
-            let digest = digest(&placement.metadata.uid, history_number, content);
-            *self = Self { content: Arc::downgrade(content), history_number, digest };
-        }
-        self.digest.clone()
-    }
 }
 
 /// Returns when to come back, for a write that failed or an Approval that expires.

@@ -4,10 +4,10 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use pennant_runtime::Pacer;
 
-use super::{earlier::Earlier, gates::KnownDigest, keeper::Keeper};
+use super::{earlier::Earlier, keeper::Keeper};
 use crate::{
     placement::Placement,
-    revision::Revision,
+    revision::{KnownDigest, Revision},
     rollout::{
         Dependencies, Settling, Targets,
         deletion::{Answers, Gathering},

@@ -1,12 +1,32 @@
 //! `status.digest`, which an Approval names. Unlike the revision's hash, it is too long to forge.
 
+use std::sync::{Arc, Weak};
+
 use serde::Serialize;
 use sha2::{Digest as _, Sha256};
 
 use super::content::Content;
 
+/// The last `status.digest` that was worked out, which takes a pass over all the content.
+#[derive(Default)]
+pub struct KnownDigest {
+    content: Weak<Content>,
+    history_number: u32,
+    digest: String,
+}
+
+impl KnownDigest {
+    pub fn of(&mut self, placement_uid: &str, history_number: u32, content: &Arc<Content>) -> String {
+        if self.content.as_ptr() != Arc::as_ptr(content) || self.history_number != history_number {
+            let digest = digest(placement_uid, history_number, content);
+            *self = Self { content: Arc::downgrade(content), history_number, digest };
+        }
+        self.digest.clone()
+    }
+}
+
 /// It covers all that `status.revision` does, and like that it does not depend on the order of the objects.
-pub fn digest(placement_uid: &str, history_number: u32, content: &Content) -> String {
+fn digest(placement_uid: &str, history_number: u32, content: &Content) -> String {
     let mut objects: Vec<_> = content.objects.iter().map(|object| sha256(&(&object.json, object.from_hub))).collect();
     objects.sort();
     let charts: Vec<_> =

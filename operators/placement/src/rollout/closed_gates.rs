@@ -4,18 +4,9 @@
 
 use super::{
     cluster_state::{ClusterState, Need},
-    rules::{Marks, Rules},
+    rules::{Marks, Rules, StageRules},
 };
 use crate::clock::Millis;
-
-/// What one stage of the spec asks for, and has been granted.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct StageRules {
-    pub lacks_approval: bool,
-    pub verifies: bool,
-    /// The last delivery that its `verify` has passed.
-    pub verified_through: Millis,
-}
 
 /// What is closed at one stage. Nothing is at one without clusters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pennant_api::placement::{ApprovalMode, RolloutRecord, Stage};
 
-use super::closed_gates::StageRules;
+use super::rules::StageRules;
 use crate::{approval::Approval, spec::Spec, verify::VerifyQuery};
 
 /// An error is why that kind cannot be read.

@@ -3,7 +3,6 @@
 use chrono::{DateTime, Utc};
 use pennant_api::placement::{RolloutRecord, Stage};
 
-use super::closed_gates::StageRules;
 use crate::{
     clock::{Millis, millis},
     spec::Spec,
@@ -44,6 +43,15 @@ impl Rules {
             ..Self::default()
         }
     }
+}
+
+/// What one stage of the spec asks for, and has been granted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StageRules {
+    pub lacks_approval: bool,
+    pub verifies: bool,
+    /// The last delivery that its `verify` has passed.
+    pub verified_through: Millis,
 }
 
 /// How far past rollouts got, by the dates of their deliveries. Zero is never.

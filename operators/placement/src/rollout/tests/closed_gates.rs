@@ -4,10 +4,9 @@ use super::world::{DEADLINE, World};
 use crate::{
     rollout::{
         admission::{Admissions, admit},
-        closed_gates::StageRules,
         cluster_state::{ClusterState, Delivery, Need},
         gates::StageWait,
-        rules::{Marks, Rules},
+        rules::{Marks, Rules, StageRules},
     },
     work::Health,
 };
