@@ -123,10 +123,10 @@ impl Trials {
                 let has_charts = listed.is_some_and(|listed| !listed.spec.charts.is_empty());
                 *result = messages::undone(&group.record, work, result, has_charts);
             }
-        } else if let Some(situation) = group.observe(&self.context) {
-            if result.unavailable.is_none() && trial::withholds(&group.record, &situation) {
-                result.unavailable = Some(messages::on_trial(&group.record, group.clocks.failure()));
-            }
+        } else if let Some(situation) = group.observe(&self.context)
+            && trial::withholds(&group.record, &situation)
+        {
+            result.unavailable.get_or_insert_with(|| messages::on_trial(&group.record, group.clocks.failure()));
         }
         self.queue.add(key);
     }
