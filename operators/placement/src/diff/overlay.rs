@@ -58,7 +58,8 @@ impl<R: Reader> Reader for Overlay<'_, R> {
     /// The hub is not asked for an object that is supplied, which is why anyone may name one.
     async fn list(&self, query: &Query) -> Result<Found> {
         let supplied: Vec<_> = self.supplied.named_by(query).collect();
-        let is_one_object = !query.name.is_empty() && !(query.kind.namespaced && query.namespace.is_empty());
+        let spans_namespaces = query.kind.namespaced && query.namespace.is_empty();
+        let is_one_object = !query.name.is_empty() && !spans_namespaces;
         let mut found =
             if is_one_object && !supplied.is_empty() { Found::default() } else { self.hub.list(query).await? };
         let selector = query.labels.parse::<LabelSelector>().unwrap_or_default();
