@@ -8,16 +8,20 @@ use pennant_api::{
     names::{AGENT_NAMESPACE, QUERY_ACCOUNT, account_user},
     work::Policy,
 };
+use pennant_manifest::diff;
 use pennant_runtime::{Error, Metadata};
 
 use crate::member::{
     agent::Agent,
     model::{
         desired::DesiredObject,
+        field_managers::Reach,
         foreseen::saying,
-        observed::{DryRun, Found, ObjectQuery, Peer},
+        observed::{DryRun, DryRunResult, Found, ObjectQuery, Peer},
         owners,
+        replacement::Replacement,
         secrecy::Secrecy,
+        writes::{Apply, Precondition},
     },
     observe::objects::{dry_run_one, read_one},
     plan::forecast::{self, Case, Step},
@@ -74,7 +78,10 @@ impl Objects<'_> {
                 let message = "not compared, since only those who may write the placement may see it";
                 return Ok(Some(saying(Action::TakeOver, &desired.identity, message)));
             }
-            let mut tried = dry_run_one(self.agent, &dry_run).await;
+            let mut tried = match self.plain_apply(&dry_run).await {
+                Some(tried) => tried,
+                None => dry_run_one(self.agent, &dry_run).await,
+            };
             if tried.error.as_ref().is_some_and(|error| desired.failure(error).lacks_namespace()) {
                 tried.error = self.flaw_elsewhere(desired).await.or(tried.error);
             }
@@ -85,6 +92,18 @@ impl Objects<'_> {
             }
             result = Some(tried);
         }
+    }
+
+    /// Most updates are one apply, which can be tried as it is, for half the cost. `None` for any other, and after a refusal.
+    async fn plain_apply(&self, dry_run: &DryRun) -> Option<DryRunResult> {
+        let DryRun::Update { desired, live, reach: reach @ Reach::Drift } = dry_run else { return None };
+        let precondition = Precondition::Unchanged { live: live.clone(), reach: *reach };
+        let request = Apply { desired: desired.clone(), owners: owners::applied_works(live), precondition }.request();
+        if request.migration.is_some() || Replacement::of(desired, live, *reach).is_some() {
+            return None;
+        }
+        let applied = self.agent.as_work.apply(&desired.path().dry_run(), &request.object).await.ok()?;
+        Some(DryRunResult { diff: diff::between(live, &applied.typed(&desired.kind).ok()?), ..DryRunResult::default() })
     }
 
     /// The API server looks for the namespace before all else. In another, it says at least whether the object is valid.
