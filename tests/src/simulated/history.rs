@@ -36,6 +36,12 @@ impl History {
         latest.into_values().flatten().filter(|sighting| sighting.available).count()
     }
 
+    /// The same history, of only these members.
+    pub fn among(mut self, members: &[String]) -> Self {
+        self.0.retain(|(member, _)| members.contains(member));
+        self
+    }
+
     /// The most Works that were ever unavailable at once.
     pub fn most_unavailable(&self) -> usize {
         let mut unavailable = HashSet::new();

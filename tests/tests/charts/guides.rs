@@ -48,3 +48,12 @@ fn a_release_goes_in_stages_as_the_guide_says() {
         assert!(printed.contains(words), "{words} is not in {printed}");
     }
 }
+
+#[test]
+fn a_bad_release_can_be_undone_as_the_guide_says() {
+    let printed = follow("when-a-release-goes-wrong");
+    for words in ["kiosk:missing → kiosk:1", "back on kiosk:1", "ended with 4", "Failed     ProgressDeadlineExceeded"]
+    {
+        assert!(printed.contains(words), "{words} is not in {printed}");
+    }
+}

@@ -24,7 +24,7 @@ fn stays_at(placed: Placed, revision: &str, clusters: &[String]) {
 fn a_bad_revision_stops_within_the_budget_and_the_fix_goes_to_the_broken_clusters_first() {
     let clusters = group("bad", 8);
     let placed = place("bad", for_group("bad", "1", json!({})));
-    placed.ready();
+    placed.has_outcomes(&["Complete"]);
 
     let bad = placed.release(BROKEN);
     let stopped = placed.has_problems(&[("bad-0", "Unavailable"), ("bad-1", "Unavailable")]);
@@ -34,8 +34,9 @@ fn a_bad_revision_stops_within_the_budget_and_the_fix_goes_to_the_broken_cluster
     let stalled = placed.says("ProgressDeadlineExceeded", "bad-0, bad-1 (each: 0 of 1 replicas are available)");
     assert_eq!(condition(&stalled, "Stalled")["status"], "True");
 
-    // Four more clusters raise the budget to three.
+    // Four more clusters raise the budget to three. They get the last complete revision, all at once.
     SIMULATED.join_many("bad-new", 4, &[("group", "bad")]);
+    placed.wait(|placement| placement["status"]["clusters"]["available"] == 10);
     stays_at(placed, &bad, &clusters[..2]);
 
     placed.change(json!({"rollout": {"progressDeadline": "10m", "maxUnavailable": 2}}));
@@ -44,7 +45,7 @@ fn a_bad_revision_stops_within_the_budget_and_the_fix_goes_to_the_broken_cluster
     assert_eq!(placed.ready()["status"]["clusters"]["updated"], 12);
     let history = SIMULATED.history("bad");
     assert!(history.reached(&fix)[..2].iter().all(|cluster| ["bad-0", "bad-1"].contains(cluster)));
-    assert_eq!(history.most_unavailable(), 2);
+    assert_eq!(history.among(&clusters).most_unavailable(), 2);
     let events = hub().list("events", "default");
     assert!(
         events
