@@ -87,18 +87,17 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     hub.memory().pending_changes.finish_reading(&placement.key);
     pass.update_targets().await; // schedule and render, for the clusters that need it
     let mut decisions = pass.decide().await?; // rollout
-    let progress = pass.progress(&decisions);
-    if past::roll_back_on_failure(&mut pass, &progress).await {
+    if past::roll_back_on_failure(&mut pass, &decisions.plan).await {
         let report = status::of_new_rollback(placement, &pass.state.revision, hub.now());
         return pass.publish(report).await;
     }
-    pass.write(&mut decisions).await?; // write
-    past::keep(&mut pass).await;
+    let fallback = past::plan_fallback(&mut pass, &decisions.plan).await?;
+    pass.write(&mut decisions, fallback).await; // write
+    past::record(&mut pass, &decisions.plan).await;
     if pass.is_finished(&decisions) {
         write::remove_finalizer(hub.writer(), placement, hub.now()).await?;
         return Ok(Next::AwaitChange);
     }
-    pass.note_progress(&decisions);
     let mut report = pass.report(&decisions); // status
     report.wake_by(freeze_retry);
     pass.publish(report).await

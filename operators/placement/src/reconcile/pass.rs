@@ -7,7 +7,6 @@ use pennant_runtime::{Next, Result};
 use super::{earlier::Earlier, environment::Environment, gates, order, questions, state::PlacementState};
 use crate::{
     clock::{Millis, Now, millis},
-    history::Progress,
     pacing,
     placement::Placement,
     render,
@@ -38,11 +37,18 @@ pub struct Pass<'a, E> {
 
 /// What the rollout step gives.
 pub struct Decisions {
-    plan: Plan,
+    pub plan: Plan,
     guard: RemovalGuard,
     removals: Removals,
     /// When to write the query or delete an Approval again.
     gates_due: Option<Millis>,
+}
+
+/// The last complete revision, for the new clusters that the rollout does not come to yet.
+#[derive(Default)]
+pub struct Fallback {
+    pub content: Option<Arc<Content>>,
+    pub deliveries: Vec<Task>,
 }
 
 impl<'a, E: Environment> Pass<'a, E> {
@@ -170,18 +176,17 @@ impl<'a, E: Environment> Pass<'a, E> {
     }
 
     /// Afterwards the targets and the plan show what was written.
-    pub async fn write(&mut self, decisions: &mut Decisions) -> Result<()> {
+    pub async fn write(&mut self, decisions: &mut Decisions, fallback: Fallback) {
         decisions.gates_due = gates::write(self.hub, self.placement, &mut decisions.plan).await;
         let content = self.content();
-        let (fallback, latecomers) = self.plan_fallback(&decisions.plan).await?;
         let batches = [
             (&content, take(&mut decisions.plan.fixes)),
             (&content, take(&mut decisions.plan.updates)),
-            (&fallback, latecomers),
+            (&fallback.content, fallback.deliveries),
             (&content, take(&mut decisions.removals.deletions)),
         ];
         if batches.iter().all(|(_, tasks)| tasks.is_empty()) {
-            return Ok(());
+            return;
         }
         for (content, tasks) in batches {
             let input = self.input(content.as_deref());
@@ -196,47 +201,6 @@ impl<'a, E: Environment> Pass<'a, E> {
             }
         }
         decisions.plan.admit(&self.input(content.as_deref()), &self.state.targets);
-        Ok(())
-    }
-
-    /// The last complete revision, and its deliveries to the new clusters that the rollout does not come to yet.
-    async fn plan_fallback(&mut self, plan: &Plan) -> Result<(Option<Arc<Content>>, Vec<Task>)> {
-        let input = self.input(None);
-        let PlacementState { revision, targets, earlier, .. } = &mut *self.state;
-        if revision.restored.is_some() {
-            return Ok((None, Vec::new()));
-        }
-        let entry = revision.history.fallback();
-        let mut latecomers = entry.map(|entry| rollout::latecomers(plan, targets, &entry.revision)).unwrap_or_default();
-        let Some(entry) = entry.filter(|_| !latecomers.is_empty()) else {
-            *earlier = None;
-            return Ok((None, Vec::new()));
-        };
-        let Ok(content) = Earlier::content(earlier, self.hub, self.placement, entry).await? else {
-            return Ok((None, Vec::new()));
-        };
-        let policy = self.spec.map(|spec| spec.policy_features).unwrap_or_default();
-        latecomers.retain(|target| render::digest(&content, policy, target.member(), input.hub_id).is_ok());
-        let tasks = latecomers.iter().map(|target| plan.fallback_for(target, &input)).collect();
-        Ok((Some(content), tasks))
-    }
-
-    /// How the newest revision fares. `None` while the clusters say nothing about that.
-    pub fn progress(&self, decisions: &Decisions) -> Option<Progress> {
-        let revision = &self.state.revision;
-        let spec = self.spec.filter(|spec| !spec.fields.policy.preview && revision.restored.is_none())?;
-        Some(rollout::progress(spec, &self.state.targets, &decisions.plan, self.now.millis()))
-    }
-
-    pub fn note_progress(&mut self, decisions: &Decisions) {
-        // While the revision is held, nothing shows that it is complete, or that a failure is over.
-        let is_held = self.state.revision.content.is_none();
-        match self.progress(decisions) {
-            Some(progress) if !is_held || matches!(progress, Progress::Failed { .. }) => {
-                self.state.revision.history.observe(&progress);
-            }
-            _ => {}
-        }
     }
 
     pub fn is_finished(&self, decisions: &Decisions) -> bool {

@@ -1,12 +1,19 @@
-//! What a pass does about the history: numbers a new revision, notes how it fares, and begins a rollback.
+//! What a pass does about the history: numbers a new revision, notes how it fares, and falls back on an earlier one.
 
 use pennant_api::placement::OnFailure;
 use pennant_runtime::Result;
 
-use super::{earlier::Earlier, environment::Environment, pass::Pass};
+use super::{
+    earlier::Earlier,
+    environment::Environment,
+    pass::{Fallback, Pass},
+    state::PlacementState,
+};
 use crate::{
     archives::Revisions,
     history::{History, Progress},
+    render,
+    rollout::{self, Plan},
     spec::Spec,
 };
 
@@ -42,25 +49,58 @@ pub async fn update(pass: &mut Pass<'_, impl Environment>, spec: &Spec) -> Resul
 }
 
 /// Returns whether a rollback has begun. No cluster is changed before the status has that on record.
-pub async fn roll_back_on_failure(pass: &mut Pass<'_, impl Environment>, progress: &Option<Progress>) -> bool {
-    let (Some(spec), Some(Progress::Failed { cause, may_roll_back: true })) = (pass.spec, progress) else {
-        return false;
-    };
-    if spec.fields.rollout.on_failure != OnFailure::RollBack || spec.fields.suspend {
+pub async fn roll_back_on_failure(pass: &mut Pass<'_, impl Environment>, plan: &Plan) -> bool {
+    if !pass.spec.is_some_and(|spec| spec.fields.rollout.on_failure == OnFailure::RollBack && !spec.fields.suspend) {
         return false;
     }
+    let Some(Progress::Failed { cause, may_roll_back: true }) = progress(pass, plan) else { return false };
     keep(pass).await;
     let history = &mut pass.state.revision.history;
     let Some(target) = history.way_back() else { return false };
     if !pass.hub.revisions().has_revision(target.content.as_deref().unwrap_or_default()).await {
         return false;
     }
-    history.roll_back(target.number, cause, pass.placement.requests(), pass.hub.now().utc);
+    history.roll_back(target.number, &cause, pass.placement.requests(), pass.hub.now().utc);
     true
 }
 
-/// Comes after the writes, so that no delivery waits for it.
-pub async fn keep(pass: &mut Pass<'_, impl Environment>) {
+pub async fn plan_fallback(pass: &mut Pass<'_, impl Environment>, plan: &Plan) -> Result<Fallback> {
+    let input = pass.input(None);
+    let PlacementState { revision, targets, earlier, .. } = &mut *pass.state;
+    if revision.restored.is_some() {
+        return Ok(Fallback::default());
+    }
+    let entry = revision.history.fallback();
+    let mut latecomers = entry.map(|entry| rollout::latecomers(plan, targets, &entry.revision)).unwrap_or_default();
+    let (Some(spec), Some(entry), false) = (pass.spec, entry, latecomers.is_empty()) else {
+        *earlier = None;
+        return Ok(Fallback::default());
+    };
+    let Ok(content) = Earlier::content(earlier, pass.hub, pass.placement, entry).await? else {
+        return Ok(Fallback::default());
+    };
+    latecomers.retain(|target| render::digest(&content, spec.policy_features, target.member(), input.hub_id).is_ok());
+    let deliveries = latecomers.iter().map(|target| plan.fallback_for(target, &input)).collect();
+    Ok(Fallback { content: Some(content), deliveries })
+}
+
+/// Stores the newest revision and notes how it fares. It comes after the writes, so that no delivery waits for it.
+pub async fn record(pass: &mut Pass<'_, impl Environment>, plan: &Plan) {
+    keep(pass).await;
+    let Some(progress) = progress(pass, plan) else { return };
+    // While the revision is held, nothing shows that it is complete, or that a failure is over.
+    if pass.state.revision.content.is_some() || matches!(progress, Progress::Failed { .. }) {
+        pass.state.revision.history.observe(&progress);
+    }
+}
+
+/// `None` while the clusters say nothing about the newest revision.
+fn progress(pass: &Pass<'_, impl Environment>, plan: &Plan) -> Option<Progress> {
+    let spec = pass.spec.filter(|spec| !spec.fields.policy.preview && pass.state.revision.restored.is_none())?;
+    Some(rollout::progress(spec, &pass.state.targets, plan, pass.input(None).now.millis()))
+}
+
+async fn keep(pass: &mut Pass<'_, impl Environment>) {
     let state = &mut *pass.state;
     let revision = &mut state.revision;
     match (pass.spec, revision.history.entries.first_mut(), &revision.content) {

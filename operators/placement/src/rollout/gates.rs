@@ -170,14 +170,16 @@ fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
 }
 
 /// A rollback passes no later gate but the budget. A cluster that never had the failed revision may still be behind, or
-/// lack a new password. It waits for the others, since that password may be what failed.
+/// lack a new password. It keeps to its window, and waits for the others, since that password may be what failed.
 fn rollback(cluster: &Assessment, rollout: &Rollout) -> Answer {
     let state = cluster.state;
+    let follows_later =
+        state.awaits_dependency || state.awaits_window || (state.delivery.is_some() && !rollout.has_returned);
     if !rollout.rules.rolls_back {
         Answer::Pass
     } else if state.returns && !state.is_available() {
         admit_as_it_stands(cluster)
-    } else if !state.returns && (state.awaits_dependency || (state.delivery.is_some() && !rollout.has_returned)) {
+    } else if !state.returns && follows_later {
         Answer::Wait
     } else {
         budget(cluster, rollout)

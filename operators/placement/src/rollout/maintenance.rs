@@ -32,11 +32,12 @@ pub struct WindowWaits {
 impl WindowWaits {
     pub fn new(input: &PassInput, selected: &[&TargetCluster]) -> Self {
         let mut waits = Self::default();
-        if input.is_preview() || input.rolls_back() || input.spec.is_none_or(|spec| spec.fields.rollout.ignore_windows)
-        {
+        if input.is_preview() || input.spec.is_none_or(|spec| spec.fields.rollout.ignore_windows) {
             return waits;
         }
-        for target in selected.iter().filter(|target| target.state.is_pending() && starts_change(target)) {
+        for target in
+            selected.iter().filter(|target| target.state.is_pending() && !target.state.returns && starts_change(target))
+        {
             let state = target.member().windows.at(input.now.millis());
             let changes_at = match state {
                 WindowState::Open { closes } => closes,
