@@ -9,6 +9,8 @@ use chrono::{DateTime, SubsecRound, Utc};
 use pennant_api::placement::{HistoryEntry, PlacementStatus, RevisionOutcome, Rollback, RollbackRequest};
 use pennant_runtime::text;
 
+use crate::clock::Millis;
+
 const DEFAULT_LIMIT: u32 = 10;
 const MESSAGE_BYTES: usize = 400;
 const BY_HAND: &str = "it was rolled back by hand";
@@ -47,6 +49,10 @@ impl History {
 
     pub fn newest(&self) -> Option<&HistoryEntry> {
         self.entries.first()
+    }
+
+    pub fn newest_started_at(&self) -> Millis {
+        self.newest().map_or(0, |newest| newest.started_at.timestamp_millis())
     }
 
     pub fn get(&self, number: u32) -> Option<&HistoryEntry> {
@@ -120,6 +126,7 @@ impl History {
 
     pub fn roll_back(&mut self, to: u32, cause: &str, asked: Requests, now: DateTime<Utc>) {
         let Some(newest) = self.entries.first_mut() else { return };
+        newest.message = None;
         fail(newest, cause);
         self.rollback = Some(Rollback {
             from: newest.number,

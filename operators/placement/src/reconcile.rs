@@ -20,6 +20,7 @@ pub use earlier::restore;
 pub use environment::Environment;
 pub use losses::missing as missing_objects;
 pub use memory::Memory;
+pub use past::sources;
 use pennant_runtime::{Error, Key, Next, Result};
 pub use questions::claims;
 

@@ -8,6 +8,8 @@ pub mod loss;
 use std::sync::Arc;
 
 pub use content::Content;
+#[cfg(test)]
+pub use content::Restored;
 pub use digest::KnownDigest;
 use pennant_api::placement::SourcesRecord;
 use pennant_runtime::{Digest, Outcome};

@@ -17,6 +17,7 @@ use super::{
     permission, veil,
 };
 use crate::{
+    history::History,
     placement::Placement,
     reconcile::{self, Environment},
     revision::{
@@ -106,7 +107,7 @@ async fn earlier(
             Outcome::stalled(Reason::InvalidSpec, format!("there is no revision {number} in the history")).into()
         );
     };
-    reconcile::restore(hub, reads, entry).await
+    reconcile::restore(reconcile::sources(hub), reads, entry, History::of(&live.status).newest_started_at()).await
 }
 
 fn spec_of(diff: &PlacementDiffSpec, live: Option<&Placement>) -> Result<Spec, String> {

@@ -2,7 +2,6 @@
 
 use pennant_api::placement::HistoryEntry;
 
-use super::environment::Environment;
 use crate::{archives::Revisions, clock::Millis, revision::Content};
 
 const RETRY: Millis = 30_000;
@@ -15,19 +14,18 @@ pub struct Keeper {
 
 impl Keeper {
     /// Also stores again what someone has deleted. Content of another revision than the entry's is left alone.
-    pub async fn keep(&mut self, hub: &impl Environment, entry: &mut HistoryEntry, content: &Content) {
-        let now = hub.now().millis();
+    pub async fn keep(&mut self, store: &impl Revisions, entry: &mut HistoryEntry, content: &Content, now: Millis) {
         self.retry_at.take_if(|at| *at <= now);
         if entry.revision != content.revision || self.retry_at.is_some() {
             return;
         }
         if let Some(digest) = &entry.content
-            && hub.revisions().has_revision(digest).await
+            && store.has_revision(digest).await
         {
             return;
         }
         let encoded = content.snapshot().encode();
-        match hub.revisions().keep_revision(&encoded.digest, encoded.json).await {
+        match store.keep_revision(&encoded.digest, encoded.json).await {
             Ok(()) => {
                 entry.content = Some(encoded.digest);
                 entry.archives = content.charts.iter().map(|chart| chart.archive.digest.clone()).collect();

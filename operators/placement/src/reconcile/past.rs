@@ -4,7 +4,7 @@ use pennant_api::placement::OnFailure;
 use pennant_runtime::Result;
 
 use super::{
-    earlier::Earlier,
+    earlier::{Earlier, Sources},
     environment::Environment,
     pass::{Fallback, Pass},
     state::PlacementState,
@@ -14,6 +14,7 @@ use crate::{
     history::{History, Progress},
     render,
     rollout::{self, Plan},
+    source::Reader,
     spec::Spec,
 };
 
@@ -30,7 +31,7 @@ pub async fn update(pass: &mut Pass<'_, impl Environment>, spec: &Spec) -> Resul
             && last.restored.is_none()
             && last.revision != content.revision
         {
-            state.keeper.keep(pass.hub, entry, last).await;
+            state.keeper.keep(pass.hub.revisions(), entry, last, now.timestamp_millis()).await;
         }
         // A preview is no release: nobody gets it, and there is nothing to undo.
         if !spec.fields.policy.preview {
@@ -41,7 +42,16 @@ pub async fn update(pass: &mut Pass<'_, impl Environment>, spec: &Spec) -> Resul
     history.trim(spec.fields.rollout.history_limit);
 
     state.revision.restored = match history.target().filter(|_| !spec.fields.policy.preview) {
-        Some(target) => Some(Earlier::content(&mut state.earlier, pass.hub, pass.placement, target).await?),
+        Some(target) => Some(
+            Earlier::content(
+                &mut state.earlier,
+                sources(pass.hub),
+                pass.placement,
+                target,
+                history.newest_started_at(),
+            )
+            .await?,
+        ),
         None => None,
     };
     state.revision.history = history;
@@ -76,7 +86,10 @@ pub async fn plan_fallback(pass: &mut Pass<'_, impl Environment>, plan: &Plan) -
         *earlier = None;
         return Ok(Fallback::default());
     };
-    let Ok(content) = Earlier::content(earlier, pass.hub, pass.placement, entry).await? else {
+    let Ok(content) =
+        Earlier::content(earlier, sources(pass.hub), pass.placement, entry, revision.history.newest_started_at())
+            .await?
+    else {
         return Ok(Fallback::default());
     };
     latecomers.retain(|target| render::digest(&content, spec.policy_features, target.member(), input.hub_id).is_ok());
@@ -94,17 +107,24 @@ pub async fn record(pass: &mut Pass<'_, impl Environment>, plan: &Plan) {
     }
 }
 
+pub fn sources(hub: &impl Environment) -> Sources<'_, impl Reader, impl Revisions> {
+    Sources { reader: hub.reader(), revisions: hub.revisions(), now: hub.now().instant }
+}
+
 /// `None` while the clusters say nothing about the newest revision.
 fn progress(pass: &Pass<'_, impl Environment>, plan: &Plan) -> Option<Progress> {
     let spec = pass.spec.filter(|spec| !spec.fields.policy.preview && pass.state.revision.restored.is_none())?;
-    Some(rollout::progress(spec, &pass.state.targets, plan, pass.input(None).now.millis()))
+    let started_at = pass.state.revision.history.newest_started_at();
+    Some(rollout::progress(spec, &pass.state.targets, plan, started_at, pass.input(None).now.millis()))
 }
 
 async fn keep(pass: &mut Pass<'_, impl Environment>) {
     let state = &mut *pass.state;
     let revision = &mut state.revision;
     match (pass.spec, revision.history.entries.first_mut(), &revision.content) {
-        (Some(_), Some(entry), Some(content)) => state.keeper.keep(pass.hub, entry, content).await,
+        (Some(_), Some(entry), Some(content)) => {
+            state.keeper.keep(pass.hub.revisions(), entry, content, pass.hub.now().millis()).await
+        }
         _ => state.keeper.retry_at = None,
     }
 }

@@ -48,6 +48,8 @@ pub struct Content {
 pub struct Restored {
     /// When the revision was first taken up.
     pub started_at: Millis,
+    /// The same for the newest revision, in whose place it is delivered.
+    pub newest_started_at: Millis,
     /// The Secrets that it copied and the hub no longer has.
     pub lost_secrets: Vec<String>,
 }

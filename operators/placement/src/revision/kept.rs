@@ -6,6 +6,7 @@ use pennant_runtime::{Digest, Outcome};
 use super::content::{Content, Restored};
 use crate::{
     chart::FetchedChart,
+    clock::Millis,
     object::Object,
     snapshot::{KeptChart, KeptObject, Snapshot},
     source::RestoredSources,
@@ -53,10 +54,15 @@ impl Content {
     }
 
     /// It goes by the entry's hash, although its Secrets may have changed since.
-    pub fn restored(entry: &HistoryEntry, kept: &Snapshot, sources: RestoredSources) -> Result<Self, Outcome> {
+    pub fn restored(
+        entry: &HistoryEntry,
+        newest_started_at: Millis,
+        kept: &Snapshot,
+        sources: RestoredSources,
+    ) -> Result<Self, Outcome> {
         let RestoredSources { objects, charts, cluster_values, lost_secrets } = sources;
         let content = Self::new(&kept.spec, &[objects])?.with(charts, cluster_values);
-        let restored = Restored { started_at: entry.started_at.timestamp_millis(), lost_secrets };
+        let restored = Restored { started_at: entry.started_at.timestamp_millis(), newest_started_at, lost_secrets };
         Ok(Self { revision: entry.revision.clone(), restored: Some(restored), ..content })
     }
 }

@@ -52,7 +52,8 @@ pub fn admit(states: &[ClusterState], rules: &Rules, marks: Marks, now: Millis) 
     let closed = ClosedGates::new(states, rules, marks);
     let clusters: Vec<_> = states.iter().map(|state| Assessment::of(state, rules, &closed, marks, now)).collect();
     let mut advanced = progress::advance(marks, &clusters);
-    if closed.any() {
+    // A cluster that a rollback has not reached still has a delivery which nothing has proved.
+    if closed.any() || states.iter().any(|state| state.returns && !state.is_updated()) {
         advanced.settled = marks.settled;
     }
     if advanced != marks {

@@ -3,7 +3,7 @@
 //! A fix may overtake an earlier stage and its soak. Nothing overtakes these.
 
 use super::{
-    cluster_state::{ClusterState, Need},
+    cluster_state::ClusterState,
     rules::{Marks, Rules, StageRules},
 };
 use crate::clock::Millis;
@@ -27,7 +27,7 @@ pub struct ClosedGates(Vec<Closed>);
 
 impl ClosedGates {
     pub fn new(states: &[ClusterState], rules: &Rules, marks: Marks) -> Self {
-        let lacks_change = |state: &&ClusterState| matches!(state.need, Need::Delivery | Need::Retry);
+        let lacks_change = |state: &&ClusterState| !state.is_updated() && !state.frozen;
         let last_outdated = states.iter().filter(lacks_change).map(|state| state.stage).max();
         let closed = |(index, stage): (usize, &StageRules)| {
             let clusters: Vec<_> = states.iter().filter(|state| state.stage == index).collect();

@@ -14,6 +14,8 @@ pub struct ClusterState {
     pub awaits_dependency: bool,
     /// A rollback takes it back from a later revision.
     pub returns: bool,
+    /// It has no Works, not even a preview.
+    pub is_new: bool,
     /// Its need is then `Nothing` or `Blocked`.
     pub frozen: bool,
     /// It needs a change, and is outside its maintenance windows. That goes by the clock, so each plan sets it.

@@ -173,8 +173,7 @@ fn preview(_cluster: &Assessment, rollout: &Rollout) -> Answer {
 /// lack a new password. It keeps to its window, and waits for the others, since that password may be what failed.
 fn rollback(cluster: &Assessment, rollout: &Rollout) -> Answer {
     let state = cluster.state;
-    let follows_later =
-        state.awaits_dependency || state.awaits_window || (state.delivery.is_some() && !rollout.has_returned);
+    let follows_later = state.awaits_dependency || state.awaits_window || (!state.is_new && !rollout.has_returned);
     if !rollout.rules.rolls_back {
         Answer::Pass
     } else if state.returns && !state.is_available() {

@@ -133,6 +133,7 @@ impl TargetCluster {
             in_doubt: !is_updated && self.write_failure.as_ref().is_some_and(|failure| failure.doubt.is_some()),
             awaits_dependency: self.awaited.is_some(),
             returns: input.returns(&self.works),
+            is_new: self.works.is_empty(),
             frozen: self.member().frozen,
             awaits_window: false,
         };
@@ -171,7 +172,7 @@ impl TargetCluster {
         };
         // A member may rewrite its status without any change in health, which must not restart the clocks.
         if let Some(before) = self.state.delivery
-            && streak == self.streak
+            && (streak == self.streak || (before.at == stamp.at && self.state.is_failing()))
             && discriminant(&before.health) == discriminant(&health)
         {
             health = before.health;

@@ -103,7 +103,7 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
         removal: input.guard.record.clone(),
         sources: input.revision.sources.clone(),
     };
-    let verdict = rollout::next_verdict(spec, input.targets, input.now.millis());
+    let verdict = rollout::next_verdict(spec, input.targets, input.plan, input.now.millis());
     let timers = [wake, verdict, input.plan.admissions.wake, input.guard.gathering_until];
     Report { status, wake: timers.into_iter().flatten().min() }
 }

@@ -68,13 +68,13 @@ pub async fn unfinished(secrets: StateSecrets) -> Option<String> {
 }
 
 impl Trials {
-    /// If the records cannot be read now, they are read once a Work needs them.
+    /// If the agent may not read the records now, they are read once a Work needs them.
     pub async fn start(agent: Arc<Agent>, hub: Cluster) -> Self {
         let context = Context { store: Store(agent.state_secrets()), agent, standings: KeyedState::default() };
         let trials =
             Self { queue: Queue::default(), hub, context, is_loaded: OnceCell::new(), groups: KeyedState::default() };
-        // An agent that is alone has no Work that would ask again.
-        while trials.load().await.is_err() && trials.context.agent.is_alone {
+        // A Work whose change was undone may no longer have the field, and so would not ask again.
+        while trials.load().await.is_err_and(|error| !error.is_forbidden() || trials.context.agent.is_alone) {
             tokio::time::sleep(backoff::after(5, LONGEST_BACKOFF)).await;
         }
         trials

@@ -48,6 +48,7 @@ impl World {
     pub fn plan(&self) -> Admissions {
         let view = |member: &Member| ClusterState {
             returns: false,
+            is_new: false,
             stage: member.stage,
             connected: member.connected,
             need: if self.is_updated(member) { Need::Nothing } else { Need::Delivery },

@@ -58,7 +58,7 @@ impl Context {
         let mut snapshot = Snapshot::take(&applied_works, &specs);
         for earlier in record.snapshots() {
             if snapshot.unknown().next().is_some() {
-                snapshot.complete_from(self.store.read(earlier).await?);
+                snapshot.complete_from(self.store.read(earlier).await?.unwrap_or_default());
             }
         }
         self.store.write(record, &snapshot, snapshot::inventory(&applied_works)).await
@@ -107,7 +107,9 @@ impl Group {
         let earlier = std::mem::take(&mut self.stand_ins);
         let mut stand_ins = Vec::new();
         if let Some(trial) = self.record.trial.as_ref().filter(|trial| trial.is_undone) {
-            let before = context.store.read(&trial.before).await?;
+            // Without the snapshot, nothing tells which objects the change created, so all of them stay.
+            let all_unknown = || Snapshot::take(&context.applied_works(parts), &[]);
+            let before = context.store.read(&trial.before).await?.unwrap_or_else(all_unknown);
             let peer = |work: &Arc<Work>| Peer { applied_work: agent.applied_work(&work.name), work: work.clone() };
             let staying: Vec<_> = parts.iter().filter(|part| part.stays()).map(peer).collect();
             stand_ins = stand_in::all(&self.record, before, &staying, Instant::now());

@@ -30,9 +30,9 @@ impl Store {
         Ok(record.written_at(time_of_write(&secret)))
     }
 
-    /// One that is gone or damaged is empty.
-    pub async fn read(&self, stored: &StoredSnapshot) -> Result<Snapshot> {
-        Ok(self.0.read_pieces(&prefix(&stored.id), stored.pieces).await?.unwrap_or_default())
+    /// `None` if it is gone or damaged.
+    pub async fn read(&self, stored: &StoredSnapshot) -> Result<Option<Snapshot>> {
+        self.0.read_pieces(&prefix(&stored.id), stored.pieces).await
     }
 
     pub async fn write(&self, record: &Record, snapshot: &Snapshot, inventory: Digest) -> Result<StoredSnapshot> {

@@ -49,7 +49,7 @@ pub fn decide(old: &Record, parts: &[Arc<Work>], hub_namespace: &str, inventory:
     };
     if begins {
         // A change that has not passed is no state to go back to.
-        let earlier = old.trial.clone().filter(|trial| trial.is_undone || trial.reached != Some(inventory()));
+        let earlier = old.trial.clone().filter(|trial| trial.is_undone || trial.proven != Some(inventory()));
         Turn::Begin { record: Record { content, retries, ..record }, earlier }
     } else if record != *old && old.limit.is_some() {
         Turn::Update(record)
