@@ -12,7 +12,7 @@ use crate::{
 #[test]
 fn every_kind_that_users_apply_has_a_check_and_other_settings_stay() {
     assert_eq!(CHECKS["url"], "kept");
-    let internal = ["AppliedWork", "Approval", "MemberQuery", "QueryPage"];
+    let internal = ["AppliedWork", "Approval", "MemberDiff", "MemberQuery", "QueryPage"];
     for crd in pennant_api::crds::all() {
         let group = crd["spec"]["group"].as_str().unwrap();
         let kind = &crd["spec"]["names"]["kind"];

@@ -70,7 +70,7 @@ impl Story {
     /// `None` unless the revision has failed.
     fn may_roll_back(&mut self, seconds: i64) -> Option<bool> {
         let plan = self.pass(seconds);
-        match progress(&self.scene.spec, &self.scene.targets, &plan, seconds * 1000) {
+        match progress(&self.scene.spec, &self.scene.targets, &plan, 0, seconds * 1000) {
             Progress::Failed { may_roll_back, .. } => Some(may_roll_back),
             _ => None,
         }
