@@ -63,7 +63,11 @@ impl<'a> Board<'a> {
         let mut title =
             format!("{} {}  {}", colour.apply_to(mark), style(&rollout.name).bold(), colour.bold().apply_to(reason));
         let age = rollout.started_at.map(|started| format!(" · {}", fit::span(self.now - started)));
-        let revision = format!("revision {}{}", rollout.revision_in_words(), age.unwrap_or_default());
+        let revision = match &rollout.rollback {
+            Some(rollback) => format!("{} → {}", rollback.from, rollback.to),
+            None => rollout.revision_in_words(),
+        };
+        let revision = format!("revision {revision}{}", age.unwrap_or_default());
         let gap = width.checked_sub(measure_text_width(&title) + measure_text_width(&revision));
         if let Some(gap @ 2..) = gap.filter(|_| rollout.revision.is_some()) {
             title += &format!("{}{}", " ".repeat(gap), style(revision).dim());

@@ -124,12 +124,10 @@ impl Rollout {
         self.clusters.as_deref().map(clusters::group)
     }
 
-    /// With the cause, unless the message has that.
+    /// Absent if the message says it, as it does unless something else is wrong too.
     pub fn rollback_in_words(&self) -> Option<String> {
         let Rollback { from, to, cause, .. } = self.rollback.as_ref()?;
-        let verb = if self.ending == Some(Ending::RolledBack) { "Rolled" } else { "Rolling" };
-        let cause = if self.message.contains(cause) { String::new() } else { format!(": {cause}") };
-        Some(format!("{verb} back from revision {from} to {to}{cause}"))
+        (self.reason != Reason::RolledBack.as_str()).then(|| format!("revision {from} is rolled back to {to}: {cause}"))
     }
 }
 

@@ -47,13 +47,12 @@ fn it_shows_which_clusters_are_at_which_revision_and_why_some_are_not_available(
     ["shown-1", "shown-2"].iter().for_each(|cluster| SIMULATED.set(cluster, State::Healthy));
     placed.ready();
     let second = placed.release("broken");
-    let stored = placed.has_problems(&[("shown-0", "Unavailable"), ("shown-1", "Unavailable")]);
+    placed.has_problems(&[("shown-0", "Unavailable"), ("shown-1", "Unavailable")]);
     let shown = as_json(status(&["shown"]))["placement"].take();
-    let number = |index: usize| stored["status"]["history"][index]["number"].clone();
     let seen = shown["clusters"].as_array().unwrap().iter();
     let seen: Vec<_> = seen.map(|cluster| json!([cluster["revision"], cluster["number"], cluster["state"]])).collect();
-    let new = json!([second, number(0), "Unavailable"]);
-    let old = json!([first, number(1), "Available"]);
+    let new = json!([second, 2, "Unavailable"]);
+    let old = json!([first, 1, "Available"]);
     assert_eq!(seen, [new.clone(), new, old.clone(), old]);
     assert_eq!((&shown["stages"][0]["updated"], &shown["stages"][0]["done"]), (&json!(2), &json!(0)));
 }
@@ -76,7 +75,44 @@ fn a_watch_ends_with_the_rollout_and_its_exit_status_tells_how() {
     let stalled = status(&["watched", "--watch", "-o", "json"]).run();
     let last: Value = serde_json::from_str(stalled.stdout.lines().last().unwrap()).unwrap();
     assert_eq!((stalled.code, &last["placement"]["reason"]), (1, &json!("ProgressDeadlineExceeded")), "{stalled}");
+
+    SIMULATED.set("watched-0", State::Mute);
+    hub().pennant(["rollback", "watched"]).ok();
+    let returning = watch("watched");
+    returning.wait_log("revision 2 is rolled back to 1");
+    returning.assert_running();
+    SIMULATED.set("watched-0", State::Healthy);
+    assert_eq!(returning.wait_exit().code(), Some(4));
     assert!(status(&["watched-0", "--watch"]).fails().contains("is a cluster"));
+}
+
+#[test]
+fn each_stage_has_a_bar_and_a_frozen_cluster_is_shown() {
+    group("barred", 3);
+    let stage = |name: &str, cluster: &str, approval: &str| json!({"name": name, "clusterSelector": labelled("pennant.dev/cluster", cluster), "approval": approval});
+    let placed = place("barred", for_group("barred", "1", json!({})));
+    let first = revision(&placed.ready());
+    let stages = [stage("canary", "barred-0", "Automatic"), stage("prod", "barred-1", "Manual")];
+    placed.change(json!({"rollout": {"stages": stages}}));
+    hub().pennant(["freeze", "barred-2"]).ok();
+    placed.release("2");
+    placed.says("AwaitingApproval", "");
+    placed.has_problems(&[("barred-2", "Frozen")]);
+
+    let shown = squeezed(&status(&["barred"]).ok());
+    for words in [
+        format!("canary {} 1/1 Complete", "█".repeat(20)),
+        format!("prod {} 0/1 AwaitingApproval", "░".repeat(20)),
+        format!("1 ({first}) Frozen barred-2"),
+        "pennant approve barred prod".into(),
+    ] {
+        assert!(shown.contains(&words), "{words} in {shown}");
+    }
+    status(&["barred", "--check", "--clusters=pennant.dev/cluster=barred-0"]).ok();
+    assert_eq!(status(&["barred", "--check", "--clusters=pennant.dev/cluster=barred-1"]).run().code, 1);
+    let fleet = squeezed(&status(&["--clusters=group=barred", "--unhealthy"]).ok());
+    assert!(fleet.contains("1 cluster frozen") && fleet.contains("cluster/barred-2 Frozen"), "{fleet}");
+    assert!(!fleet.contains("barred-0 True"), "{fleet}");
 }
 
 #[test]

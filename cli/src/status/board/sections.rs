@@ -22,7 +22,7 @@ pub struct Detail {
 }
 
 impl Detail {
-    /// Names give way first, then messages, and the stages last.
+    /// Names give way first, then messages, then stages, and at last all the revisions.
     pub fn from_most_to_least(height: usize) -> impl Iterator<Item = Self> {
         let all = Self { message_lines: 6, name_lines: 1, causes: height, groups: height, stages: height };
         let brief = Self { message_lines: 2, ..all };
@@ -30,8 +30,15 @@ impl Detail {
         let fewer_names = [3, 2, 1].map(|name_lines| Self { name_lines, ..all });
         let fewer_causes = (1..height / 2).rev().map(move |causes| Self { causes, ..brief });
         let fewer_groups = (3..height / 2).rev().map(move |groups| Self { groups, ..least });
-        let fewer_stages = (1..=height).rev().map(move |stages| Self { stages, ..least });
-        fewer_names.into_iter().chain([brief]).chain(fewer_causes).chain(fewer_groups).chain(fewer_stages)
+        let fewer_stages = (3..=height).rev().map(move |stages| Self { stages, ..least });
+        let no_groups = [3, 2, 1].map(|stages| Self { stages, groups: 0, ..least });
+        fewer_names
+            .into_iter()
+            .chain([brief])
+            .chain(fewer_causes)
+            .chain(fewer_groups)
+            .chain(fewer_stages)
+            .chain(no_groups)
     }
 }
 
@@ -74,7 +81,7 @@ pub fn revisions(groups: Option<&[Group]>, width: usize, detail: Detail) -> Vec<
     let Some(groups) = groups else {
         return fit::wrap(NO_REVISIONS, 2, width, 2).iter().map(|line| style(line).dim().to_string()).collect();
     };
-    if groups.is_empty() {
+    if groups.is_empty() || detail.groups == 0 {
         return Vec::new();
     }
     let revision_width = widest(groups.iter().map(|group| &group.revision)).clamp("REVISION".len(), 20);

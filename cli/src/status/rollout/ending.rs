@@ -3,7 +3,7 @@
 use pennant_api::{
     Reason,
     condition::{READY, STALLED},
-    placement::{PlacementStatus, ROLLBACK_ANNOTATION, RollbackRequest},
+    placement::{PlacementStatus, RETRY_ANNOTATION, ROLLBACK_ANNOTATION, RollbackRequest},
     work::AVAILABLE,
 };
 use serde::Serialize;
@@ -20,7 +20,7 @@ pub enum Ending {
 
 /// Only conditions about the present spec count.
 pub fn of(placement: &Value, status: &PlacementStatus) -> Option<Ending> {
-    if is_rollback_requested(placement, status) {
+    if is_rollback_requested(placement, status) || is_retry_requested(placement, status) {
         None
     } else if status.rollback.is_some() && object::holds(placement, AVAILABLE) {
         Some(Ending::RolledBack)
@@ -34,10 +34,17 @@ pub fn of(placement: &Value, status: &PlacementStatus) -> Option<Ending> {
 
 /// An annotation makes no new generation, so a status that is older than a request looks current.
 fn is_rollback_requested(placement: &Value, status: &PlacementStatus) -> bool {
-    let request = placement["metadata"]["annotations"][ROLLBACK_ANNOTATION].as_str().map(str::parse);
-    let Some(Ok(RollbackRequest { from, to })) = request else { return false };
+    let request = placement["metadata"]["annotations"][ROLLBACK_ANNOTATION].as_str();
+    let Some(Ok(RollbackRequest { from, to })) = request.map(str::parse) else { return false };
     let Some((newest, earlier)) = status.history.split_first() else { return false };
     newest.number == from
+        && newest.ignored_rollback.as_deref() != request
         && earlier.iter().any(|entry| entry.number == to && entry.content.is_some())
         && status.rollback.as_ref().is_none_or(|rollback| rollback.to != to)
+}
+
+/// Another value than the rollback began with ends it.
+fn is_retry_requested(placement: &Value, status: &PlacementStatus) -> bool {
+    let retry = placement["metadata"]["annotations"][RETRY_ANNOTATION].as_str();
+    retry.is_some() && status.rollback.as_ref().is_some_and(|rollback| rollback.retry.as_deref() != retry)
 }

@@ -140,6 +140,17 @@ fn a_request_for_a_rollback_that_the_hub_will_take_up_is_waited_for() {
 }
 
 #[test]
+fn a_rollback_that_a_retry_is_about_to_end_is_no_ending() {
+    let mut scene = Scene::new(1);
+    scene.say("RolledBack", &["Stalled", "Available"]);
+    scene.roll_back();
+    scene.placement["metadata"]["annotations"] = json!({"pennant.dev/retry": "a"});
+    assert_eq!(scene.rollout().ending, None);
+    scene.placement["status"]["rollback"]["retry"] = json!("a");
+    assert_eq!(scene.rollout().ending, Some(Ending::RolledBack));
+}
+
+#[test]
 fn causes_that_differ_only_in_the_advised_command_are_one() {
     let problem = |cluster: &str, reason: &str| json!({"cluster": cluster, "reason": reason, "message": format!("see `kubectl describe creg {cluster}`")});
     let mut scene = Scene::new(3);

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use pennant_query::table::harmless;
 use pennant_runtime::{
     Cache, Cluster, Item, Task, Watch,
@@ -71,6 +71,10 @@ impl Sources {
             self.placement.values().pop().with_context(|| format!("placement {} was deleted", self.name))?;
         // Somebody who may list and not watch would see a picture that stands still.
         let registrations = self.registrations.is_current().then(|| self.registrations.values());
+        ensure!(
+            registrations.is_some() || filter.clusters.is_none(),
+            "--clusters needs the right to watch registrations"
+        );
         let registrations: Option<Vec<_>> = registrations.as_ref().map(|all| all.iter().map(Arc::as_ref).collect());
         let works: Option<Vec<_>> =
             self.works.is_current().then(|| self.works.values().into_iter().map(Arc::unwrap_or_clone).collect());

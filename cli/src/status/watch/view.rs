@@ -49,7 +49,7 @@ impl View {
             let warning = self.warning.as_deref();
             let lines = match &self.rollout {
                 Some(rollout) => Board { frame: Some(self.frames), warning, ..Board::still(rollout, size) }.lines(),
-                None => warning.into_iter().map(Into::into).collect(),
+                None => vec![warning.unwrap_or("Reading the hub…").into()],
             };
             return canvas.draw(lines, size);
         }
