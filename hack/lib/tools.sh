@@ -43,6 +43,17 @@ need_tools() {
   for tool in "${missing[@]}"; do have "$tool" || die "could not install $tool; put it on PATH and try again"; done
 }
 
+need_test_tools() {
+  need_tools etcd kube-apiserver kube-controller-manager kubectl helm coredns
+  want_lua
+  want_promtool
+  want_registry
+  # Only root with containerd can use these, and the tests that need them say so if they are missing.
+  if [[ $(id -u) == 0 ]] && have containerd; then
+    (need_tools kubelet kube-proxy kube-scheduler cnitool) || true
+  fi
+}
+
 # These install what only a few tests need. Without it those tests are skipped, so a failure is no error.
 want_lua() {
   if have lua5.1 || have luajit || have lua; then return 0; fi

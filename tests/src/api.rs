@@ -13,8 +13,9 @@ use crate::{
     documents,
     failure::WatchedOperators,
     pennant,
+    programs::go_program,
     resources::Resources,
-    scratch_file, status_rules, tool,
+    scratch_file, status_rules,
 };
 
 /// The field manager of everything that an [`Api`] writes.
@@ -56,11 +57,11 @@ impl Api {
     }
 
     pub fn kubectl(&self, args: impl IntoIterator<Item: AsRef<str>>) -> Cmd {
-        self.aim(Cmd::new(tool("kubectl")).args(args))
+        self.aim(go_program("kubectl").args(args))
     }
 
     pub fn helm(&self, args: impl IntoIterator<Item: AsRef<str>>) -> Cmd {
-        self.aim(Cmd::new(tool("helm")).args(args))
+        self.aim(go_program("helm").args(args))
     }
 
     pub fn pennant(&self, args: impl IntoIterator<Item: AsRef<str>>) -> Cmd {

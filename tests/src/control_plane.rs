@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 use sha2::Digest;
 
-use crate::{Cmd, authority::new_key, free_port, scratch, tool};
+use crate::{Cmd, authority::new_key, free_port, programs::go_program, scratch};
 
 const CONTROLLERS: [&str; 18] = [
     "clusterrole-aggregation",
@@ -222,9 +222,4 @@ fn audit_policy() -> Value {
             {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
         ],
     })
-}
-
-/// Trades memory for processor time, which is what a small machine runs out of first.
-fn go_program(name: &str) -> Cmd {
-    Cmd::new(tool(name)).env("GOGC", "400").env("GOMEMLIMIT", "3GiB")
 }

@@ -22,6 +22,11 @@ pub fn find_tool(name: &str) -> Option<PathBuf> {
     folders.into_iter().map(|folder| folder.join(name)).find(|program| program.is_file())
 }
 
+/// Trades memory for processor time, which is what a small machine runs out of first.
+pub(crate) fn go_program(name: &str) -> Cmd {
+    Cmd::new(tool(name)).env("GOGC", "400").env("GOMEMLIMIT", "3GiB")
+}
+
 /// Where the scripts in `hack/` install.
 pub(crate) fn tools_folder() -> Option<PathBuf> {
     let cache = match folder_in("XDG_CACHE_HOME") {

@@ -1,6 +1,7 @@
 //! The testbed itself: the other tests prove nothing if it lies.
 
 mod deaths;
+mod lanes;
 mod tally;
 
 use std::{fs, net::IpAddr, panic, path::Path, sync::LazyLock};
