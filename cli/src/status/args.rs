@@ -4,7 +4,7 @@ use super::filter::Filter;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Exit status: 0, or 1 on an error or a failed --check. With --watch: 0 if the rollout completed, 1 if it stalled or the \
+Exit status: 0, or 1 on an error or a failed --check. With --watch: 0 if the rollout completed, 1 if it failed or the \
 placement was deleted, 4 if it was rolled back, 5 after --timeout.
 
 Examples:

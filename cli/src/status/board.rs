@@ -96,6 +96,7 @@ impl<'a> Board<'a> {
         match self.rollout.ending {
             Some(Ending::Complete) => ("✓", Style::new().green()),
             Some(Ending::Stalled) => ("✗", Style::new().red()),
+            Some(Ending::Unavailable) => (under_way, Style::new().yellow()),
             Some(Ending::RolledBack) => ("↺", Style::new().magenta()),
             None if self.rollout.rollback.is_some() => (under_way, Style::new().magenta()),
             None => (under_way, Style::new().cyan()),

@@ -7,14 +7,14 @@ mod stages;
 #[cfg(test)]
 pub mod tests;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Context;
 use chrono::{DateTime, Utc};
 use pennant_api::{
     Reason,
     condition::STALLED,
-    placement::{HistoryEntry, PlacementStatus, Rollback},
+    placement::{self, HistoryEntry, PlacementStatus, Rollback},
 };
 use pennant_query::table::harmless;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,8 @@ pub struct Rollout {
     /// What `--check` asks.
     #[serde(skip)]
     pub is_all_ready: bool,
+    #[serde(skip)]
+    pub progress_deadline: Duration,
 }
 
 impl Rollout {
@@ -97,6 +99,7 @@ impl Rollout {
 
         let readiness = object::readiness(placement);
         let newest = status.history.first();
+        let pace = placement::Rollout::deserialize(&placement["spec"]["rollout"]).unwrap_or_default();
         Ok(Self {
             name: name.into(),
             ready,
@@ -113,6 +116,7 @@ impl Rollout {
             problems,
             problems_omitted: status.problems_omitted.unwrap_or_default(),
             is_all_ready,
+            progress_deadline: pace.progress_deadline.get(),
         })
     }
 

@@ -62,12 +62,12 @@ async fn follow(sources: Sources, args: &Args, view: &mut View) -> anyhow::Resul
         let current = view.rollout.as_ref().filter(|_| sources.is_current());
         match finish.observe(current, Instant::now()) {
             Some(Ending::Complete) => return Ok(0),
-            Some(Ending::Stalled) => return Ok(1),
+            Some(Ending::Stalled | Ending::Unavailable) => return Ok(1),
             Some(Ending::RolledBack) => return Ok(ROLLED_BACK),
             None => {}
         }
         let is_late = args.timeout.as_ref().is_some_and(|timeout| started.elapsed() >= timeout.get());
-        if is_late && finish.reached.is_none() {
+        if is_late && finish.reached.is_none_or(|(ending, _)| ending == Ending::Unavailable) {
             return Ok(TIMED_OUT);
         }
     }
@@ -83,14 +83,19 @@ struct Finish {
 impl Finish {
     /// `rollout` is `None` while the hub cannot be read.
     fn observe(&mut self, rollout: Option<&Rollout>, now: Instant) -> Option<Ending> {
-        let Some(ending) = rollout.and_then(|rollout| rollout.ending) else {
+        let Some((rollout, ending)) = rollout.and_then(|rollout| Some((rollout, rollout.ending?))) else {
             self.was_under_way |= rollout.is_some();
             self.reached = None;
             return None;
         };
         let since = self.reached.filter(|(earlier, _)| *earlier == ending).map_or(now, |(_, since)| since);
         self.reached = Some((ending, since));
-        let needed = if self.was_under_way && ending != Ending::Stalled { CATCHING_UP } else { SETTLING };
+        let needed = match ending {
+            // The revision may be what cures them.
+            Ending::Unavailable => rollout.progress_deadline.max(SETTLING),
+            Ending::Complete | Ending::RolledBack if self.was_under_way => CATCHING_UP,
+            _ => SETTLING,
+        };
         (now - since >= needed).then_some(ending)
     }
 }
@@ -118,6 +123,12 @@ mod tests {
         let complete = Some(Ending::Complete);
         assert_eq!(observe(&[complete; 4]), [None, None, None, complete]);
         assert_eq!(observe(&[complete, complete, None, complete, complete]), [None, None, None, None, complete]);
+    }
+
+    #[test]
+    fn clusters_that_were_failing_before_get_the_progress_deadline() {
+        let endings = observe(&[Some(Ending::Unavailable); 601]);
+        assert_eq!(endings[599..], [None, Some(Ending::Unavailable)]);
     }
 
     #[test]

@@ -16,6 +16,8 @@ pub enum Ending {
     Complete,
     Stalled,
     RolledBack,
+    /// Nothing is left to deliver, and clusters that were failing before still are. The hub never gives up on those.
+    Unavailable,
 }
 
 /// Only conditions about the present spec count.
@@ -27,6 +29,8 @@ pub fn of(placement: &Value, status: &PlacementStatus) -> Option<Ending> {
     } else if object::holds(placement, STALLED) {
         let is_rolling_back = object::readiness(placement).reason == Reason::RolledBack.as_str();
         (!is_rolling_back).then_some(Ending::Stalled)
+    } else if object::readiness(placement).reason == Reason::Unavailable.as_str() {
+        Some(Ending::Unavailable)
     } else {
         object::holds(placement, READY).then_some(Ending::Complete)
     }

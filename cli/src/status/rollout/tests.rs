@@ -112,6 +112,7 @@ fn one_cluster_in_a_thousand_shows_in_the_bar() {
 fn a_rollback_ends_when_it_is_available_and_nothing_ends_on_an_older_spec() {
     for (reason, true_ones, rolls_back, ending) in [
         ("AwaitingApproval", &[][..], false, None),
+        ("Unavailable", &[], false, Some(Ending::Unavailable)),
         ("Available", &["Ready", "Available"], false, Some(Ending::Complete)),
         ("ProgressDeadlineExceeded", &["Stalled"], false, Some(Ending::Stalled)),
         ("RolledBack", &["Stalled"], true, None),
