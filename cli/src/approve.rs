@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use pennant_api::{
     approval::{Approval, ApprovalSpec},
     names::FLEET_NAMESPACE,
-    placement::{ApprovalMode, ClusterResourcePlacement, PlacementStatus, Stage},
+    placement::{ApprovalMode, ClusterResourcePlacement, PlacementStatus, RevisionOutcome, Stage},
 };
 use pennant_runtime::{Cluster, Digest, Item, Path, kinds, text};
 use serde_json::{Value, json};
@@ -46,6 +46,11 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
         status.rollback.is_none(),
         "placement {name} is rolled back, so there is nothing to approve; change it, or run `pennant retry {name}`"
     );
+    if status.history.first().is_some_and(|newest| newest.outcome == RevisionOutcome::Complete) {
+        eprintln!(
+            "warning: this revision is complete already; a change that the hub has yet to see needs its own approval"
+        );
+    }
     let (digest, revision) = status
         .digest
         .zip(status.revision)

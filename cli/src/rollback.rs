@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use pennant_api::Reason;
 use pennant_api::placement::{HistoryEntry, PlacementStatus, ROLLBACK_ANNOTATION, RevisionOutcome, RollbackRequest};
 use pennant_runtime::{kinds, text};
 use serde_json::{Value, json};
@@ -54,6 +55,9 @@ async fn roll_back(connection: &Connection, args: &Args) -> anyhow::Result<ExitC
         choose(&status, args.to).map_err(|cause| anyhow!("{cause}; see `pennant history {name}`"))?;
     let request = RollbackRequest { from: newest.number, to: target.number };
 
+    if target.outcome != RevisionOutcome::Complete {
+        eprintln!("warning: revision {} is {:?}, and a rollback passes no gate", target.number, target.outcome);
+    }
     if args.dry_run {
         let spec = json!({"placement": name, "rollbackTo": request.to});
         return Ok(diff::show(
@@ -80,8 +84,10 @@ async fn roll_back(connection: &Connection, args: &Args) -> anyhow::Result<ExitC
         "placement {name} has just had a new revision; see `pennant history {name}`"
     );
 
-    if target.outcome != RevisionOutcome::Complete {
-        eprintln!("warning: revision {} is {:?}, and a rollback passes no gate", target.number, target.outcome);
+    let frozen = status.problems.iter().filter(|problem| problem.reason == Reason::Frozen.as_str());
+    let frozen = text::list(frozen.map(|problem| &problem.cluster), 10);
+    if !frozen.is_empty() {
+        eprintln!("warning: these clusters are frozen, and go back only after `pennant unfreeze`: {frozen}");
     }
     if placement["spec"]["suspend"] == true {
         eprintln!("warning: placement {name} is suspended, so the rollback waits until you unset spec.suspend");
@@ -94,13 +100,13 @@ async fn roll_back(connection: &Connection, args: &Args) -> anyhow::Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-/// The newest revision, and the one to return to. During a rollback, that one stays the default, so that running the
-/// command twice does not go back twice.
+/// The newest revision, and the one to return to. A rollback leaves the newest in place, so running the command twice
+/// does not go back twice.
 fn choose(status: &PlacementStatus, to: Option<u32>) -> Result<(&HistoryEntry, &HistoryEntry), String> {
     let Some((newest, earlier @ [_, ..])) = status.history.split_first() else {
         return Err("there is no earlier revision to return to".into());
     };
-    let target = match to.or(status.rollback.as_ref().map(|rollback| rollback.to)) {
+    let target = match to {
         Some(number) if number == newest.number => {
             let advice = if status.rollback.is_some() { "; `pennant retry` ends its rollback" } else { "" };
             return Err(format!("revision {number} is the newest{advice}"));

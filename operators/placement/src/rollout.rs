@@ -29,7 +29,7 @@ mod task;
 pub mod verification;
 mod write_failure;
 
-pub use cluster_state::Need;
+pub use cluster_state::{ClusterState, Need};
 pub use delivery::{DeliveryPlan, Part, WorkDeletion, plan_delivery};
 pub use dependencies::{Dependencies, Found};
 pub use gate_input::GateInput;

@@ -28,7 +28,7 @@ pub fn assign(member: Arc<Member>, spec: Option<&Spec>, has_works: bool) -> Opti
     Some(Assignment { member, selected, stage })
 }
 
-fn stage_of(member: &Member, spec: &Spec) -> usize {
+pub fn stage_of(member: &Member, spec: &Spec) -> usize {
     let stages = &spec.fields.rollout.stages;
     stages.iter().position(|stage| stage.cluster_selector.matches(&member.labels)).unwrap_or(stages.len())
 }

@@ -162,7 +162,7 @@ fn a_member_that_was_offline_returns_when_it_is_back() {
 
     hub().pennant(["rollback", "absent"]).ok();
     placed.is_rolled_back(2, 1);
-    placed.has_problems(&[("absent-0", "Disconnected")]);
+    placed.says("RolledBack", "and not on absent-0 (frozen or offline)");
     SIMULATED.set(&clusters[0], State::Healthy);
     placed.has_values(&["1"; 2]);
 }

@@ -81,6 +81,12 @@ pub struct Stage {
     pub verify: Option<Verify>,
 }
 
+impl Stage {
+    pub fn has_gate(&self) -> bool {
+        self.approval == ApprovalMode::Manual || self.verify.is_some()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ApprovalMode {
     #[default]

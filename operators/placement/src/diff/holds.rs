@@ -12,6 +12,7 @@ use crate::{
     clock::Millis,
     reconcile::{self, Environment},
     rollout::deletion::{self, Fleet, LastDelivery, ObjectLoss},
+    schedule,
     windows::WindowState,
 };
 
@@ -49,8 +50,12 @@ fn of_spec(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> V
             );
         }
     }
-    for stage in spec.rollout.stages.iter().filter(|stage| stage.approval == ApprovalMode::Manual) {
-        hold(Reason::AwaitingApproval, format!("a new revision waits for an approval before stage {}", stage.name));
+    for (index, stage) in spec.rollout.stages.iter().enumerate().filter(|(_, stage)| stage.has_gate()) {
+        if !selected().any(|target| schedule::stage_of(&target.member, &proposal.spec) == index) {
+            hold(Reason::NoClusters, format!("stage {} has no cluster, so its gates are skipped", stage.name));
+        } else if stage.approval == ApprovalMode::Manual {
+            hold(Reason::AwaitingApproval, format!("a new revision waits for an approval before stage {}", stage.name));
+        }
     }
     holds
 }

@@ -115,6 +115,11 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
     for index in revision.content.iter().flat_map(|content| content.idle_overrides()).take(NAMES_SHOWN) {
         message += &format!("; the target of overrides[{index}] matches no object");
     }
+    for (index, stage) in input.spec.iter().flat_map(|spec| spec.fields.rollout.stages.iter().enumerate()) {
+        if stage.has_gate() && !input.selected.iter().any(|target| target.state.stage == index) {
+            message += &format!("; stage {} has no cluster, so its gates are skipped", stage.name);
+        }
+    }
     Outcome::ready(Reason::Available, message)
 }
 

@@ -75,7 +75,8 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
     let mut conditions = Conditions::new(&before.conditions, generation, input.now.utc);
     let on_all_connected = |count: usize, reason: Reason, adjective: &str| {
         let connected = text::count(counts.connected, "connected cluster");
-        let others = if reason == Reason::Available { counts.note_on_earlier_revisions() } else { String::new() };
+        let counts_others = reason == Reason::Available && input.revision.restored.is_none();
+        let others = if counts_others { counts.note_on_earlier_revisions() } else { String::new() };
         let message = format!("the revision is {adjective} on {count} of {connected}{others}");
         let holds = count > 0 && count == counts.connected;
         if holds { Outcome::ready(reason, message) } else { Outcome::waiting(outcome.reason, message) }

@@ -7,7 +7,7 @@ use pennant_api::{
 use pennant_runtime::{Outcome, text};
 
 use super::{counts::Counts, input::StatusInput};
-use crate::{placement::Placement, spec::Spec};
+use crate::{placement::Placement, rollout::ClusterState, spec::Spec};
 
 pub fn outcome(input: &StatusInput, spec: &Spec, counts: &Counts) -> Option<Outcome> {
     let revision = input.revision;
@@ -23,6 +23,13 @@ pub fn outcome(input: &StatusInput, spec: &Spec, counts: &Counts) -> Option<Outc
         Ok(_) => format!("is available on {} of {}", counts.done, text::count(counts.connected, "connected cluster")),
         Err(fault) => format!("cannot be restored: {}", fault.message),
     };
+    let is_out_of_reach =
+        |state: &ClusterState| state.returns && !state.is_updated() && (state.frozen || !state.connected);
+    let left = input.selected.iter().filter(|target| is_out_of_reach(&target.state));
+    let left = text::list(left.map(|target| target.name()), 5);
+    if !left.is_empty() {
+        state += &format!(", and not on {left} (frozen or offline)");
+    }
     let lost =
         revision.delivered().and_then(|content| content.restored.as_ref()).map(|restored| &restored.lost_secrets);
     if let Some(lost) = lost.filter(|lost| !lost.is_empty()) {

@@ -26,7 +26,13 @@ pub fn of(input: &StatusInput, spec: &Spec) -> Vec<StageStatus> {
             StageState::Pending
         } else if input.revision.restored.is_some() {
             // A rollback goes to all stages at once.
-            if counts.done == counts.connected { StageState::Complete } else { StageState::RollingOut }
+            if counts.done < counts.connected {
+                StageState::RollingOut
+            } else if clusters.iter().any(|target| target.state.returns && !target.state.is_updated()) {
+                StageState::Pending
+            } else {
+                StageState::Complete
+            }
         } else {
             state(input, index, &clusters, &counts)
         };
