@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pennant_api::{
     LabelSelector,
-    placement::{ApprovalMode, PlacementSpec, ResourceSelector, Stage},
+    placement::{PlacementSpec, ResourceSelector, Stage},
     work::{Drift, Policy, Removal, stored_size},
 };
 use pennant_manifest::{export, read};
@@ -144,7 +144,7 @@ fn check(spec: &PlacementSpec) -> Result<(), String> {
 }
 
 fn check_gates(stage: &Stage, all: &[Stage]) -> Result<(), String> {
-    let has_gates = stage.approval == ApprovalMode::Manual || stage.verify.is_some();
+    let has_gates = stage.has_gate();
     if has_gates && all.iter().filter(|other| other.name == stage.name).count() > 1 {
         return Err(format!(
             "name: two stages are called {}, and approval and verify go by name; rename one",
