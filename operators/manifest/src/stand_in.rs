@@ -11,6 +11,8 @@ use crate::{digest::digest, identity::group_and_kind};
 /// How a stand-in begins. The whole of one is valid as base64, and as a DNS label.
 const MARK: &str = "pennanthiddentxt";
 const LENGTH: usize = 32;
+/// A Work does not list so short a text among those that it hides.
+const LONGEST_UNLISTED: usize = 5;
 
 pub struct StandIns {
     /// Without it, the author could try guesses against a stand-in at leisure.
@@ -43,6 +45,21 @@ impl StandIns {
         }
     }
 
+    /// Replaces each text, number and boolean for whose spelling `is_veiled` holds. Keys and empty texts stay.
+    pub fn veil_leaves(&self, value: &mut Value, is_veiled: &impl Fn(&str) -> bool) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.veil_leaves(item, is_veiled)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.veil_leaves(field, is_veiled)),
+            Value::Null => {}
+            leaf => {
+                let text = spelled(leaf);
+                if !text.is_empty() && is_veiled(&text) {
+                    *leaf = self.for_text(text).into();
+                }
+            }
+        }
+    }
+
     /// Replaces these texts wherever they occur, and numbers that are spelled like one.
     pub fn veil_texts(&self, value: &mut Value, secrets: &[String]) {
         match value {
@@ -72,34 +89,58 @@ impl StandIns {
                     self.restore(item, namesake.unwrap_or(&real[index]), secrets);
                 }
             }
-            (veiled, Value::String(_) | Value::Number(_)) if veiled != real => {
-                let spelled = real.as_str().map_or_else(|| real.to_string(), str::to_owned);
-                if veiled.as_str().is_some_and(|text| self.stands_for(text, &spelled, secrets)) {
-                    *veiled = real.clone();
-                }
+            (veiled, Value::String(_) | Value::Number(_) | Value::Bool(_))
+                if veiled != real
+                    && veiled.as_str().is_some_and(|text| self.stands_for(text, &spelled(real), secrets)) =>
+            {
+                *veiled = real.clone();
             }
             _ => {}
         }
     }
 
     fn stands_for(&self, veiled: &str, real: &str, secrets: &[String]) -> bool {
-        let filled = |text: &str| secrets.iter().fold(text.to_owned(), |text, it| text.replace(&self.for_text(it), it));
         if veiled.contains(MARK) {
-            return filled(veiled) == real;
+            return self.fills_to(veiled, real, secrets);
         }
         let Some(plain) = String::from_utf8(decoded(veiled)).ok().filter(|plain| plain.contains(MARK)) else {
             return false;
         };
         let real = decoded(real);
-        plain == self.for_data(&real) || filled(&plain).as_bytes() == real
+        plain == self.for_data(&real) || str::from_utf8(&real).is_ok_and(|real| self.fills_to(&plain, real, secrets))
+    }
+
+    /// Whether `veiled` is `real` with stand-ins for some of the `secrets`, for short texts, or for all of it.
+    fn fills_to(&self, mut veiled: &str, mut real: &str, secrets: &[String]) -> bool {
+        while let Some(at) = veiled.find(MARK) {
+            let (Some(rest), Some(stand_in)) = (real.strip_prefix(&veiled[..at]), veiled.get(at..at + LENGTH)) else {
+                return false;
+            };
+            let listed = secrets.iter().map(String::as_str).filter(|secret| rest.starts_with(secret));
+            let short = rest.char_indices().skip(1).take(LONGEST_UNLISTED).map(|(end, _)| &rest[..end]);
+            let Some(text) = listed.chain(short).chain([rest]).find(|text| self.for_text(text) == stand_in) else {
+                return false;
+            };
+            (veiled, real) = (&veiled[at + LENGTH..], &rest[text.len()..]);
+        }
+        veiled == real
     }
 }
 
 /// The text with `mask` for each stand-in. Those differ from one diff to the next, and tell a reader nothing.
+///
+/// An author can write the mark too, so this may take the beginning of whatever follows. Mask secrets first.
 pub fn masked(text: &str, mask: &str) -> String {
     let mut pieces = text.split(MARK);
     let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |masked, piece| masked + mask + piece.get(LENGTH - MARK.len()..).unwrap_or_default())
+    pieces.fold(first, |masked, piece| {
+        let digits = piece.bytes().take(LENGTH - MARK.len()).take_while(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
+        masked + mask + &piece[digits.count()..]
+    })
+}
+
+fn spelled(leaf: &Value) -> String {
+    leaf.as_str().map_or_else(|| leaf.to_string(), str::to_owned)
 }
 
 /// What is not base64 stands for itself.
@@ -154,6 +195,26 @@ mod tests {
         let mut veiled = object(&stand_ins().for_text("hunter2"), &added);
         stand_ins().restore(&mut veiled, &object("hunter2", &[]), &secrets);
         assert_eq!(veiled, object("hunter2", &added));
+    }
+
+    #[test]
+    fn short_values_return_though_no_work_lists_them() {
+        let real = json!({"pin": 1234, "on": false, "zone": "é1", "none": "", "url": "db.é1.example:1234/"});
+        let mut veiled = real.clone();
+        stand_ins().veil_leaves(&mut veiled, &|_| true);
+        assert_eq!(masked(&veiled.to_string(), "*"), r#"{"none":"","on":"*","pin":"*","url":"*","zone":"*"}"#);
+        veiled["url"] = format!("db.{}.example:{}/", spelled(&veiled["zone"]), spelled(&veiled["pin"])).into();
+
+        let mut elsewhere = veiled.clone();
+        stand_ins().restore(&mut elsewhere, &json!({"pin": 1235, "on": true, "url": "db.é2.example:1234/"}), &[]);
+        assert_eq!(elsewhere, veiled);
+        stand_ins().restore(&mut veiled, &real, &[]);
+        assert_eq!(veiled, real);
+    }
+
+    #[test]
+    fn only_a_digest_is_masked_with_the_mark() {
+        assert_eq!(masked(r#"pennanthiddentxtabcd","value":"x""#, "*"), r#"*","value":"x""#);
     }
 
     #[test]

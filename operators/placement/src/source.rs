@@ -20,7 +20,7 @@ mod reads;
 mod refresh;
 mod resource_selectors;
 mod restore;
-mod values_from;
+pub mod values_from;
 mod watches;
 
 pub use collected::{Collected, Gap, Interrupted, Origin, Source};

@@ -6,6 +6,7 @@ mod fleet;
 mod objects;
 mod prediction;
 mod secrets;
+mod unlisted;
 
 use std::sync::LazyLock;
 

@@ -69,6 +69,9 @@ pub struct Question<Spec> {
     /// Whoever asks may not see Secrets, so `spec` has stand-ins for their values, made with this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stand_in_key: Option<String>,
+    /// The live placement's manifests come from a Secret, so they may see no value of its objects.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hides_values: bool,
 }
 
 /// The name of the MemberDiff with a piece of a question. The first piece has the number 0.

@@ -14,7 +14,8 @@ use tokio::time::Instant;
 
 use super::{
     overlay::{Overlay, Supplied},
-    permission, veil,
+    permission,
+    veil::Veil,
 };
 use crate::{
     history::History,
@@ -43,6 +44,8 @@ pub struct Proposal {
     pub loss: Loss,
     /// Present if the content has these in place of what Secrets hold.
     pub stand_ins: Option<StandIns>,
+    /// The answers may name the fields that change, and not their values.
+    pub hides_values: bool,
     /// Keeps its charts in the store.
     _reads: Reads,
 }
@@ -62,16 +65,19 @@ pub async fn obtain(
         let content = earlier(hub, &mut reads, live.as_deref().filter(|_| diff.trusted), number).await?;
         // No hold applies to what a rollback takes away.
         let loss = Loss::between(&[], &[], &[], &BTreeSet::new(), &content);
-        return Ok(Proposal { key, live, spec, content, loss, stand_ins: None, _reads: reads });
+        return Ok(Proposal { key, live, spec, content, loss, stand_ins: None, hides_values: false, _reads: reads });
     }
     let supplied = supplied(cluster, &mut diff).await?;
+    let mut hides_values = false;
     if !diff.trusted {
         // A chart of the author's would be given the live spec's values.
         if diff.proposed.is_none() && !supplied.is_empty() {
             return Err(Outcome::stalled(Reason::Forbidden, "with objects, give spec.proposed too").into());
         }
         let live_fields = live.as_ref().and_then(|live| serde_json::from_str(live.spec.get()).ok());
-        permission::check(&spec.fields, &live_fields.unwrap_or_default(), &supplied)?;
+        let live_fields = live_fields.unwrap_or_default();
+        permission::check(&spec.fields, &live_fields, &supplied)?;
+        hides_values = permission::hides_values(&live_fields);
     }
     let stand_ins = if diff.trusted { None } else { Some(StandIns { key: unguessable() }) };
 
@@ -80,7 +86,10 @@ pub async fn obtain(
     let reader = Overlay { hub: hub.reader(), supplied, supplier };
     let mut collected = collect(&reader, &mut reads, &spec, deadline).await?;
     if let Some(stand_ins) = &stand_ins {
-        veil::secrets_in(&mut collected, stand_ins)?;
+        let veil = Veil { stand_ins, supplied: &reader.supplied };
+        veil.sources(&mut collected, &spec.fields.manifests_from)?;
+        veil.chart_values(&mut collected, &reader, &mut reads).await?;
+        veil.cluster_values(&mut collected);
     }
     let content = Content::new(&spec.fields, &collected.sources)?;
     let content = content.with(take(&mut collected.charts), take(&mut collected.cluster_values));
@@ -88,7 +97,7 @@ pub async fn obtain(
     let before = live.as_ref().map_or(&[][..], |live| &live.status.sources.groups);
     let after = loss::record(&collected.sources, content.fallback_namespace());
     let loss = Loss::between(before, &after, &collected.sources, &collected.excluded, &content);
-    Ok(Proposal { key, live, spec, content, loss, stand_ins, _reads: reads })
+    Ok(Proposal { key, live, spec, content, loss, stand_ins, hides_values, _reads: reads })
 }
 
 /// `live` is absent for someone who may not write the placement.

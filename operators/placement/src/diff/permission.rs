@@ -2,7 +2,7 @@
 
 use pennant_api::{
     Reason,
-    placement::{Chart, ChartSource, PlacementSpec, SourceKind},
+    placement::{Chart, ChartSource, ManifestSource, PlacementSpec, SourceKind},
 };
 use pennant_runtime::Outcome;
 
@@ -21,6 +21,12 @@ pub fn check(proposed: &PlacementSpec, live: &PlacementSpec, supplied: &Supplied
             return Err(refusal(format!("manifestsFrom[{index}]"), &not_supplied(it.kind, &it.namespace, &it.name)));
         }
     }
+    // No stand-in can take the place of a whole manifest, and a patch could copy or test any part of it.
+    let is_hubs_secret =
+        |it: &ManifestSource| it.kind == SourceKind::Secret && !supplied.has(it.kind, &it.namespace, &it.name);
+    if proposed.overrides != live.overrides && proposed.manifests_from.iter().any(is_hubs_secret) {
+        return Err(refusal("overrides".into(), "they are changed, and would patch manifests from a Secret"));
+    }
     for (index, entry) in proposed.cluster_values_from.iter().enumerate() {
         if !live.cluster_values_from.contains(entry) {
             return Err(refusal(format!("clusterValuesFrom[{index}]"), NEW));
@@ -32,6 +38,11 @@ pub fn check(proposed: &PlacementSpec, live: &PlacementSpec, supplied: &Supplied
             .map_err(|(field, why)| refusal(format!("charts[{index}].{field}"), &why))?;
     }
     Ok(())
+}
+
+/// It goes by the live spec, since an object shows its present values also once another source proposes it.
+pub fn hides_values(live: &PlacementSpec) -> bool {
+    live.manifests_from.iter().any(|it| it.kind == SourceKind::Secret)
 }
 
 /// Fails with the field and the cause.

@@ -124,6 +124,6 @@ fn pack(proposal: &Proposal, workload: Option<render::Workload>, rollback: bool)
     };
     let spec = WorkSpec { workload, policy: Some(proposal.spec.fields.policy.clone()) };
     let stand_in_key = proposal.stand_ins.as_ref().map(|stand_ins| stand_ins.key.clone());
-    let question = json!(Question { spec, is_leaving, stand_in_key });
+    let question = json!(Question { spec, is_leaving, stand_in_key, hides_values: proposal.hides_values });
     Packed { text: packed::pack(question.to_string().as_bytes()), archive_secrets }
 }

@@ -2,51 +2,120 @@
 
 use std::sync::Arc;
 
-use pennant_api::{Reason, placement::SourceKind};
+use pennant_api::{
+    Reason,
+    placement::{ManifestSource, SourceKind, ValuesSource},
+};
 use pennant_manifest::stand_in::StandIns;
-use pennant_runtime::Outcome;
+use pennant_runtime::{Digest, Outcome};
+use serde_json::{Value, json};
 
+use super::overlay::Supplied;
 use crate::{
     chart::FetchedChart,
+    cluster_values::ClusterValues,
     object::Object,
-    overrides::substitute::is_worth_hiding,
-    source::{Collected, Origin},
+    source::{
+        Collected, Interrupted, Origin, Reader, Reads,
+        values_from::{self, SHORTEST_SECRET},
+    },
 };
 
-pub fn secrets_in(collected: &mut Collected, stand_ins: &StandIns) -> Result<(), Outcome> {
-    for source in &mut collected.sources {
-        let objects = source.objects.iter().map(|object| veiled(object, &source.origin, stand_ins));
-        let objects = objects.collect::<Result<_, _>>();
-        source.objects = objects.map_err(|cause| Outcome::stalled(Reason::SourceInvalid, cause))?;
-    }
-    for chart in &mut collected.charts {
-        let mut values_from = chart.values_from.clone();
-        stand_ins.veil_texts(&mut values_from, &chart.secret_texts);
-        let secret_texts = chart.secret_texts.iter().map(|text| stand_ins.for_text(text)).collect();
-        let (entry, archive) = (chart.entry.clone(), chart.archive.clone());
-        *chart = Arc::new(FetchedChart { entry, archive, values_from, secret_texts, values_files: Vec::new() });
-    }
-    for values in collected.cluster_values.iter_mut().filter(|values| values.entry.kind == SourceKind::Secret) {
-        let texts = values.by_name.values_mut().flat_map(|texts| Arc::make_mut(texts).values_mut());
-        for text in texts.filter(|text| is_worth_hiding(text)) {
-            *text = stand_ins.for_text(&text);
-        }
-    }
-    Ok(())
+pub struct Veil<'a> {
+    pub stand_ins: &'a StandIns,
+    /// These stay as they are. With stand-ins for texts of their own, an author could look for an equal one.
+    pub supplied: &'a Supplied,
 }
 
-fn veiled(object: &Arc<Object>, origin: &Origin, stand_ins: &StandIns) -> Result<Arc<Object>, String> {
-    let is_public = match origin {
-        // The author wrote it.
-        Origin::Manifests => true,
-        // A template, which gets its values from `clusterValuesFrom`.
-        Origin::File { holder, .. } => holder.starts_with("ConfigMap ") && object.json.get().contains("$(cluster."),
-        Origin::Selector(_) => false,
-    };
-    if is_public || !object.identity.is("", "Secret") {
-        return Ok(object.clone());
+impl Veil<'_> {
+    pub fn sources(&self, collected: &mut Collected, files: &[ManifestSource]) -> Result<(), Outcome> {
+        let own_files = files.iter().filter(|it| self.supplied.has(it.kind, &it.namespace, &it.name));
+        let own_files: Vec<_> = own_files.map(Digest::of_json).collect();
+        for source in &mut collected.sources {
+            let objects = source.objects.iter().map(|object| self.object(object, &source.origin, &own_files));
+            let objects = objects.collect::<Result<_, _>>();
+            source.objects = objects.map_err(|cause| Outcome::stalled(Reason::SourceInvalid, cause))?;
+        }
+        Ok(())
     }
-    let mut manifest = object.value()?;
-    stand_ins.veil_secret(&mut manifest);
-    Object::new(&manifest, object.from_hub).map(Arc::new)
+
+    fn object(&self, object: &Arc<Object>, origin: &Origin, own_files: &[Digest]) -> Result<Arc<Object>, String> {
+        let is_public = match origin {
+            // The author wrote it.
+            Origin::Manifests => true,
+            Origin::File { entry, .. } if own_files.contains(entry) => true,
+            // A template, which gets its values from `clusterValuesFrom`.
+            Origin::File { holder, .. } => holder.starts_with("ConfigMap ") && object.json.get().contains("$(cluster."),
+            Origin::Selector(_) => {
+                !self.is_hubs_secret(SourceKind::Secret, &object.identity.namespace, &object.identity.name)
+            }
+        };
+        if is_public || !object.identity.is("", "Secret") {
+            return Ok(object.clone());
+        }
+        let mut manifest = object.value()?;
+        self.stand_ins.veil_secret(&mut manifest);
+        Object::new(&manifest, object.from_hub).map(Arc::new)
+    }
+
+    /// Merges each chart's `valuesFrom` again, since the merged values no longer tell which came from a Secret.
+    pub async fn chart_values(
+        &self,
+        collected: &mut Collected,
+        reader: &impl Reader,
+        reads: &mut Reads,
+    ) -> Result<(), Interrupted> {
+        for chart in &mut collected.charts {
+            // A stand-in for `false` or a port makes nonsense of a render, so those stay where they can.
+            let veils_all = self.may_run_own_template(chart, &collected.cluster_values);
+            let is_veiled = |text: &str| veils_all || text.chars().count() >= SHORTEST_SECRET;
+            let veil = |entry: &ValuesSource, value: &mut Value| {
+                if self.is_hubs_secret(entry.kind, &entry.namespace, &entry.name) {
+                    self.stand_ins.veil_leaves(value, &is_veiled);
+                }
+            };
+            let values = values_from::read_edited(reader, reads, &chart.entry.values_from, &[], veil).await?;
+            *chart = Arc::new(FetchedChart {
+                entry: chart.entry.clone(),
+                archive: chart.archive.clone(),
+                values_from: values.merged,
+                secret_texts: values.secret_texts,
+                values_files: Vec::new(),
+            });
+        }
+        Ok(())
+    }
+
+    /// In an archive that comes with the diff, or in a value that the chart passes to `tpl`.
+    fn may_run_own_template(&self, chart: &FetchedChart, cluster_values: &[ClusterValues]) -> bool {
+        let mut added = cluster_values.iter().flat_map(|it| it.by_name.values()).flat_map(|texts| texts.values());
+        chart.entry.source.from.as_ref().is_some_and(|it| self.supplied.has(it.kind, &it.namespace, &it.name))
+            || has_brace(&json!((&chart.entry, &chart.values_from)))
+            || added.any(|text| text.contains('{'))
+    }
+
+    /// A reference can bring out any of them, however short.
+    pub fn cluster_values(&self, collected: &mut Collected) {
+        for ClusterValues { entry, by_name } in &mut collected.cluster_values {
+            let secrets =
+                by_name.iter_mut().filter(|(name, _)| self.is_hubs_secret(entry.kind, &entry.namespace, name));
+            for text in secrets.flat_map(|(_, texts)| Arc::make_mut(texts).values_mut()).filter(|it| !it.is_empty()) {
+                *text = self.stand_ins.for_text(&text);
+            }
+        }
+    }
+
+    fn is_hubs_secret(&self, kind: SourceKind, namespace: &str, name: &str) -> bool {
+        kind == SourceKind::Secret && !self.supplied.has(kind, namespace, name)
+    }
+}
+
+/// One is enough, since references can join two.
+fn has_brace(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('{'),
+        Value::Array(items) => items.iter().any(has_brace),
+        Value::Object(fields) => fields.iter().any(|(key, field)| key.contains('{') || has_brace(field)),
+        _ => false,
+    }
 }

@@ -14,7 +14,7 @@ use crate::chart::ValuesFile;
 
 const DEFAULT_KEY: &str = "values.yaml";
 /// Hiding shorter texts, such as `true` or `admin`, would garble messages and hide little.
-const SHORTEST_SECRET: usize = 6;
+pub const SHORTEST_SECRET: usize = 6;
 
 pub struct Values {
     pub merged: Value,
@@ -29,12 +29,23 @@ pub async fn read(
     entries: &[ValuesSource],
     kept: &[ValuesFile],
 ) -> Result<Values, Interrupted> {
+    read_edited(reader, reads, entries, kept, |_, _| {}).await
+}
+
+/// `edit` may change what each entry gives, before that is merged with the rest.
+pub async fn read_edited(
+    reader: &impl Reader,
+    reads: &mut Reads,
+    entries: &[ValuesSource],
+    kept: &[ValuesFile],
+    edit: impl Fn(&ValuesSource, &mut Value),
+) -> Result<Values, Interrupted> {
     let mut values = Values::new();
     for (index, entry) in entries.iter().enumerate() {
         let is_config_map = entry.kind == SourceKind::ConfigMap;
         if let Some(file) = kept.get(index).filter(|_| is_config_map) {
             for file in file.iter().flat_map(|file| BASE64_STANDARD.decode(file)) {
-                values.add(entry, &file).map_err(|cause| Outcome::stalled(Reason::SourceInvalid, cause))?;
+                values.add(entry, &file, &edit).map_err(|cause| Outcome::stalled(Reason::SourceInvalid, cause))?;
             }
             continue;
         }
@@ -45,7 +56,7 @@ pub async fn read(
         values.files.push(file.as_ref().ok().filter(|_| is_config_map).map(|file| BASE64_STANDARD.encode(file)));
         match file {
             Err(_) if entry.optional => {}
-            file => values.add(entry, file?).map_err(invalid)?,
+            file => values.add(entry, file?, &edit).map_err(invalid)?,
         }
     }
     values.secret_texts.sort();
@@ -58,9 +69,14 @@ impl Values {
         Self { merged: Value::Object(Map::new()), secret_texts: Vec::new(), files: Vec::new() }
     }
 
-    fn add(&mut self, entry: &ValuesSource, file: &[u8]) -> Result<(), String> {
+    fn add(
+        &mut self,
+        entry: &ValuesSource,
+        file: &[u8],
+        edit: impl Fn(&ValuesSource, &mut Value),
+    ) -> Result<(), String> {
         let is_secret = entry.kind == SourceKind::Secret;
-        let value = match entry.target_path {
+        let mut value = match entry.target_path {
             Some(_) => str::from_utf8(file).map_err(|_| "a value for targetPath must be text in UTF-8")?.into(),
             // The reader's messages may quote the text.
             None if is_secret => values::parse(file).map_err(|error| {
@@ -71,6 +87,7 @@ impl Values {
             })?,
             None => values::parse(file).map_err(|error| error.to_string())?,
         };
+        edit(entry, &mut value);
         if is_secret {
             self.note_secret(&value);
         }
@@ -110,10 +127,10 @@ mod tests {
     #[test]
     fn later_entries_win_and_only_a_secrets_texts_are_noted() {
         let mut values = Values::new();
-        values.add(&entry("ConfigMap", None), b"db: {host: db.example, pin: 1}").unwrap();
-        values.add(&entry("Secret", None), b"db: {users: [admin, hunter2]}").unwrap();
-        values.add(&entry("Secret", Some("db.pin")), b"012345").unwrap();
-        values.add(&entry("Secret", None), b"").unwrap();
+        values.add(&entry("ConfigMap", None), b"db: {host: db.example, pin: 1}", |_, _| {}).unwrap();
+        values.add(&entry("Secret", None), b"db: {users: [admin, hunter2]}", |_, _| {}).unwrap();
+        values.add(&entry("Secret", Some("db.pin")), b"012345", |_, _| {}).unwrap();
+        values.add(&entry("Secret", None), b"", |_, _| {}).unwrap();
         assert_eq!(
             values.merged,
             json!({"db": {"host": "db.example", "pin": "012345", "users": ["admin", "hunter2"]}})
@@ -124,13 +141,13 @@ mod tests {
     #[test]
     fn a_long_number_is_noted_also_as_helm_prints_it() {
         let mut values = Values::new();
-        values.add(&entry("Secret", None), b"{pin: 98765432101, port: 5432}").unwrap();
+        values.add(&entry("Secret", None), b"{pin: 98765432101, port: 5432}", |_, _| {}).unwrap();
         assert_eq!(values.secret_texts, ["98765432101", "9.8765432101"]);
     }
 
     #[test]
     fn a_flaw_in_a_secret_is_not_quoted() {
-        let cause = Values::new().add(&entry("Secret", None), b"a: 1\nb: *hunter2").unwrap_err();
+        let cause = Values::new().add(&entry("Secret", None), b"a: 1\nb: *hunter2", |_, _| {}).unwrap_err();
         assert!(cause.contains("line 2") && !cause.contains("hunter2"), "{cause}");
     }
 }

@@ -18,7 +18,11 @@ use pennant_runtime::{
 };
 use serde_json::{json, value::RawValue};
 
-use super::{agent::Agent, model::work::Work, reconcile::Reconciler};
+use super::{
+    agent::Agent,
+    model::{secrecy::Secrecy, work::Work},
+    reconcile::Reconciler,
+};
 use crate::work_deletion::WorkDeletion;
 
 const MAX_QUESTION_BYTES: usize = 64 << 20;
@@ -48,8 +52,8 @@ impl Diffs {
         let Some(diff) = self.open.get(&key) else { return Ok(Next::AwaitChange) };
         let Some(question) = self.gather(&key, &diff.spec).await? else { return Ok(Next::AwaitChange) };
         let (outcome, answer) = match read(&diff.spec.placement, &question) {
-            Ok((work, stand_in_key)) => {
-                let changes = Box::pin(forecast::of(&self.agent, &self.reconciler, work, stand_in_key)).await;
+            Ok((work, secrecy)) => {
+                let changes = Box::pin(forecast::of(&self.agent, &self.reconciler, work, secrecy)).await;
                 let mut forecast = Forecast::of(changes);
                 forecast.fit(MAX_ANSWER_BYTES);
                 (Outcome::ready(Reason::Answered, ""), Some(packed::pack(json!(forecast).to_string().as_bytes())))
@@ -81,13 +85,15 @@ impl Diffs {
     }
 }
 
-/// The proposed Work, read as one from the hub is, and the key of its stand-ins.
-fn read(placement: &str, packed: &str) -> Result<(Work, Option<String>), Outcome> {
+/// The proposed Work, read as one from the hub is, and what its author may not see.
+fn read(placement: &str, packed: &str) -> Result<(Work, Secrecy), Outcome> {
     let unreadable =
         |cause: String| Outcome::stalled(Reason::Error, format!("its agent cannot read the question: {cause}"));
     let plain = Packed::from_text(packed).and_then(|packed| packed.unpack(MAX_QUESTION_BYTES));
     let plain = plain.map_err(|error| unreadable(error.to_string()))?;
-    let Ok(Question { spec, is_leaving, stand_in_key }) = serde_json::from_slice::<Question<&RawValue>>(&plain) else {
+    let Ok(Question { spec, is_leaving, stand_in_key, hides_values }) =
+        serde_json::from_slice::<Question<&RawValue>>(&plain)
+    else {
         return Err(Outcome::stalled(Reason::AgentTooOld, "its agent does not know this question; upgrade the agent"));
     };
     let metadata = json!({"labels": {PLACEMENT_LABEL: placement}});
@@ -99,5 +105,6 @@ fn read(placement: &str, packed: &str) -> Result<(Work, Option<String>), Outcome
     // The hub would spread it over several Works, and says itself that a preview holds everything back.
     spec.flaw.take_if(|flaw| flaw.reason == Reason::TooLarge);
     spec.policy.preview = false;
-    Ok((work, stand_in_key))
+    let secrecy = Secrecy::new(stand_in_key, hides_values, spec);
+    Ok((work, secrecy))
 }

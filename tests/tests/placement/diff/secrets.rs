@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::{charts::in_file, *};
 
-const PASSWORD: &str = "correct-horse-battery";
+pub const PASSWORD: &str = "correct-horse-battery";
 
 /// A diff as CI, which shows the password neither as it is, nor encoded, nor as a template has bent it.
 #[track_caller]
-fn tried(objects: &[Value]) -> Diff {
+pub fn tried(objects: &[Value]) -> Diff {
     let seen = diff_as(&CI, objects);
     let encoded = BASE64_STANDARD.encode(PASSWORD);
     for spelling in [&PASSWORD[..13], &encoded[..16], "CORRECT-HORSE", "c_o_r_r_e_c_t"] {
@@ -29,11 +29,11 @@ fn an_override_cannot_copy_or_test_a_secret_from_the_hub() {
     hub().create_namespace(here);
     hub().apply(&secret(here, "selected", PASSWORD));
     hub().apply(&config_map(here, "plain", "1"));
-    let mut file = secret("default", here, "");
-    file["stringData"] = json!({"secret.json": secret(here, "filed", PASSWORD).to_string()});
+    let mut file = config_map("default", here, "");
+    file["data"] = json!({"secret.json": secret(here, "filed", PASSWORD).to_string()});
     hub().apply(&file);
     let sources =
-        json!({"resourceSelectors": namespace_selector(here), "manifestsFrom": [source("Secret", "default", here)]});
+        json!({"resourceSelectors": namespace_selector(here), "manifestsFrom": [source("ConfigMap", "default", here)]});
     let live = on_member(here, sources);
     deliver(&live);
     tried(std::slice::from_ref(&live)).is(0, &[]);
@@ -140,9 +140,10 @@ fn a_template_gets_neither_the_hubs_secret_nor_the_members() {
     ] {
         assert_ne!(tried(&[in_file(here, &chart(expression)), live.clone()]).code, 0);
     }
-    tried(&[in_file(here, &chart(&looked_up("ConfigMap", "public"))), live])
-        .says("anyone-may-see")
-        .says("lookup saw no Secret");
+    // Any object may hold what another placement has taken from a Secret.
+    let looking = [in_file(here, &chart(&looked_up("ConfigMap", "public"))), live];
+    assert!(!tried(&looking).says("lookup saw nothing").text.contains("anyone-may-see"));
+    diff(&looking).says("anyone-may-see").says("lookup saw no Secret");
 }
 
 #[test]

@@ -22,9 +22,10 @@ use crate::member::{
 };
 
 /// The same member gives the same list for the same Work, so that the hub can group equal ones.
-pub async fn of(agent: &Agent, reconciler: &Reconciler, work: Work, stand_in_key: Option<String>) -> Vec<Change> {
-    let (mut parts, strangers): (Vec<_>, Vec<_>) =
-        agent.other_works("").into_iter().partition(|other| other.work.delivery.has_same_placement(&work.delivery));
+pub async fn of(agent: &Agent, reconciler: &Reconciler, work: Work, mut secrecy: Secrecy) -> Vec<Change> {
+    let delivery = work.delivery.clone();
+    let is_part = |other: &Peer| other.work.delivery.has_same_placement(&delivery);
+    let (mut parts, strangers): (Vec<_>, Vec<_>) = agent.other_works("").into_iter().partition(is_part);
     if strangers.iter().any(|other| other.work.name == work.name) {
         let message = format!("Work {} is someone else's; delete it, or rename the placement", work.name);
         return vec![Change::because(Action::Refuse, Reason::WorkExists, message)];
@@ -35,12 +36,14 @@ pub async fn of(agent: &Agent, reconciler: &Reconciler, work: Work, stand_in_key
     {
         parts.push(Peer { work: Arc::new(work.clone()), applied_work: Some(stored) });
     }
-    let secrecy = Secrecy::new(stand_in_key, &work.spec, &parts);
+    secrecy.learn(&parts);
     let mut changes = match foresee(agent, reconciler, work, &parts, &strangers, &secrecy).await {
         Ok(changes) => changes,
         Err(Outcome { reason, message, .. }) => vec![Change::because(Action::Refuse, reason, message)],
     };
-    changes.iter_mut().for_each(|change| secrecy.mask_change(change));
+    // A new password may have been applied meanwhile.
+    secrecy.learn(&agent.other_works("").into_iter().filter(is_part).collect::<Vec<_>>());
+    secrecy.mask_changes(&mut changes);
     changes
 }
 

@@ -74,7 +74,7 @@ impl Objects<'_> {
                 Step::Done(change) => return Ok(change),
                 Step::DryRun(dry_run) => dry_run,
             };
-            if matches!(dry_run, DryRun::Update { .. }) && !is_own && !self.may_compare(desired).await {
+            if matches!(dry_run, DryRun::Update { .. }) && !is_own && !self.may_compare(desired, &found).await {
                 let message = "not compared, since only those who may write the placement may see it";
                 return Ok(Some(saying(Action::TakeOver, &desired.identity, message)));
             }
@@ -116,9 +116,13 @@ impl Objects<'_> {
     }
 
     /// Naming any object in a manifest must not show more of it than a query could.
-    async fn may_compare(&self, desired: &DesiredObject) -> bool {
+    async fn may_compare(&self, desired: &DesiredObject, found: &Found) -> bool {
         if self.secrecy.is_trusted() {
             return true;
+        }
+        // Another placement may have put what its Secrets hold there.
+        if matches!(found, Found::Present(live) if !live.owning_works.is_empty()) {
+            return false;
         }
         let Ok(as_query) = self.agent.member.impersonating(&account_user(AGENT_NAMESPACE, QUERY_ACCOUNT)) else {
             return false;

@@ -1,20 +1,26 @@
 //! Keeps what Secrets hold out of a diff's answer, and out of the reach of an author who may not see it.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use pennant_api::{
-    diff::Change,
-    work::{Difference, WorkChart},
+    condition,
+    diff::{Action, Change},
+    work::{Difference, RENDERED, WorkChart},
 };
-use pennant_manifest::stand_in::{self, StandIns};
+use pennant_manifest::{
+    Identity,
+    stand_in::{self, StandIns},
+};
 use pennant_runtime::{Error, error::Cause, text};
 use serde_json::json;
 
 use super::{
+    applied_work::identity,
+    foreseen::object_of,
     hidden::{Hidden, MASK},
     manifest::Manifest,
     observed::Peer,
-    work::Spec,
+    work::{Spec, Work},
 };
 
 const LONGEST_VALUE: usize = 4000;
@@ -24,15 +30,39 @@ const LONGEST_PATH: usize = 500;
 pub struct Secrecy {
     /// Present if the author may not see Secrets.
     stand_ins: Option<StandIns>,
-    /// The texts that the live Works hide, and those that the proposed one would.
+    /// The live placement's manifests come from a Secret.
+    hides_values: bool,
+    /// The texts that the live Works hide.
     hidden: Hidden,
+    /// Those that the proposed Work would hide. The author may have chosen them to overlap the others.
+    proposed: Arc<Hidden>,
+    /// The objects that may hold a password which no Work lists any more.
+    outdated: HashSet<Identity>,
 }
 
 impl Secrecy {
-    pub fn new(stand_in_key: Option<String>, proposed: &Spec, parts: &[Peer]) -> Self {
-        let specs = parts.iter().map(|part| &*part.work.spec).chain([proposed]);
-        let texts: Vec<_> = specs.flat_map(|spec| spec.hidden.texts.iter().cloned()).collect();
-        Self { stand_ins: stand_in_key.map(|key| StandIns { key }), hidden: Hidden::new(&texts) }
+    pub fn new(stand_in_key: Option<String>, hides_values: bool, proposed: &Spec) -> Self {
+        let own = if stand_in_key.is_none() { &proposed.hidden.texts[..] } else { &[] };
+        Self {
+            stand_ins: stand_in_key.map(|key| StandIns { key }),
+            hides_values,
+            hidden: Hidden::new(own),
+            proposed: proposed.hidden.clone(),
+            outdated: HashSet::new(),
+        }
+    }
+
+    /// Adds what the live Works have to hide.
+    pub fn learn(&mut self, parts: &[Peer]) {
+        let texts = parts.iter().flat_map(|part| &part.work.spec.hidden.texts).chain(&self.hidden.texts);
+        self.hidden = Hidden::new(&texts.cloned().collect::<Vec<_>>());
+        if self.is_trusted() {
+            return;
+        }
+        let current: HashSet<_> = parts.iter().flat_map(|part| covered(&part.work)).map(|it| &it.digest).collect();
+        let entries = parts.iter().flat_map(|part| &part.applied_work).flat_map(|it| &it.status.applied_resources);
+        let outdated = entries.filter(|entry| entry.manifest_digest.as_ref().is_none_or(|it| !current.contains(it)));
+        self.outdated.extend(outdated.map(|entry| identity(&entry.identifier)));
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -81,8 +111,26 @@ impl Secrecy {
         }
     }
 
+    /// Adds a note if it leaves out more than hidden texts.
+    pub fn mask_changes(&self, changes: &mut Vec<Change>) {
+        let mut has_withheld = false;
+        for change in changes.iter_mut() {
+            if !change.kind.is_empty() && (self.hides_values || self.outdated.contains(&object_of(change))) {
+                has_withheld |= withhold(change);
+            }
+            self.mask_change(change);
+        }
+        if has_withheld {
+            let whose = match self.hides_values {
+                true => "a placement with manifests from a Secret",
+                false => "an object that is behind its Work",
+            };
+            changes.push(Change::note(format!("only those who may write the placement see the values of {whose}")));
+        }
+    }
+
     /// Also bounds its texts, which must come after the masking.
-    pub fn mask_change(&self, change: &mut Change) {
+    fn mask_change(&self, change: &mut Change) {
         for text in [&mut change.namespace, &mut change.name, &mut change.message] {
             self.mask(text);
         }
@@ -100,11 +148,37 @@ impl Secrecy {
         }
     }
 
+    /// What the author controls comes last, so that it cannot take a piece out of a hidden text.
     fn mask(&self, text: &mut String) -> bool {
+        if self.is_trusted() {
+            return self.hidden.mask(text);
+        }
+        let has_hidden = self.hidden.mask_whole(text);
         let without_stand_ins = stand_in::masked(text, MASK);
         let has_stand_in = std::mem::replace(text, without_stand_ins) != *text;
-        has_stand_in | if self.is_trusted() { self.hidden.mask(text) } else { self.hidden.mask_whole(text) }
+        has_hidden | has_stand_in | self.proposed.mask_whole(text)
     }
+}
+
+/// The manifests whose passwords the Work's `hidden` lists. An undo and an earlier render have earlier ones.
+fn covered(work: &Work) -> &[Arc<Manifest>] {
+    let is_rendered = || work.current_status().is_some_and(|status| condition::is_true(&status.conditions, RENDERED));
+    match &work.spec {
+        spec if spec.undo.is_some() => &[],
+        spec if !spec.charts.is_empty() && !is_rendered() => &spec.manifests[..spec.listed],
+        spec => &spec.manifests,
+    }
+}
+
+/// Leaves the paths and the reason. A refusal may quote any value, and a wanted one may be a live one that has moved.
+fn withhold(change: &mut Change) -> bool {
+    let values = change.fields.iter_mut().flat_map(|field| [&mut field.live, &mut field.wanted]);
+    values.flatten().for_each(|value| *value = MASK.into());
+    let is_refused = change.action == Action::Refuse;
+    if is_refused {
+        change.message = "the cause is hidden, since it may quote a value".into();
+    }
+    is_refused || !change.fields.is_empty()
 }
 
 /// Of two long values, keeps the part in which they differ.
@@ -131,6 +205,7 @@ fn excerpt(live: &mut Option<String>, wanted: &mut Option<String>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::member::model::fixtures::work;
 
     fn shown(secrecy: &Secrecy, live: &str, wanted: &str) -> [String; 2] {
         let field = Difference { path: "/data/key".into(), live: Some(live.into()), wanted: Some(wanted.into()) };
@@ -141,7 +216,21 @@ mod tests {
     }
 
     fn untrusted() -> Secrecy {
-        Secrecy { stand_ins: Some(StandIns { key: "key".into() }), hidden: Hidden::new(&["hunter2-secret".into()]) }
+        let secrecy = Secrecy::new(Some("key".into()), false, &work("shop", &[], json!({})).spec);
+        Secrecy { hidden: Hidden::new(&["hunter2-secret".into(), "1234secret".into()]), ..secrecy }
+    }
+
+    #[test]
+    fn a_forged_stand_in_takes_no_piece_out_of_a_hidden_text() {
+        let moved = r#"{"name":"pennanthiddentxtabcd","value":"hunter2-secret"}"#;
+        let shown = shown(&untrusted(), "pennanthiddentxt1234secret", moved);
+        assert_eq!(shown, ["(hidden)(hidden)", r#"{"name":"(hidden)","value":"(hidden)"}"#]);
+    }
+
+    #[test]
+    fn an_authors_own_secret_is_hidden_and_does_not_find_the_beginning_of_another() {
+        let secrecy = Secrecy { proposed: Arc::new(Hidden::new(&["url=h".into(), "their-own".into()])), ..untrusted() };
+        assert_eq!(shown(&secrecy, "url=hunter2-secret", "their-own"), ["url=(hidden)", "(hidden)"]);
     }
 
     #[test]

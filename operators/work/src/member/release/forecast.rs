@@ -152,7 +152,7 @@ impl ReleaseForecast {
             }
             return Ok((chart.clone(), state));
         }
-        let trial = trial::render(&registry.tools, chart, &state.record).await?;
+        let trial = trial::render(&registry.tools, chart, &state.record, secrecy.is_trusted()).await?;
         let seen = if trial.had_lookups { "no Secret" } else { "nothing" };
         self.notes.push(Change::note(format!(
             "chart {} was rendered as pennant-query: lookup saw {seen}, so generated values may differ only here",

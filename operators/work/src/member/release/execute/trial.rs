@@ -34,14 +34,15 @@ pub struct Trial {
     pub had_lookups: bool,
 }
 
-pub async fn render(tools: &Tools, entry: &WorkChart, record: &Record) -> Result<Trial, Outcome> {
+/// Only for a trusted author does `lookup` find anything: any object may hold what a placement has taken from a Secret.
+pub async fn render(tools: &Tools, entry: &WorkChart, record: &Record, is_trusted: bool) -> Result<Trial, Outcome> {
     let helm = Helm { kubeconfig: tools.helm.query_kubeconfig.clone(), ..tools.helm.clone() };
     let mut chart = fetch(tools, entry).await?;
     chart.helm = &helm;
     let key = record.key();
     let is_new = record.render.is_none() && !record.is_installed;
     let mut is_upgrade = record.is_installed || (is_new && presence::helm_record(&tools.agent, &key).await?.is_some());
-    let may_look_up = !queries_may_read_secrets(tools).await;
+    let may_look_up = is_trusted && !queries_may_read_secrets(tools).await;
 
     let _turn = tools.turn.lock().await;
     let crds = read(Printout { crds: chart.crds().await?, templates: String::new() }, &key)?;
