@@ -53,3 +53,11 @@ unpack_helm() {
   mv "$2/bin/helm" "$2/info/licenses/src/k8s.io/helm/LICENSE" "$2/"
   mv "$2/info/licenses/license-files" "$2/dependencies"
 }
+
+# Downloads this machine's package beforehand, for a test that builds the image where there is no network.
+want_pinned_helm() (
+  unpacked=$(mktemp -d)
+  trap 'rm -rf "$unpacked"' EXIT
+  machine=$(platform)
+  unpack_helm "${machine#*-}" "$unpacked"
+)
