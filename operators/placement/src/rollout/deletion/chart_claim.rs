@@ -50,7 +50,12 @@ impl<'a> ChartClaim<'a> {
             awaited.retain(|release| !first.is_some_and(|work| work.helm.releases.contains(release)));
         }
         let ready = condition::find(&other.placement.status.conditions, READY);
-        let lasting = [Reason::ProgressDeadlineExceeded, Reason::AwaitingDependency];
+        let lasting = [
+            Reason::ProgressDeadlineExceeded,
+            Reason::VerificationFailed,
+            Reason::RolledBack,
+            Reason::AwaitingDependency,
+        ];
         let has_stopped =
             intent.is_suspended || ready.is_some_and(|ready| lasting.iter().any(|&reason| ready.has_reason(reason)));
         let may_be_given = is_selected && !member.read_only && member.features.has("workload.charts");

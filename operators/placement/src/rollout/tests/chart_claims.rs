@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use pennant_api::Reason;
 use pennant_manifest::Identity;
-use pennant_runtime::{Key, claims::Inquiry};
+use pennant_runtime::{Conditions, Key, Verdict, claims::Inquiry};
 use serde_json::{Value, json};
 
 use crate::{
@@ -68,6 +69,12 @@ impl Hub {
         self
     }
 
+    fn stalled(mut self, reason: Reason) -> Self {
+        let conditions = Conditions::new(&[], 1, at(LONG_AGO).utc).conclude(Verdict::Stalled, reason.as_str(), "");
+        Arc::get_mut(&mut self.other.placement).unwrap().status.conditions = conditions;
+        self
+    }
+
     fn told_after(&self, seconds: i64) -> Told {
         let inquiry = Inquiry {
             cluster: "eu".into(),
@@ -107,6 +114,15 @@ fn a_chart_that_has_long_been_broken_or_suspended_holds_nothing_up() {
     assert_eq!(Hub::new(json!({}), LONG_AGO).delivered(LONG_AGO, true, Render::Failed).told_after(11), Told::Delete);
     let suspended = |changed| Hub::new(json!({"suspend": true}), changed).told_after(11);
     assert_eq!([LONG_AGO, JUST_BEFORE].map(suspended), [Told::Delete, Told::Wait]);
+}
+
+#[test]
+fn a_rollout_that_has_long_stopped_holds_nothing_up_and_one_at_a_gate_does() {
+    let told = |reason| Hub::new(json!({}), LONG_AGO).stalled(reason).told_after(11);
+    for reason in [Reason::ProgressDeadlineExceeded, Reason::VerificationFailed, Reason::RolledBack] {
+        assert_eq!(told(reason), Told::Delete, "{reason}");
+    }
+    assert_eq!([Reason::AwaitingApproval, Reason::AwaitingWindow].map(told), [Told::Wait, Told::Wait]);
 }
 
 #[test]
