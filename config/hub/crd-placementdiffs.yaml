@@ -1449,7 +1449,7 @@ spec:
                   type: object
                 type: array
               holds:
-                description: What would hold up the placement as a whole.
+                description: What would hold up the placement as a whole, and notes on its spec.
                 items:
                   description: One thing that would happen.
                   properties:

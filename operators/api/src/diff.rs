@@ -92,7 +92,7 @@ pub struct PlacementDiffStatus {
     /// How many clusters have answered what.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<DiffCounts>,
-    /// What would hold up the placement as a whole.
+    /// What would hold up the placement as a whole, and notes on its spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<Change>,
     /// The clusters that have answered, those with equal changes together. The largest group is first.

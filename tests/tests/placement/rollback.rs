@@ -6,7 +6,7 @@ use pennant_testbed::{
 };
 use serde_json::{Value, json};
 
-use crate::{played::mute_group, scene::*};
+use crate::{diff::diff, played::mute_group, scene::*};
 
 impl Placed<'_> {
     /// Waits until the history has these outcomes, newest first.
@@ -58,6 +58,9 @@ fn a_failed_revision_is_rolled_back_until_a_retry_or_new_content() {
     assert_eq!(placed.work(&clusters[2])["metadata"]["generation"], 1);
     let table = hub().pennant(["history", "undone"]).ok();
     assert!(table.contains("Failed     ProgressDeadlineExceeded") && table.contains("in force"), "{table}");
+    let foreseen = |value| diff(&[placement("undone", for_group("undone", value, json!({})))]);
+    foreseen(BROKEN).says("this is revision 2, which stays rolled back to 1 until `pennant retry undone`");
+    assert_eq!(foreseen("2").report["holds"], json!([]));
 
     hub().pennant(["retry", "undone"]).ok();
     let again = placed.is_rolled_back(3, 1);

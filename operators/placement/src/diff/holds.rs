@@ -3,18 +3,21 @@
 use pennant_api::{
     Reason,
     diff::{Action, Change, Selection},
-    placement::{ApprovalMode, Confirm},
+    placement::{ApprovalMode, Confirm, Rollback},
 };
 use pennant_runtime::{Digest, Key, Result, text};
 
 use super::{content::Proposal, questions::Target};
 use crate::{
     clock::Millis,
+    history::History,
     reconcile::{self, Environment},
     rollout::deletion::{self, Fleet, LastDelivery, ObjectLoss},
     schedule,
     windows::WindowState,
 };
+
+const OVERRIDES_SHOWN: usize = 10;
 
 pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Result<Vec<Change>> {
     let mut holds = of_spec(hub, proposal, targets);
@@ -23,9 +26,25 @@ pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Tar
         holds.retain(|hold| [Reason::Suspended, Reason::Frozen].iter().any(|reason| hold.reason == reason.as_str()));
         return Ok(holds);
     }
+    holds.extend(lasting_rollback(proposal));
     holds.extend(lost_objects(hub, proposal, targets).await?);
     holds.extend(lost_clusters(hub, proposal, targets));
+    holds.extend(proposal.content.idle_overrides().take(OVERRIDES_SHOWN).map(|index| Change {
+        action: Action::Note,
+        message: format!("the target of overrides[{index}] matches no object"),
+        ..Change::default()
+    }));
     Ok(holds)
+}
+
+fn lasting_rollback(proposal: &Proposal) -> Option<Change> {
+    let history = History::of(&proposal.live.as_ref()?.status);
+    let Rollback { from, to, .. } = history.rollback.as_ref()?;
+    (history.newest()?.fingerprint == proposal.content.fingerprint()).then(|| {
+        let name = &proposal.key.name;
+        let message = format!("this is revision {from}, which stays rolled back to {to} until `pennant retry {name}`");
+        Change::because(Action::Hold, Reason::RolledBack, message)
+    })
 }
 
 fn of_spec(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> Vec<Change> {

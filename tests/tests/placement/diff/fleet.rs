@@ -48,6 +48,8 @@ diff-many: of 6 clusters, 6 would change
     let failing =
         edited(&live, json!({"overrides": [{"clusterSelector": only(&clusters[4]), "patch": patch("/absent")}]}));
     diff(&[failing]).is(2, &[]).says("OverrideFailed");
+    let idle = edited(&live, json!({"overrides": [{"target": {"name": "misspelt"}, "patch": patch("/data/k")}]}));
+    diff(&[idle]).is(0, &[]).says("the target of overrides[0] matches no object");
     let one = edited(&live, json!({"clusterSelector": only(&clusters[0])}));
     diff(&[one]).is(1, &["Delete ConfigMap/diff-many"]).says("5 of 6 clusters stop matching");
 
