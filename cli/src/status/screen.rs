@@ -69,6 +69,9 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
     if !labels.is_empty() {
         header += &format!("Labels:\t{labels}\n");
     }
+    for window in cluster["spec"]["maintenanceWindows"].as_array().into_iter().flatten() {
+        header += &format!("Window:\t{}\n", window_in_words(window));
+    }
     let mut problems: Vec<Row> = frozen(cluster).into_iter().collect();
     problems.extend(works.iter().flat_map(|work| own_problems("work", work)));
     problems.extend(placements.iter().flat_map(|placement| placement_problems(placement, Some(name(cluster)))));
@@ -78,6 +81,13 @@ pub fn cluster(cluster: &Value, works: &[Value], placements: &[Value]) -> String
         table("WORK\tREADY\tREASON", worst_first(works).map(|work| row(work, "", &[])).collect(), usize::MAX),
         table(PROBLEM_HEADING, problems, usize::MAX),
     ])
+}
+
+fn window_in_words(window: &Value) -> String {
+    let days = window["days"].as_array().map(|days| days.iter().map(cell).collect::<Vec<_>>().join(", "));
+    let zone = window.get("timeZone").map_or("UTC".into(), cell);
+    let (from, to) = (cell(&window["from"]), cell(&window["to"]));
+    format!("{} from {from} to {to} ({zone})", days.as_deref().unwrap_or("every day"))
 }
 
 /// Where there is no terminal, each fact has one line, and every cluster is named.
@@ -210,6 +220,18 @@ mod tests {
             assert!(screen.contains(line), "{line} in {screen}");
         }
         assert!(screen.lines().count() < 30);
+    }
+
+    #[test]
+    fn a_cluster_is_shown_with_its_windows() {
+        let mut shop = object("shop", "True", "");
+        shop["spec"] = json!({"maintenanceWindows": [
+            {"days": ["Sat", "Sun"], "from": "22:00", "to": "04:00", "timeZone": "Europe/Berlin"},
+            {"from": "01:00", "to": "02:00"},
+        ]});
+        let windows =
+            "Window:\tSat, Sun from 22:00 to 04:00 (Europe/Berlin)\nWindow:\tevery day from 01:00 to 02:00 (UTC)\n";
+        assert!(cluster(&shop, &[], &[]).contains(windows));
     }
 
     #[test]
