@@ -3,6 +3,7 @@
 mod contents;
 mod old_agents;
 mod probe;
+mod releases;
 mod snapshot;
 
 use std::time::Duration;
@@ -55,6 +56,17 @@ fn an_upgrade_from_the_last_release_disturbs_nothing() {
     contents::assert_settled(&fleet);
     contents::finish_the_rollout(&fleet);
     contents::delete_the_adopting_work(&fleet);
+}
+
+#[test]
+fn an_agent_of_the_last_release_is_rolled_back_and_frozen() {
+    let Some(release) = Release::find_or_skip() else { return };
+    let fleet = Fleet::with().release(&release).hub_member_with(registration("old", &[])).start();
+    fleet.hub.install("config/hub");
+    upgrade(&fleet.operator);
+    releases::roll_back(&fleet);
+    releases::freeze(&fleet);
+    releases::miss_in_a_diff(&fleet);
 }
 
 /// `eu-1` is the hub's own cluster, and `us-1` has a control plane of its own.

@@ -221,9 +221,17 @@ fn missing_rights_are_reported() {
     scene.send(&[config_map("a", "1"), service("web")], json!({}));
     let work = scene.wait_for(|work| applied(work, "reason") == ["Applied", "Forbidden"]);
     assert_says(applied(&work, "message")[1], "workRole");
+
+    // It may not read the pods or Events that would have a cause.
+    scene.kubectl("create clusterrole workloads --verb=* --resource=deployments");
+    scene.kubectl(
+        "create clusterrolebinding workloads --clusterrole=workloads --serviceaccount=pennant-agent:pennant-work",
+    );
+    scene.send(&[config_map("a", "1"), deployment("web", 1)], json!({}));
+    scene.wait_for(|work| condition(work, "Ready")["message"].to_string().contains("is 0 of 1"));
     scene.delete();
     assert!(scene.names("cm").is_empty());
-    scene.kubectl("delete clusterrolebinding maps");
+    scene.kubectl("delete clusterrolebinding maps workloads");
     give_the_rights_back(&scene);
 }
 

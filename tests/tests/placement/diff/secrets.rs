@@ -147,6 +147,21 @@ fn a_template_gets_neither_the_hubs_secret_nor_the_members() {
 }
 
 #[test]
+fn naming_an_object_of_another_placement_does_not_show_it() {
+    let here = "diff-neighbour";
+    member().create_namespace(here);
+    hub().apply(&secret("default", here, PASSWORD));
+    let manifests = [config_map(here, "settings", "$(cluster.values.password)")];
+    let from = [source("Secret", "default", here)];
+    deliver(&on_member(here, json!({"manifests": manifests, "substitute": true, "clusterValuesFrom": from})));
+    let naming =
+        |value: &str| tried(&[on_member("diff-nosy", json!({"manifests": [config_map(here, "settings", value)]}))]);
+    let differing = naming("1");
+    assert!(differing.is(2, &["Refuse ConfigMap/settings"]).says("Conflict").of("settings")["fields"].is_null());
+    naming(PASSWORD).is(1, &["TakeOver ConfigMap/settings"]).says("not compared");
+}
+
+#[test]
 fn naming_an_object_on_the_member_shows_no_more_than_a_query_could() {
     let here = "diff-foreign";
     member().create_namespace(here);
