@@ -77,8 +77,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_objects_are_as_released() {
-        let objects = [Identity::Join, Identity::Agent].map(|identity| identity.objects("pennant-member-eu", "1"));
+    fn the_objects_are_as_released_but_for_the_right_to_answer_diffs() {
+        let mut objects = [Identity::Join, Identity::Agent].map(|identity| identity.objects("pennant-member-eu", "1"));
+        let [_, [_, role, _]] = &mut objects;
+        for rule in role["rules"].as_array_mut().unwrap() {
+            rule["resources"]
+                .as_array_mut()
+                .unwrap()
+                .retain(|name| name != "memberdiffs" && name != "memberdiffs/status");
+        }
         assert_eq!(Digest::of_json(&objects).to_string(), "084e14b50615cf6d");
     }
 }
