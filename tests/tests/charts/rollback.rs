@@ -6,12 +6,12 @@ use serde_json::json;
 use crate::{
     hooks::chart,
     parts::*,
-    scene::calm::{self, hub, member},
+    scene::{Placed, hub, member},
 };
 
 #[test]
 fn a_failed_hook_brings_back_the_earlier_chart_and_values_with_the_present_password() {
-    let placed = calm::placed("undone");
+    let placed = Placed::new("undone");
     let hold = |kind: &str, field: &str, text: &str| {
         let metadata = json!({"namespace": "default", "name": "undone-values"});
         hub().apply(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"values.yaml": text}}));

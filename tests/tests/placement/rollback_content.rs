@@ -56,11 +56,12 @@ fn hub_objects_and_overrides_go_back_and_the_hubs_secrets_do_not() {
 
 #[test]
 fn split_content_goes_back_and_no_namespace_or_crd_is_lost_or_downgraded() {
+    hub().create_namespace("parts");
     let large = |number: usize, letter: &str| config_map("parts", &format!("part-{number}"), &letter.repeat(450_000));
     let publish = |name: &str, manifests: &[Value]| {
         let text: Vec<_> = manifests.iter().map(Value::to_string).collect();
-        hub().apply(&config_map("default", name, &text.join("\n")));
-        json!({"kind": "ConfigMap", "namespace": "default", "name": name})
+        hub().apply(&config_map("parts", name, &text.join("\n")));
+        json!({"kind": "ConfigMap", "namespace": "parts", "name": name})
     };
     let release = |letter: &str, count: usize, others: &[Value]| {
         let mut sources: Vec<_> =
