@@ -73,7 +73,11 @@ pub(crate) fn namespace(name: &str) -> Value {
 
 /// The AppliedWork CRD and the admission policy that guards it.
 pub(crate) fn definitions() -> Vec<Value> {
-    pennant_api::crds::of_kind("AppliedWork").into_iter().chain(pennant_api::work::admission_policy()).collect()
+    // Every pass over a member that is being upgraded asks, and deriving the CRD derives the schemas of all kinds.
+    static DEFINITIONS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+        pennant_api::crds::of_kind("AppliedWork").into_iter().chain(pennant_api::work::admission_policy()).collect()
+    });
+    DEFINITIONS.clone()
 }
 
 #[cfg(test)]
