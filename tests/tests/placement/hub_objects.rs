@@ -1,6 +1,6 @@
 //! `resourceSelectors`: copying objects that live on the hub.
 
-use pennant_testbed::{condition, consistently, eventually, holds, read};
+use pennant_testbed::{Fleet, condition, consistently, eventually, holds, read, simulated::Simulation};
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -186,11 +186,14 @@ fn objects_that_went_down_with_their_namespace_or_crd_stay_until_that_is_confirm
 
 #[test]
 fn what_the_hubs_api_server_keeps_for_itself_is_not_copied() {
-    let cluster = &group("built-in", 1)[0];
-    hub().create(&config_map("kube-system", "ours", "1"));
+    // The shared hub's namespace `default` holds whatever the other tests have put there.
+    let fleet = Fleet::with().start();
+    let members = Simulation::start(&fleet.hub);
+    let cluster = &members.join_many("built-in", 1, &[("group", "built-in")])[0];
+    fleet.hub.create(&config_map("kube-system", "ours", "1"));
     let selectors = ["default", "kube-system"].map(|name| json!({"kind": "Namespace", "name": name}));
-    let placed =
-        place("built-in", json!({"clusterSelector": labelled("group", "built-in"), "resourceSelectors": selectors}));
+    let spec = json!({"clusterSelector": labelled("group", "built-in"), "resourceSelectors": selectors});
+    let placed = Placed::on(&fleet.hub, "built-in", spec);
     placed.wait_for_works(1);
     let copied = contents(&placed.work(cluster));
     assert!(
@@ -199,7 +202,6 @@ fn what_the_hubs_api_server_keeps_for_itself_is_not_copied() {
     );
     let is_built_in = |name: &&String| ["/kubernetes", "apiserver", "/system:"].iter().any(|word| name.contains(word));
     assert_eq!(copied.iter().find(is_built_in), None);
-    placed.delete();
 }
 
 #[test]

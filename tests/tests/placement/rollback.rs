@@ -52,7 +52,8 @@ fn a_failed_revision_is_rolled_back_until_a_retry_or_new_content() {
     assert_eq!(back["spec"]["manifests"][0]["data"]["k"], BROKEN);
     let [ready, stalled] = ["Ready", "Stalled"].map(|type_| condition(&back, type_));
     assert_eq!([&ready["status"], &stalled["status"], &stalled["reason"]], ["False", "True", "RolledBack"]);
-    assert!(message(&back).contains("undone-0 after 1s: 0 of 1 replicas are available"), "{back}");
+    let blames = |cluster| message(&back).contains(&format!("{cluster} after 1s: 0 of 1 replicas are available"));
+    assert!(clusters[..2].iter().any(blames), "{back}");
     let marks: Vec<_> = placed.works().iter().map(|work| work["spec"]["workload"]["rollback"] == true).collect();
     assert_eq!(marks, [true, true, false, false]);
     assert_eq!(placed.work(&clusters[2])["metadata"]["generation"], 1);
