@@ -70,6 +70,11 @@ impl History {
         if complete == 0 { None } else { self.entries.get(complete) }
     }
 
+    /// Whether this is the content that is rolled back, so that applying it does not end the rollback.
+    pub fn is_rolled_back(&self, fingerprint: &str) -> bool {
+        self.rollback.is_some() && self.newest().is_some_and(|newest| newest.fingerprint == fingerprint)
+    }
+
     /// Gives a revision a number, unless it is the newest already, or is that one with other Secrets and rolled back.
     pub fn take_up(
         &mut self,
@@ -82,10 +87,9 @@ impl History {
             return;
         }
         let fingerprint = fingerprint();
+        let is_rolled_back = self.is_rolled_back(&fingerprint);
         match self.entries.first_mut() {
-            Some(newest) if self.rollback.is_some() && newest.fingerprint == fingerprint => {
-                newest.revision = revision.into()
-            }
+            Some(newest) if is_rolled_back => newest.revision = revision.into(),
             _ => self.open(revision, fingerprint, asked, now),
         }
     }

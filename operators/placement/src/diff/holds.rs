@@ -29,18 +29,15 @@ pub async fn foresee(hub: &impl Environment, proposal: &Proposal, targets: &[Tar
     holds.extend(lasting_rollback(proposal));
     holds.extend(lost_objects(hub, proposal, targets).await?);
     holds.extend(lost_clusters(hub, proposal, targets));
-    holds.extend(proposal.content.idle_overrides().take(OVERRIDES_SHOWN).map(|index| Change {
-        action: Action::Note,
-        message: format!("the target of overrides[{index}] matches no object"),
-        ..Change::default()
-    }));
+    let notes = proposal.content.idle_override_notes().take(OVERRIDES_SHOWN);
+    holds.extend(notes.map(|message| Change { action: Action::Note, message, ..Change::default() }));
     Ok(holds)
 }
 
 fn lasting_rollback(proposal: &Proposal) -> Option<Change> {
     let history = History::of(&proposal.live.as_ref()?.status);
     let Rollback { from, to, .. } = history.rollback.as_ref()?;
-    (history.newest()?.fingerprint == proposal.content.fingerprint()).then(|| {
+    history.is_rolled_back(&proposal.content.fingerprint()).then(|| {
         let name = &proposal.key.name;
         let message = format!("this is revision {from}, which stays rolled back to {to} until `pennant retry {name}`");
         Change::because(Action::Hold, Reason::RolledBack, message)

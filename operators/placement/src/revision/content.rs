@@ -171,10 +171,11 @@ impl Content {
         self.hooks.iter().any(|hook| hook.identity.clone().scoped(is_namespaced, self.fallback_namespace()) == *object)
     }
 
-    /// The positions in the spec of the overrides that aim at nothing. Only members know what a chart has.
-    pub fn idle_overrides(&self) -> impl Iterator<Item = usize> {
+    /// A note on each override that aims at nothing. Only members know what a chart has.
+    pub fn idle_override_notes(&self) -> impl Iterator<Item = String> {
         let is_idle = |aimed: &AimedOverride| aimed.objects.is_empty() && self.charts.is_empty();
-        self.overrides.iter().enumerate().filter(move |(_, aimed)| is_idle(aimed)).map(|(index, _)| index)
+        let idle = self.overrides.iter().enumerate().filter(move |(_, aimed)| is_idle(aimed));
+        idle.map(|(index, _)| format!("the target of overrides[{index}] matches no object"))
     }
 }
 

@@ -112,8 +112,8 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
         let hooks = text::list(content.hooks.iter().map(|hook| &hook.identity), 3);
         message += &format!("; left out, as Helm hooks: {hooks} (hooks: true runs them)");
     }
-    for index in revision.content.iter().flat_map(|content| content.idle_overrides()).take(NAMES_SHOWN) {
-        message += &format!("; the target of overrides[{index}] matches no object");
+    for note in revision.content.iter().flat_map(|content| content.idle_override_notes()).take(NAMES_SHOWN) {
+        message += &format!("; {note}");
     }
     for (index, stage) in input.spec.iter().flat_map(|spec| spec.fields.rollout.stages.iter().enumerate()) {
         if stage.has_gate() && !input.selected.iter().any(|target| target.state.stage == index) {
