@@ -1362,7 +1362,7 @@ spec:
                           action:
                             description: >-
                               Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                              Note is about the diff itself.
+                              Note changes nothing.
                             enum:
                             - Create
                             - TakeOver
@@ -1454,7 +1454,7 @@ spec:
                     action:
                       description: >-
                         Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                        Note is about the diff itself.
+                        Note changes nothing.
                       enum:
                       - Create
                       - TakeOver

@@ -1364,7 +1364,7 @@ spec:
                           action:
                             description: >-
                               Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                              Note is about the diff itself.
+                              Note changes nothing.
                             enum:
                             - Create
                             - TakeOver
@@ -1456,7 +1456,7 @@ spec:
                     action:
                       description: >-
                         Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                        Note is about the diff itself.
+                        Note changes nothing.
                       enum:
                       - Create
                       - TakeOver

@@ -1365,7 +1365,7 @@ spec:
                           action:
                             description: >-
                               Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                              Note is about the diff itself.
+                              Note changes nothing.
                             enum:
                             - Create
                             - TakeOver
@@ -1457,7 +1457,7 @@ spec:
                     action:
                       description: >-
                         Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A
-                        Note is about the diff itself.
+                        Note changes nothing.
                       enum:
                       - Create
                       - TakeOver

@@ -25,7 +25,7 @@ pub struct Forecast {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
-    /// Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A Note is about the diff itself.
+    /// Create, TakeOver, Update, Recreate, Delete, Release, RunHook, Hold or Refuse. A Note changes nothing.
     pub action: Action,
     /// The object's API group. Absent for the core group.
     #[serde(default, skip_serializing_if = "String::is_empty")]
