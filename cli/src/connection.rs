@@ -76,7 +76,7 @@ impl Connection {
     }
 
     /// A kubeconfig that was asked for and is wrong is an error. Falling back would act on another cluster.
-    fn read_kubeconfig(&self) -> anyhow::Result<Option<Kubeconfig>> {
+    pub fn read_kubeconfig(&self) -> anyhow::Result<Option<Kubeconfig>> {
         let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
         let files: Vec<PathBuf> = match (&self.kubeconfig, &listed) {
             (Some(file), _) => vec![file.clone()],

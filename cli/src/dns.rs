@@ -23,7 +23,7 @@ pub struct Args {
 pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode> {
     let host = connection.connect().await?;
     let process = Process {
-        lease: Key::new(DNS_NAMESPACE, "pennant-dns"),
+        lease: Some(Key::new(DNS_NAMESPACE, "pennant-dns")),
         needs: vec![&kinds::DNS_BRIDGE],
         install: "install it with `kubectl apply --server-side -k config/dns` or its Helm chart",
         operators: vec![Box::pin(pennant_dns::run(host.cluster.clone(), args.cluster_domain))],

@@ -32,7 +32,7 @@ use self::{
 use crate::connection::Connection;
 
 /// The exit status when rows may be missing because a cluster is.
-const CLUSTERS_MISSING: u8 = 3;
+pub const CLUSTERS_MISSING: u8 = 3;
 /// How long a watch holds back its first table for a silent cluster, whose rows can still follow.
 const FIRST_TABLE_WAIT: Duration = Duration::from_secs(5);
 

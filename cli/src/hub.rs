@@ -80,7 +80,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     };
     let claims = ClaimsLink::default();
     let process = Process {
-        lease: Key::new(HUB_NAMESPACE, LEASE),
+        lease: Some(Key::new(HUB_NAMESPACE, LEASE)),
         needs: vec![
             &kinds::REGISTRATION,
             &kinds::WORK,

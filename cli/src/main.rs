@@ -8,15 +8,19 @@ mod connection;
 mod diff;
 mod dns;
 mod freeze;
+mod gateway;
 mod get;
 mod history;
 mod hub;
 mod join;
+mod kubeconfig;
 mod leave;
+mod logs;
 mod membership;
 mod pack;
 mod placements;
 mod process;
+mod reach;
 mod retry;
 mod rollback;
 mod status;
@@ -31,7 +35,7 @@ use crate::connection::Connection;
 #[derive(Parser)]
 #[command(name = "pennant", version)]
 struct Cli {
-    /// The namespace for get and pack, where it may also follow the command
+    /// The namespace for get, logs, kubeconfig and pack, where it may also follow the command
     #[arg(short, long)]
     namespace: Option<String>,
     #[command(flatten)]
@@ -44,6 +48,10 @@ struct Cli {
 enum Command {
     /// List objects across the fleet, as kubectl get does for one cluster
     Get(Box<get::Args>),
+    /// Print or follow the logs of pods across the fleet, through the gateway
+    Logs(logs::Args),
+    /// Print a kubeconfig with a context for each member, through the gateway
+    Kubeconfig(kubeconfig::Args),
     /// Print a placement or a Work that holds the manifests of some files, or a chart
     Pack(pack::Args),
     /// Print a placement that takes over what runs in a member's namespace
@@ -72,6 +80,8 @@ enum Command {
     Hub(hub::Args),
     /// Run a member's agent: join the hub, apply Works and answer queries
     Agent(agent::Args),
+    /// Run the gateway on the hub: the API through which kubectl reaches members
+    Gateway(gateway::Args),
     /// Publish DNS names for the pods of the vclusters that this cluster hosts
     Dns(dns::Args),
     /// Print a script for tab completion
@@ -81,6 +91,8 @@ enum Command {
 async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Get(args) => get::run(&connection, *args, namespace).await,
+        Command::Logs(args) => logs::run(&connection, args, namespace).await,
+        Command::Kubeconfig(args) => kubeconfig::run(&connection, args, namespace).await,
         Command::Pack(args) => pack::run(args, namespace),
         Command::Adopt(args) => adopt::run(&connection, args).await,
         Command::Diff(args) => Ok(diff::run(&connection, args).await),
@@ -95,6 +107,7 @@ async fn run(Cli { namespace, connection, command }: Cli) -> anyhow::Result<Exit
         Command::Unfreeze(args) => freeze::run(&connection, args, false).await,
         Command::Hub(args) => hub::run(&connection, args).await,
         Command::Agent(args) => agent::run(&connection, args).await,
+        Command::Gateway(args) => gateway::run(&connection, args).await,
         Command::Dns(args) => dns::run(&connection, args).await,
         Command::Completion(args) => completion::run(Cli::command(), args),
     }

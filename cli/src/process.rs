@@ -3,7 +3,7 @@
 use std::{io::IsTerminal, net::SocketAddr, process::ExitCode};
 
 use anyhow::Context;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use pennant_runtime::{Key, Kind, Task, http, leader::Candidate, preflight};
 use tokio::{
     net::TcpListener,
@@ -30,7 +30,8 @@ pub struct Args {
 
 /// One of the long-running commands.
 pub struct Process {
-    pub lease: Key,
+    /// `None` if every replica runs the operators.
+    pub lease: Option<Key>,
     /// The kinds that it cannot start without.
     pub needs: Vec<&'static Kind>,
     /// How its CRDs and rights get installed, as the end of an error message.
@@ -46,24 +47,28 @@ impl Process {
         let mut interrupt = signal(SignalKind::interrupt())?;
         preflight::begin();
         let _http = match &args.http_addr {
-            Some(address) => Some(Task::spawn(http::serve(listen(address).await?))),
+            Some(address) => {
+                let listener = listen("--http-addr", address).await?;
+                tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
+                Some(Task::spawn(http::serve(listener)))
+            }
             None => None,
         };
         let server = connected.config.cluster_url.to_string();
         tracing::info!(version = env!("CARGO_PKG_VERSION"), server, "starting");
 
-        let mut candidate = Candidate::new(&connected.cluster, self.lease);
+        let mut candidate = self.lease.map(|lease| Candidate::new(&connected.cluster, lease));
         let mut running = JoinSet::new();
         let mut is_candidate = false;
         let lead = async {
             preflight::wait(&connected.cluster, &server, &self.needs, self.install).await;
             is_candidate = true;
-            candidate.acquire().await;
+            OptionFuture::from(candidate.as_mut().map(Candidate::acquire)).await;
             for operator in self.operators {
                 running.spawn(operator);
             }
             tokio::select! {
-                lost = candidate.hold() => lost.to_string(),
+                Some(lost) = OptionFuture::from(candidate.as_mut().map(Candidate::hold)) => lost.to_string(),
                 Some(ended) = running.join_next() => format!("an operator ended: {ended:?}"),
             }
         };
@@ -76,7 +81,10 @@ impl Process {
         if let Some(failure) = &failure {
             tracing::error!("stopping: {failure}");
         }
-        if is_candidate && let Err(error) = candidate.release().await {
+        if is_candidate
+            && let Some(mut candidate) = candidate
+            && let Err(error) = candidate.release().await
+        {
             tracing::warn!(%error, "could not give up the leader Lease; it will expire");
         }
         tracing::info!("stopped");
@@ -97,14 +105,12 @@ fn start_logging(args: &Args) {
 }
 
 /// `:PORT` means every address: both IP versions where the machine has IPv6, else IPv4.
-async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+pub async fn listen(flag: &str, address: &str) -> anyhow::Result<TcpListener> {
     let listener = match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
         Some(port) => {
             TcpListener::bind(&[SocketAddr::from(([0u8; 16], port)), SocketAddr::from(([0; 4], port))][..]).await
         }
         None => TcpListener::bind(address).await,
     };
-    let listener = listener.with_context(|| format!("cannot listen on --http-addr {address}"))?;
-    tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
-    Ok(listener)
+    listener.with_context(|| format!("cannot listen on {flag} {address}"))
 }

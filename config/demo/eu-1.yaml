@@ -3,3 +3,5 @@ kind: ClusterRegistration
 metadata:
   name: eu-1
   labels: {env: prod, region: eu}
+spec:
+  agent: {gateway: Debug}

@@ -3,3 +3,5 @@ kind: ClusterRegistration
 metadata:
   name: us-1
   labels: {env: prod, region: us}
+spec:
+  agent: {gateway: Read}

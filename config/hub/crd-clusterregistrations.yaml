@@ -72,6 +72,13 @@ spec:
                     - ReadWrite
                     - ReadOnly
                     type: string
+                  gateway:
+                    description: "What users may do here through the gateway: None, Read for objects and logs, or Debug to enter pods too. Without this, None, or the value of the agent's chart. Lowering acts at once; raising needs wider rights on the member."
+                    enum:
+                    - None
+                    - Read
+                    - Debug
+                    type: string
                   image:
                     description: "The agent's image. Default: the hub's --agent-image."
                     maxLength: 512
@@ -402,8 +409,8 @@ spec:
               conditions:
                 default: []
                 description: >-
-                  Issued, Joined, Connected and AgentCurrent; and Ready, Reconciling and Stalled,
-                  which sum them up.
+                  Issued, Joined, Connected, AgentCurrent and Gateway; and Ready, Reconciling and
+                  Stalled, which sum them up.
                 items:
                   description: One aspect of an object's state.
                   properties:

@@ -70,6 +70,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, patch, delete]
+  # The hub can grant agents only what it has. The gateway takes a tunnel from no account but the member's own.
+  - apiGroups: [gateway.pennant.dev]
+    resources: [tunnels/proxy]
+    verbs: [create]
   # The hub's own address and certificate authority.
   - apiGroups: [""]
     resources: [configmaps]

@@ -20,14 +20,28 @@ mod targets {
     pub mod address;
     pub mod assignment;
     pub mod duration;
+    pub mod gateway_path;
     pub mod json_path;
     pub mod manifests;
     pub mod pointer;
     pub mod quantity;
+    pub mod redaction;
     pub mod selector;
     pub mod substitution;
     pub mod version;
 }
 
-pub static TARGETS: &[Target] =
-    &targets![address, assignment, duration, json_path, manifests, pointer, quantity, selector, substitution, version];
+pub static TARGETS: &[Target] = &targets![
+    address,
+    assignment,
+    duration,
+    gateway_path,
+    json_path,
+    manifests,
+    pointer,
+    quantity,
+    redaction,
+    selector,
+    substitution,
+    version
+];

@@ -11,6 +11,8 @@ access: ReadWrite
 workRole: cluster-admin
 # What queries may read beyond the default: [{apiGroups: […], resources: […]}]
 queryRules: []
+# What users may do here through the hub's gateway: None, Read or Debug. The registration can lower it.
+gateway: None
 
 resources:
   requests:

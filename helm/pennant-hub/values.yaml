@@ -16,6 +16,20 @@ placement:
     - apiGroups: ["*"]
       resources: ["*"]
 
+# Lets kubectl reach members through this cluster's API server; see docs/gateway.md.
+# While it is down, Kubernetes deletes no namespace on this cluster.
+gateway:
+  enabled: false
+  # All of them serve.
+  replicas: 2
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+    limits:
+      memory: 1Gi
+  extraArgs: []
+
 resources:
   requests:
     cpu: 20m

@@ -19,11 +19,20 @@ pub struct Certificate {
 
 impl Authority {
     pub fn new(name: &str) -> Self {
+        Self::of(name, new_key())
+    }
+
+    fn of(name: &str, key: KeyPair) -> Self {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        Self(CertifiedIssuer::self_signed(params, new_key()).expect("a CA certificate"))
+        Self(CertifiedIssuer::self_signed(params, key).expect("a CA certificate"))
+    }
+
+    /// One that exists, from its key and its name.
+    pub fn with_key(name: &str, key: &str) -> Self {
+        Self::of(name, KeyPair::from_pem(key).expect("a key"))
     }
 
     pub fn pem(&self) -> String {
@@ -43,9 +52,16 @@ impl Authority {
     /// A serving certificate for these host names and addresses.
     pub fn issue(&self, names: &[impl AsRef<str>]) -> Certificate {
         let names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
-        let mut params = CertificateParams::new(names).expect("valid names");
-        params.distinguished_name.push(DnType::CommonName, "server");
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        self.sign(CertificateParams::new(names).expect("valid names"), "server", ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    pub fn issue_for_client(&self, name: &str) -> Certificate {
+        self.sign(CertificateParams::default(), name, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn sign(&self, mut params: CertificateParams, name: &str, purpose: ExtendedKeyUsagePurpose) -> Certificate {
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.extended_key_usages = vec![purpose];
         let key = new_key();
         Certificate { pem: params.signed_by(&key, &self.0).expect("a certificate").pem(), key: key.serialize_pem() }
     }

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 use sha2::Digest;
 
-use crate::{Cmd, authority::new_key, free_port, programs::go_program, scratch};
+use crate::{Authority, Cmd, authority::new_key, free_port, programs::go_program, scratch, scratch_file};
 
 const CONTROLLERS: [&str; 18] = [
     "clusterrole-aggregation",
@@ -84,6 +84,21 @@ impl ClusterOptions {
     /// Keeps no audit log, which under load costs time and memory.
     pub fn without_audit(mut self) -> Self {
         self.audit = false;
+        self
+    }
+
+    /// Lets it have an aggregated API that authenticates it, by a certificate of `authority` for `front-proxy-client`.
+    pub fn front_proxy(mut self, authority: &Authority) -> Self {
+        let client = authority.issue_for_client("front-proxy-client");
+        self.api_flags.extend([
+            format!("--requestheader-client-ca-file={}", scratch_file("front-proxy-ca.crt", authority.pem())),
+            format!("--proxy-client-cert-file={}", scratch_file("front-proxy.crt", client.pem)),
+            format!("--proxy-client-key-file={}", scratch_file("front-proxy.key", client.key)),
+            "--requestheader-allowed-names=front-proxy-client".into(),
+            "--requestheader-username-headers=X-Remote-User".into(),
+            "--requestheader-group-headers=X-Remote-Group".into(),
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-".into(),
+        ]);
         self
     }
 

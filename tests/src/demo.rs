@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, io::IsTerminal, thread};
 
 use serde_json::{Value, json};
 
-use crate::{Cluster, Cmd, Fleet, Member, condition, tool};
+use crate::{Authority, Cluster, Cmd, Fleet, Gateway, Member, condition, pennant_binary, scratch, tool};
 
 const MEMBERS: [&str; 2] = ["eu-1", "us-1"];
 const QUERY: &str = "kubectl --context hub -n pennant-fleet get multiclusterquery shop";
@@ -16,6 +16,7 @@ pub fn tell() -> Fleet {
     deliver(&fleet);
     place(&fleet);
     query(&fleet);
+    look_closer(&mut fleet);
     lose_a_member(&fleet);
     fleet
 }
@@ -26,7 +27,10 @@ fn start() -> (Fleet, [Cluster; 2]) {
     println!("running them, and Pennant's pods are played by local processes with their ServiceAccounts' rights.");
     let (hub, members) = thread::scope(|scope| {
         let members = MEMBERS.map(|name| scope.spawn(move || Cluster::with(name).kubelet().start()));
-        (Cluster::start("hub"), members.map(|starting| starting.join().expect("a cluster")))
+        (
+            Cluster::with("hub").front_proxy(&Authority::new("front-proxy")).start(),
+            members.map(|starting| starting.join().expect("a cluster")),
+        )
     });
     print_command("kubectl --context hub apply --server-side -k config/hub");
     hub.install("config/hub");
@@ -107,6 +111,17 @@ fn query(fleet: &Fleet) {
     run(fleet, &format!("{QUERY} -o jsonpath='{{.status.results[0].table}}'"));
 }
 
+fn look_closer(fleet: &mut Fleet) {
+    heading("Look at that pod with stock kubectl, through the hub");
+    print_command("kubectl --context hub apply --server-side -k config/gateway");
+    fleet.gateway = Some(Gateway::start(&fleet.hub, 1));
+    run(fleet, "kubectl --context hub wait creg --all --for=condition=Gateway --timeout=2m");
+    let file = scratch("demo").join("fleet.kubeconfig").display().to_string();
+    run(fleet, &format!("pennant --context hub kubeconfig > {file}"));
+    run(fleet, &format!("kubectl --kubeconfig {file} --context us-1 -n shop get pod latecomer -o wide"));
+    run(fleet, &format!("! kubectl --kubeconfig {file} --context us-1 -n shop get secrets 2>&1"));
+}
+
 fn lose_a_member(fleet: &Fleet) {
     heading("A missing cluster is never hidden");
     println!("Stopping the agent of us-1. The hub notices after 40 s without a heartbeat.");
@@ -183,7 +198,8 @@ fn print_command(line: &str) {
 /// Shows a shell command, runs exactly that, and shows its output.
 fn run(fleet: &Fleet, line: &str) {
     print_command(line);
-    let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}\n{line}");
-    let shell = fleet.hub.aim(Cmd::new("bash").args(["-o", "pipefail", "-c", &script]));
+    let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}\npennant() {{ \"$PENNANT\" \"$@\"; }}\n{line}");
+    let shell =
+        fleet.hub.aim(Cmd::new("bash").args(["-o", "pipefail", "-c", &script])).env("PENNANT", pennant_binary());
     println!("{}", shell.env("KUBECONFIG", fleet.kubeconfig()).env("KUBECTL", tool("kubectl")).ok().trim_end());
 }

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    Api, Cluster, ClusterOptions, Cmd, Operator, Release, Role, eventually, pennant_binary, registration, scratch_file,
-    secret_text, tool,
+    Api, Cluster, ClusterOptions, Cmd, Gateway, Operator, Release, Role, eventually, pennant_binary, registration,
+    scratch_file, secret_text, tool,
 };
 
 pub struct Fleet {
@@ -20,6 +20,7 @@ pub struct Fleet {
     pub members: Vec<Member>,
     /// The `pennant hub` process.
     pub operator: Operator,
+    pub gateway: Option<Gateway>,
     pub hub: Cluster,
     agent_binary: PathBuf,
     agent_flags: Vec<String>,
@@ -184,6 +185,7 @@ impl Fleet {
         Self {
             members: Vec::new(),
             operator: hub.run_binary(binary, Role::Hub, hub_flags),
+            gateway: None,
             agent_binary: binary.to_owned(),
             agent_flags: Vec::new(),
             kubeconfig: scratch_file("kubeconfig", contexts.to_string()),

@@ -1,4 +1,4 @@
-//! `pennant hub`, `agent` or `dns` as a local process, with the rights of its real ServiceAccount and no more.
+//! `pennant hub`, `agent`, `gateway` or `dns` as a local process, with the rights of its real ServiceAccount and no more.
 
 use std::{
     env, fs,
@@ -32,6 +32,7 @@ const OVERLOADED: &str = "PENNANT_OVERLOADED";
 pub enum Role {
     Hub,
     Agent,
+    Gateway,
     Dns,
 }
 
@@ -40,13 +41,14 @@ impl Role {
         match self {
             Self::Hub => "hub",
             Self::Agent => "agent",
+            Self::Gateway => "gateway",
             Self::Dns => "dns",
         }
     }
 
     pub fn namespace(self) -> &'static str {
         match self {
-            Self::Hub => "pennant-system",
+            Self::Hub | Self::Gateway => "pennant-system",
             Self::Agent => "pennant-agent",
             Self::Dns => "pennant-dns",
         }

@@ -15,6 +15,7 @@ mod history;
 mod members;
 mod membership;
 mod queries;
+pub mod tunnel;
 mod works;
 
 use std::collections::HashMap;

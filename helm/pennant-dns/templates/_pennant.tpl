@@ -2,7 +2,7 @@
 
 {{/* The operators know their namespaces by name, so a release's own namespace does not move them. */}}
 {{- define "pennant.namespace" -}}
-{{- eq .Chart.Name "pennant-hub" | ternary "pennant-system" .Chart.Name -}}
+{{- has .Chart.Name (list "pennant-hub" "pennant-gateway") | ternary "pennant-system" .Chart.Name -}}
 {{- end -}}
 
 {{- define "pennant.labels" -}}
@@ -89,6 +89,14 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+          {{- if eq .Chart.Name "pennant-gateway" }}
+            - name: https
+              containerPort: 8443
+          # Until the API server has heard that the pod is going, it still sends requests there.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
           livenessProbe:
             httpGet:
               path: /healthz

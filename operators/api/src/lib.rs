@@ -18,6 +18,8 @@ pub mod diff;
 
 pub mod dns;
 
+pub mod gateway;
+
 pub mod placement;
 
 pub mod query;

@@ -30,6 +30,9 @@ pub const ALL: &[Metric] = &[
     QUERY_CLUSTERS,
     WORK_DELIVERY,
     WORK_DRIFT_REPAIRS,
+    GATEWAY_TUNNELS,
+    GATEWAY_STREAMS,
+    GATEWAY_REQUESTS,
 ];
 
 pub const LEADER: Metric = Metric {
@@ -118,4 +121,28 @@ pub const WORK_DRIFT_REPAIRS: Metric = Metric {
     labels: &[],
     process: "agent",
     help: "Objects whose drift was repaired",
+};
+
+pub const GATEWAY_TUNNELS: Metric = Metric {
+    name: "gateway_tunnels",
+    type_: Type::Gauge,
+    labels: &[],
+    process: "gateway",
+    help: "Members with a tunnel to this replica",
+};
+
+pub const GATEWAY_STREAMS: Metric = Metric {
+    name: "gateway_streams",
+    type_: Type::Gauge,
+    labels: &[],
+    process: "gateway",
+    help: "Requests, watches and sessions that are open on the tunnels",
+};
+
+pub const GATEWAY_REQUESTS: Metric = Metric {
+    name: "gateway_requests",
+    type_: Type::Counter,
+    labels: &["class"],
+    process: "gateway",
+    help: "Users' requests for members, by the class of their answer, such as `2xx`",
 };

@@ -31,10 +31,10 @@ reasons! {
     AgentTooOld AlreadyExists Answered Applied AppliedWorkDeleted AppliedWorkFailed ApplyAgentYAML ApplyFailed
     Available AwaitingAgent AwaitingApproval AwaitingDependency AwaitingJoinSecret AwaitingKubeconfig AwaitingTurn
     AwaitingWave AwaitingWindow Behind
-    BootstrapFailed Bootstrapped ClustersMissing Conflict Connected CredentialExpired CredentialShortened
-    Current CutOff Deleted Deleting Differs Disconnected DriftRepaired
-    Drifted Duplicate Error ExpressionFailed Failed Fetching Forbidden Frozen HandingOver HookFailed HookRunning
-    HubBusy HubCertificateRejected
+    BootstrapFailed Bootstrapped ClustersMissing Conflict Connected Connecting CredentialExpired CredentialShortened
+    Current CutOff DebugSession Deleted Deleting Differs Disconnected DriftRepaired
+    Drifted Duplicate Error ExpressionFailed Failed Fetching Forbidden Frozen GatewayUnreachable HandingOver
+    HookFailed HookRunning HubBusy HubCertificateRejected
     HubNameUnknown HubNotAnswering HubRewound HubUnreachable IdentityMismatch Immutable Inexact InvalidKubeconfig
     InvalidManifest InvalidName InvalidSpec IssueFailed Issued JoinExpired Joined Joining KubeconfigRefused Leaving
     ManagedElsewhere MemberCallFailed NameConflict NamespaceTerminating NewAddressFailed NoAnswers

@@ -8,6 +8,12 @@ use crate::{edit::remove, identity::group_and_kind};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// Annotations that may hold a secret, and that no reader from the hub is shown. vcluster keeps a pod's ServiceAccount
+/// tokens in some.
+pub fn is_hidden_annotation(key: &str) -> bool {
+    key == LAST_APPLIED || key.starts_with("vcluster.loft.sh/token-")
+}
+
 /// The fields of `metadata` that the API server or a controller writes.
 pub const SERVER_METADATA: [&str; 10] = [
     "creationTimestamp",

@@ -1,12 +1,14 @@
 //! Renders agent.yaml: everything that a member needs, in an order that one `kubectl apply` accepts.
 
 pub(crate) mod deployment;
+pub(crate) mod gateway;
 pub(crate) mod rights;
 
 use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::Namespace;
 use pennant_api::{
+    gateway::Level,
     names::{AGENT_NAMESPACE, STATE_NAMESPACE},
     registration::{
         AgentSpec,
@@ -37,8 +39,9 @@ pub(crate) struct Bundle {
 
 impl Bundle {
     pub fn new(agent: &AgentSpec, image: &str) -> Self {
+        let of_gateway = gateway::rights_up_to(agent.gateway.unwrap_or_default());
         Self {
-            rights: yaml::documents(rights::of_queries(agent).iter().chain(&rights::of_works(agent))),
+            rights: yaml::documents(&[rights::of_queries(agent), rights::of_works(agent), of_gateway].concat()),
             deployment: yaml::documents([&deployment::deployment(agent, image)]),
         }
     }
@@ -59,6 +62,15 @@ pub fn fixed_rights() -> Vec<Value> {
     let of_queries = rights::of_queries(&AgentSpec::default()).into_iter();
     let of_queries = of_queries.filter(|object| object["metadata"]["name"] != rights::QUERY_RULES_ROLE);
     rights::accounts().into_iter().chain(rights::of_agent()).chain(of_queries).collect()
+}
+
+/// What the agent's Helm chart adds for one level of the gateway.
+pub fn chart_gateway_rights(level: Level) -> Vec<Value> {
+    let mut objects = gateway::rights_added_by(level);
+    for binding in objects.iter_mut().filter(|object| object["kind"] == "ClusterRoleBinding") {
+        binding["metadata"]["annotations"][gateway::FROM_CHART_ANNOTATION] = "true".into();
+    }
+    objects
 }
 
 /// The namespace in which the agent keeps renders, and its rights there. The settings Work leaves them out, so that no

@@ -18,6 +18,7 @@ mod profile;
 mod registration;
 mod report;
 mod tokens;
+mod tunnel_condition;
 mod upgrade;
 mod validate;
 mod write;

@@ -1,6 +1,7 @@
 //! Puts the agent on a member and takes it off again, for `spec.bootstrap`, `pennant join` and `pennant leave`.
 
 use pennant_api::{
+    gateway::Level,
     names::{AGENT_NAMESPACE, STATE_NAMESPACE},
     registration::{
         AgentSpec,
@@ -12,7 +13,7 @@ use pennant_runtime::{Cluster, Error, Kind, Path, Rendering, Result, error::Caus
 use serde_json::Value;
 
 use crate::{
-    bundle::{self, rights},
+    bundle::{self, gateway, rights},
     kubeconfig::Kubeconfig,
     secret,
 };
@@ -113,6 +114,7 @@ pub(crate) fn is_managed(object: &Value) -> bool {
 /// aggregated ClusterRole goes before its parts: Kubernetes applies it whenever they change, which would create it again.
 pub async fn removal_stages(member: &Cluster) -> Result<[Vec<Path>; 3]> {
     let mut objects = [bundle::definitions(), rights::of_agent(), rights::of_queries(&AgentSpec::default())].concat();
+    objects.extend(gateway::rights_up_to(Level::Debug));
     let bindings = kinds::CLUSTER_ROLE_BINDING.all().labelled(rights::WORK_BINDING_LABEL);
     for binding in member.list(&bindings, Rendering::Objects).await? {
         objects.extend(rights::granting(binding.decode::<Value>()?["roleRef"]["name"].as_str().unwrap_or_default()));

@@ -18,4 +18,4 @@ mod settings;
 mod token;
 mod yaml;
 
-pub use bundle::{agent_state, fixed_rights};
+pub use bundle::{agent_state, chart_gateway_rights, fixed_rights};

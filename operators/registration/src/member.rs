@@ -3,6 +3,7 @@
 mod connection;
 mod credential;
 mod diagnose;
+mod gateway;
 mod heartbeat;
 mod installation;
 mod join;
@@ -13,13 +14,23 @@ mod warnings;
 
 use std::time::Duration;
 
-use pennant_runtime::{Cluster, Link, Task, backoff};
+use pennant_runtime::{Cluster, Link, Task, TunnelLink, backoff};
 
-use self::{credential::Credentials, heartbeat::Heartbeat, installation::Installation};
+use self::{credential::Credentials, gateway::Gateway, heartbeat::Heartbeat, installation::Installation};
 use crate::install;
 
 /// The operator to run while this process leads. Until then, from this call on, it only reports readiness.
 pub fn operator(member: Cluster, as_work: Cluster, link: Link) -> impl Future<Output = ()> + Send + 'static {
+    operator_with_tunnels(member, as_work, link, TunnelLink::default())
+}
+
+/// [`operator`], which also tells the gateway's tunnels their level, and reports on them.
+pub fn operator_with_tunnels(
+    member: Cluster,
+    as_work: Cluster,
+    link: Link,
+    tunnels: TunnelLink,
+) -> impl Future<Output = ()> + Send + 'static {
     readiness::failed("the hub has not been reached yet");
     let standby = Task::spawn(standby::run(member.clone()));
     async move {
@@ -27,8 +38,9 @@ pub fn operator(member: Cluster, as_work: Cluster, link: Link) -> impl Future<Ou
         let id = identify(&member).await;
         let credentials = Credentials::watch(&member);
         let installation = Installation::watch(&member, as_work);
-        tokio::join!(credentials.current(), installation.current());
-        let heartbeat = Heartbeat::new(&id, &credentials, &installation, &link);
+        let gateway = Gateway::watch(&installation, tunnels);
+        tokio::join!(credentials.current(), installation.current(), gateway.current());
+        let heartbeat = Heartbeat::new(&id, &credentials, &installation, &gateway, &link);
         tokio::join!(join::run(&id, &credentials, &installation), heartbeat.run());
     }
 }

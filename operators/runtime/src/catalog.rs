@@ -64,6 +64,10 @@ impl Catalog {
 
     fn add(&mut self, discovered: listing::Group) {
         let group = discovered.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+        // The gateway stores no objects, so nothing is missing while it is down, and nothing may wait for it.
+        if group == pennant_api::gateway::GROUP {
+            return;
+        }
         for served in discovered.versions.unwrap_or_default() {
             let version = served.version.unwrap_or_default();
             if served.freshness.as_deref() == Some("Stale") {

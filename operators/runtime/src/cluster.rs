@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Extensions, HeaderValue, Method, Request, header};
+use http::{Extensions, HeaderValue, Method, Request, Response, header};
 use kube::{
     api::{DeleteParams, Preconditions},
     client::Body,
@@ -181,8 +181,13 @@ impl Cluster {
     }
 
     /// Sends a request and leaves the answer to be streamed.
-    pub(crate) async fn open(&self, call: &Call<'_>) -> Result<Body> {
+    pub async fn open(&self, call: &Call<'_>) -> Result<Body> {
         self.transport.open(call.request()?).await.map_err(|cause| call.failed(cause))
+    }
+
+    /// Sends a request as it is, and returns any answer as it is, an upgrade too. The deadline is the caller's to set.
+    pub async fn relay(&self, request: Request<Bytes>) -> Result<Response<Body>, Cause> {
+        self.transport.send(request).await
     }
 
     async fn write(

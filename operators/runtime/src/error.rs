@@ -64,7 +64,7 @@ impl Error {
 
 impl Cause {
     /// Reads an error answer. Proxies in front of an API server answer with text or HTML instead of a `Status`.
-    pub(crate) fn refused(code: u16, body: &[u8]) -> Self {
+    pub fn refused(code: u16, body: &[u8]) -> Self {
         let mut status = serde_json::from_slice::<Status>(body).unwrap_or_default();
         if status.message.is_empty() {
             status.message =

@@ -11,7 +11,10 @@ use k8s_openapi::{
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use pennant_api::names::{GROUP, WORK_GROUP};
+use pennant_api::{
+    gateway,
+    names::{GROUP, WORK_GROUP},
+};
 
 use crate::Kind;
 
@@ -53,6 +56,10 @@ pub static MEMBER_DIFF: Kind = Kind::namespaced(GROUP, "v1alpha1", "MemberDiff",
 pub static DNS_BRIDGE: Kind = Kind::namespaced(GROUP, "v1alpha1", "DNSBridge", "dnsbridges");
 pub static WORK: Kind = Kind::namespaced(WORK_GROUP, "v1alpha1", "Work", "works");
 pub static APPLIED_WORK: Kind = Kind::cluster_scoped(WORK_GROUP, "v1alpha1", "AppliedWork", "appliedworks");
+
+/// The gateway serves these two. Their subresource `proxy` is what users and agents connect to.
+pub static GATEWAY_MEMBER: Kind = Kind::namespaced(gateway::GROUP, gateway::VERSION, "Member", "members");
+pub static GATEWAY_TUNNEL: Kind = Kind::namespaced(gateway::GROUP, gateway::VERSION, "Tunnel", "tunnels");
 
 #[cfg(test)]
 mod tests {

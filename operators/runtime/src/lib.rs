@@ -41,6 +41,7 @@ mod store;
 pub mod task;
 pub mod text;
 mod transport;
+mod tunnel_link;
 mod unguessable;
 pub mod watch;
 
@@ -63,5 +64,6 @@ pub use pennant_manifest::digest::Digest;
 pub use queue::{Controller, Next, Queue};
 pub use status::{StatusWriter, Subject};
 pub use task::Task;
+pub use tunnel_link::TunnelLink;
 pub use unguessable::unguessable;
 pub use watch::Watch;

@@ -130,7 +130,8 @@ impl Path {
         self.param("dryRun", "All")
     }
 
-    pub(crate) fn uri(&self) -> Result<String, String> {
+    /// The path with its parameters, or what is wrong with a name in it.
+    pub fn uri(&self) -> Result<String, String> {
         if let Some(name) = &self.unusable {
             return Err(format!("{name:?} cannot be a name: it must not be empty, \".\" or \"..\", or contain / or %"));
         }

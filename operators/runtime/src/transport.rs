@@ -107,7 +107,8 @@ impl Transport {
         if status == StatusCode::TOO_MANY_REQUESTS { Ok(Attempt::Throttled { pause, refusal }) } else { Err(refusal) }
     }
 
-    async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Cause> {
+    /// Sends a request once, with no deadline, and returns the answer whatever its status.
+    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Cause> {
         let pool = self.pool().ok_or_else(|| Cause::Unreachable(NO_CREDENTIAL.into()))?;
         request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
         if let Some(user) = &self.user {

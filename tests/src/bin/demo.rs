@@ -28,7 +28,7 @@ fn main() {
         "\nThe fleet stays up until you press Ctrl-C. Its contexts are hub, eu-1 and us-1. In another terminal:\n"
     );
     println!("  export KUBECONFIG='{}' PATH='{pennant}':'{kubectl}':\"$PATH\"", fleet.kubeconfig());
-    println!("  kubectl pennant status\n  kubectl pennant get pods -A");
+    println!("  kubectl pennant status\n  kubectl pennant get pods -A\n  kubectl pennant kubeconfig");
     loop {
         std::thread::park();
     }

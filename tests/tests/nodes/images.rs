@@ -9,7 +9,7 @@ pub const BUSYBOX: &str = "registry.fleet.test/busybox:1";
 const PACK_BUSYBOX: &str = r#"set -e
 source hack/lib/oci.sh
 install -D "$1" "$2/rootfs/bin/busybox"
-for applet in sh sleep nslookup; do ln -s busybox "$2/rootfs/bin/$applet"; done
+for applet in cat httpd nslookup rm sh sleep tar tty; do ln -s busybox "$2/rootfs/bin/$applet"; done
 write_image "$2/rootfs" "$3" "$4" '{"User":"65532","Env":["PATH=/bin"],"Cmd":["sleep","2147483647"]}' "$2/image.tar""#;
 
 pub fn pennant_image(tag: &str) -> String {

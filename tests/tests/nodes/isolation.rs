@@ -7,7 +7,7 @@ use pennant_testbed::{Cmd, find_tool, pennant_binary, skip, tool};
 
 const INSIDE: &str = "PENNANT_ISOLATED";
 
-const PROGRAMS: [&str; 13] = [
+const PROGRAMS: [&str; 14] = [
     "busybox",
     "containerd",
     "coredns",
@@ -19,6 +19,7 @@ const PROGRAMS: [&str; 13] = [
     "kubelet",
     "nsenter",
     "runc",
+    "script",
     "strip",
     "unshare",
 ];

@@ -2,6 +2,7 @@
 
 mod charts;
 mod dns;
+mod gateway;
 mod hub;
 mod images;
 mod isolation;
@@ -33,11 +34,14 @@ fn a_fleet_is_installed_upgraded_and_removed_under_running_workloads() {
             step("take over", &|| shop.take_over(hub));
             step("query", &|| shop.query(hub, "first"));
         });
+        step("open the gateway", &|| gateway::open(hub, member));
+        step("use kubectl through it", &|| gateway::use_kubectl(hub, member));
         step("roll the agent", &|| member::roll_agent(hub, member));
         step("roll out a broken agent", &|| member::survive_a_broken_agent(hub, member, &shop));
         step("kill the hub's leader", &|| hub::kill_leader(hub));
         step("query the new leader", &|| shop.query(hub, "second"));
-        step("upgrade the hub", &|| hub::upgrade(hub));
+        step("upgrade the hub under pennant logs", &|| gateway::follow_logs(hub, member, || hub::upgrade(hub)));
+        step("close the gateway", &|| gateway::close(hub, member));
         step("leave", &|| member::leave(hub, member));
         step("join with the chart", &|| member::join_with_chart(hub, member));
         step("take over again", &|| shop.take_over(hub));

@@ -32,6 +32,8 @@ ip link add node$1 type veth peer name eth0 netns $2
 ip address add 10.200.$1.1/24 dev node$1
 ip link set node$1 up
 ip route add 10.244.$1.0/24 via 10.200.$1.2
+# Only the hub's API server dials a cluster IP, that of the gateway.
+[ $1 != 1 ] || ip route add 10.96.0.0/16 via 10.200.1.2
 nsenter --target $2 --net sh -ec "ip link set lo up; ip address add 10.200.$1.2/24 dev eth0; ip link set eth0 up
   ip route add default via 10.200.$1.1""#;
 
@@ -59,6 +61,7 @@ impl WholeCluster {
 
         let cluster = Cluster::with(name)
             .without_audit()
+            .front_proxy(&Authority::new("front-proxy"))
             .san(&api)
             // A pod's loopback is its own, so it could not reach the testbed's usual cluster IPs. These stay inside the
             // test's network namespace.
@@ -124,7 +127,7 @@ impl WholeCluster {
         let show = |line: &str| self.kubectl(line.split(' ')).run().stdout;
         eprintln!("=== {} ===\n{}", self.name(), show("get pods -A -o wide"));
         eprintln!("{}", show("get events -A --field-selector type=Warning"));
-        for role in [Role::Hub, Role::Agent, Role::Dns] {
+        for role in [Role::Hub, Role::Agent, Role::Gateway, Role::Dns] {
             let pods = format!("-n {} -l app.kubernetes.io/name={}", role.namespace(), role.name());
             eprintln!("{}", show(&format!("logs {pods} --tail=40 --prefix --ignore-errors")));
         }

@@ -1,12 +1,10 @@
 //! Every spelling of the hub's address and every way to it, each proved with kubectl.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pennant_testbed::{Authority, Cluster, condition, eventually, holds, yaml};
+use pennant_testbed::{Authority, Cluster, Relay, condition, eventually, holds, yaml};
 use serde_json::{Value, json};
 
-use crate::{
-    SHARED, assert_says, change, join_kubeconfig, namespace, puppet::Puppet, relay::Relay, wait_reason, with_spec,
-};
+use crate::{SHARED, assert_says, change, join_kubeconfig, namespace, puppet::Puppet, wait_reason, with_spec};
 
 /// Registers with this `spec.hub`, uses the kubeconfig as it is, and returns its cluster.
 #[track_caller]

@@ -3,14 +3,13 @@
 use std::fs;
 
 use pennant_testbed::{
-    Authority, Cluster, InTurns, Member, condition, eventually, free_port, holds, read, registration, secret_text, yaml,
+    Authority, Cluster, InTurns, Member, Relay, condition, eventually, free_port, holds, read, registration,
+    secret_text, yaml,
 };
 use serde_json::{Value, json};
 
 use crate::{
-    SHARED, age_join_token, assert_says, change, namespace,
-    relay::Relay,
-    wait_event, wait_reason,
+    SHARED, age_join_token, assert_says, change, namespace, wait_event, wait_reason,
     workload::{deliver, note},
 };
 

@@ -1,13 +1,13 @@
 //! One member's credential through crashes, renewals, new addresses, a new CA and the loss of the hub.
 
-use pennant_testbed::{Authority, Cluster, Fleet, Member, condition, eventually, free_port, holds, registration, yaml};
+use pennant_testbed::{
+    Authority, Cluster, Fleet, Member, Relay, condition, eventually, free_port, holds, registration, yaml,
+};
 use serde_json::{Value, json};
 
 use crate::{
     addresses::other_proxies,
-    assert_says, change, join_kubeconfig,
-    relay::Relay,
-    stored_kubeconfig, token_of, wait_event, wait_reason, wait_revoked,
+    assert_says, change, join_kubeconfig, stored_kubeconfig, token_of, wait_event, wait_reason, wait_revoked,
     workload::{self, deliver, note},
 };
 

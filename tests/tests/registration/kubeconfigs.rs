@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use pennant_testbed::{Authority, Cmd, repo, scratch_file, yaml};
+use pennant_testbed::{Authority, Cmd, Relay, repo, scratch_file, yaml};
 use serde_json::{Value, json};
 
-use crate::{LONG_AGO, SHARED, assert_says, relay::Relay, token_of};
+use crate::{LONG_AGO, SHARED, assert_says, token_of};
 
 fn status_with_proxy(proxy: &str, no_proxy: &str) -> Cmd {
     SHARED.pennant(["status"]).env("HTTPS_PROXY", proxy).env("NO_PROXY", no_proxy).env("no_proxy", "")

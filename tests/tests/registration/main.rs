@@ -12,7 +12,6 @@ mod kubeconfigs;
 mod leaving;
 mod profile;
 mod puppet;
-mod relay;
 mod restarts;
 mod settings;
 mod workload;

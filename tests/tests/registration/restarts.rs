@@ -7,11 +7,12 @@ use pennant_api::registration::{
     names::{HEARTBEAT_LEASE, SETTINGS_WORK},
 };
 use pennant_testbed::{
-    Cluster, Fleet, InTurns, Member, consistently, eventually, free_port, holds, http_flag, pennant, scratch_file,
+    Cluster, Fleet, InTurns, Member, Relay, consistently, eventually, free_port, holds, http_flag, pennant,
+    scratch_file,
 };
 use serde_json::{Value, json};
 
-use crate::{addresses::prove, assert_says, change, puppet::Puppet, relay::Relay, wait_reason};
+use crate::{addresses::prove, assert_says, change, puppet::Puppet, wait_reason};
 
 /// Each test leaves the hub running without flags.
 static FLEET: InTurns<Fleet> = InTurns::new(|| Fleet::with().hub(Cluster::with("hub").kubelet()).start());

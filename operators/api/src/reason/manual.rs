@@ -38,7 +38,7 @@ const ANY_KIND: Section = Section {
 #[rustfmt::skip]
 const REGISTRATION: Section = Section {
     title: "ClusterRegistration",
-    introduction: "`Issued` has the reasons of the hub's own steps, `Joined` those of joining, `Connected` those of heartbeats and credentials, and `AgentCurrent` those of an update.",
+    introduction: "`Issued` has the reasons of the hub's own steps, `Joined` those of joining, `Connected` those of heartbeats and credentials, `AgentCurrent` those of an update, and `Gateway` those of the tunnel.",
     explanations: &[
         row(&[Issued, Joined, Connected, Current, Bootstrapped], "that step is done", "nothing"),
         row(&[NoHubAddress], "the hub cannot tell how members reach it",
@@ -75,6 +75,12 @@ const REGISTRATION: Section = Section {
         row(&[NoDeployment], "the agent does not run from its Deployment", "nothing, if that is meant"),
         row(&[NewAddressFailed], "the agent cannot use the new address or CA, and keeps the old one",
             "correct `spec.hub`"),
+        row(&[Connecting], "the agent is opening its tunnel to the gateway", "wait"),
+        row(&[GatewayUnreachable], "the agent cannot open its tunnel, and tries again",
+            "turn the gateway on for the hub, or see its pods"),
+        row(&[Forbidden], "the member has not granted the level of `spec.agent.gateway`",
+            "apply `agent.yaml` from the ConfigMap `agent`, or set the agent chart's value `gateway`"),
+        row(&[DebugSession], "an Event: a user entered or deleted a pod through the gateway", "nothing, if that is meant"),
         row(&[Leaving], "the registration is being deleted",
             "wait; an offline member holds it up for two minutes at most"),
     ],

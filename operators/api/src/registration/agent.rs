@@ -6,6 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::gateway::Level;
+
 /// How the agent runs on a member, and what it may do there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -22,6 +24,10 @@ pub struct AgentSpec {
     /// What queries may read beyond the default. Secrets are refused whatever this says.
     #[schemars(length(max = 64))]
     pub query_rules: Vec<QueryRule>,
+    /// What users may do here through the gateway: None, Read for objects and logs, or Debug to enter pods too. Without
+    /// this, None, or the value of the agent's chart. Lowering acts at once; raising needs wider rights on the member.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<Level>,
     /// The agent's image. Default: the hub's --agent-image.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 512), regex(pattern = "^\\S+$"))]
@@ -50,6 +56,7 @@ impl Default for AgentSpec {
             access: Access::ReadWrite,
             work_role: "cluster-admin".into(),
             query_rules: Vec::new(),
+            gateway: None,
             image: None,
             resources: None,
             node_selector: BTreeMap::new(),

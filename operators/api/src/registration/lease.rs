@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::work::FEATURES;
+use crate::{
+    gateway::{Level, TunnelReport},
+    work::FEATURES,
+};
 
 /// On the join Lease, followed by a cluster's id: that cluster asks to join. With a key each, none hides another.
 pub const CLAIM_PREFIX: &str = "claim.pennant.dev/";
@@ -18,7 +21,7 @@ pub const ACCEPTED: &str = "accepted";
 
 /// On the heartbeat Lease: a [`FullReport`] as JSON.
 pub const REPORT: &str = "pennant.dev/report";
-/// On the heartbeat Lease: [`Orders`] as JSON.
+/// On the heartbeat Lease: [`FullOrders`] as JSON.
 pub const ORDERS: &str = "pennant.dev/orders";
 /// On the heartbeat Lease: the id of a cluster that found itself with another cluster's credential.
 pub const STRANGER: &str = "pennant.dev/stranger";
@@ -50,12 +53,15 @@ pub struct FullReport {
     pub report: Report,
     /// The agent's [`FEATURES`].
     pub features: Vec<String>,
+    /// Absent if the agent knows no gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<TunnelReport>,
 }
 
 impl FullReport {
     /// As an agent of this version gives it.
     pub fn new(report: Report) -> Self {
-        Self { report, features: FEATURES.iter().map(|&feature| feature.into()).collect() }
+        Self { report, features: FEATURES.iter().map(|&feature| feature.into()).collect(), gateway: None }
     }
 }
 
@@ -97,4 +103,22 @@ pub struct Orders {
     pub credential: String,
     /// The only ClusterRole that Works may be applied with; none for a read-only member.
     pub work_role: Option<String>,
+}
+
+/// [`Orders`], whose fields are fixed by their release, and what the hub has learnt to ask since.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FullOrders {
+    #[serde(flatten)]
+    pub orders: Orders,
+    /// The registration's `spec.agent.gateway`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<Level>,
+}
+
+impl FullOrders {
+    pub fn new(orders: Orders, gateway: Option<Level>) -> Self {
+        Self { orders, gateway }
+    }
 }

@@ -10,6 +10,8 @@ pub const CREDENTIAL_SECRET: &str = "pennant-credential";
 pub const JOIN_LEASE: &str = "pennant-join";
 /// On the hub: the Lease that a joined agent renews.
 pub const HEARTBEAT_LEASE: &str = "pennant-heartbeat";
+/// On the hub: the RoleBinding whose one subject is the member's present credential.
+pub const AGENT_BINDING: &str = "agent";
 /// On the hub, while the agent's settings change: the Work that carries them.
 pub const SETTINGS_WORK: &str = "pennant-agent-settings";
 

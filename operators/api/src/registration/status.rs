@@ -16,6 +16,8 @@ pub const JOINED: &str = "Joined";
 pub const CONNECTED: &str = "Connected";
 /// The agent on the member runs as `spec.agent` says.
 pub const AGENT_CURRENT: &str = "AgentCurrent";
+/// The agent has a tunnel to the gateway. Absent if the member takes no part in that.
+pub const GATEWAY: &str = "Gateway";
 
 /// The reason when another cluster holds a name, or a cluster has another name.
 pub const IDENTITY_MISMATCH: &str = "IdentityMismatch";
@@ -49,7 +51,7 @@ pub struct ClusterRegistrationStatus {
     /// was asked for and what runs, and counts as current until either changes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub agent_adjustments: BTreeMap<String, String>,
-    /// Issued, Joined, Connected and AgentCurrent; and Ready, Reconciling and Stalled, which sum them up.
+    /// Issued, Joined, Connected, AgentCurrent and Gateway; and Ready, Reconciling and Stalled, which sum them up.
     #[serde(default)]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -1,14 +1,11 @@
 //! An object as expressions and pages see it: decoded only as far as needed, and with its secrets removed.
 
+use pennant_manifest::strip::is_hidden_annotation;
 use pennant_runtime::Item;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::format::ListFormat;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// vcluster keeps a pod's ServiceAccount tokens in these annotations.
-const TOKEN_PREFIX: &str = "vcluster.loft.sh/token-";
 
 #[derive(Debug, Default, Deserialize)]
 pub struct DecodedObject<Object = Value> {
@@ -59,6 +56,6 @@ fn redact(object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.remove("managedFields");
     if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
-        annotations.retain(|key, _| key != LAST_APPLIED && !key.starts_with(TOKEN_PREFIX));
+        annotations.retain(|key, _| !is_hidden_annotation(key));
     }
 }

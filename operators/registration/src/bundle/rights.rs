@@ -20,11 +20,11 @@ pub const QUERY_RULES_ROLE: &str = "pennant-query:rules";
 pub const WORK_BINDING_LABEL: &str = pennant_api::names::WORK_BINDING_LABEL;
 
 const REVOKER: &str = "pennant-agent:revoke";
-const REVOKER_LABEL: &str = "pennant.dev/aggregate-to-revoke";
+pub const REVOKER_LABEL: &str = "pennant.dev/aggregate-to-revoke";
 
-const AGENT_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: AGENT };
+pub const AGENT_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: AGENT };
 const WORK_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: WORK_ACCOUNT };
-const QUERY_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: QUERY_ACCOUNT };
+pub const QUERY_IDENTITY: Account = Account { namespace: AGENT_NAMESPACE, name: QUERY_ACCOUNT };
 
 pub fn accounts() -> [Value; 3] {
     [AGENT_IDENTITY, WORK_IDENTITY, QUERY_IDENTITY].map(|account| to_json(&rbac::service_account(account)))

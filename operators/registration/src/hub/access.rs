@@ -2,8 +2,9 @@
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use pennant_api::{
+    gateway,
     names::{GROUP, WORK_GROUP},
-    registration::names::{CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE},
+    registration::names::{AGENT_BINDING, CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE},
 };
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ impl Identity {
     pub fn role(self) -> &'static str {
         match self {
             Self::Join => "join",
-            Self::Agent => "agent",
+            Self::Agent => AGENT_BINDING,
         }
     }
 
@@ -64,6 +65,7 @@ impl Identity {
                 rule("events.k8s.io", &["events"], &["create", "patch"]),
                 rule(GROUP, &["memberqueries", "memberdiffs"], READ),
                 rule(GROUP, &["memberqueries/status", "memberdiffs/status"], WRITE_STATUS),
+                rule(gateway::GROUP, &["tunnels/proxy"], &["create"]),
             ]);
         }
         rules
@@ -77,9 +79,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_objects_are_as_released_but_for_the_right_to_answer_diffs() {
+    fn the_objects_are_as_released_but_for_the_rights_to_answer_diffs_and_open_a_tunnel() {
         let mut objects = [Identity::Join, Identity::Agent].map(|identity| identity.objects("pennant-member-eu", "1"));
         let [_, [_, role, _]] = &mut objects;
+        role["rules"].as_array_mut().unwrap().retain(|rule| rule["apiGroups"][0] != gateway::GROUP);
         for rule in role["rules"].as_array_mut().unwrap() {
             rule["resources"]
                 .as_array_mut()

@@ -12,7 +12,7 @@ use pennant_api::{
     Labels, Reason,
     registration::{
         CredentialType,
-        lease::{self, Orders},
+        lease::{self, FullOrders, Orders},
         names::{AGENT_CONFIG_MAP, AGENT_YAML_KEY, JOIN_LEASE, JOIN_SECRET},
     },
 };
@@ -200,12 +200,13 @@ impl Issuer<'_> {
     ) -> Result<()> {
         let mut annotations = Labels::new();
         if let (Some(id), Some(credential)) = (&record.id, credential) {
+            let agent = &self.registration.spec.agent;
             let work_role = match &observed.orders {
-                Some(last) if !self.follows_spec => last.work_role.clone(),
-                _ => rights::work_role(&self.registration.spec.agent).map(str::to_owned),
+                Some(last) if !self.follows_spec => last.orders.work_role.clone(),
+                _ => rights::work_role(agent).map(str::to_owned),
             };
             let orders = Orders { id: id.clone(), credential: credential.kubeconfig.digest(), work_role };
-            annotations.insert(lease::ORDERS.into(), to_json(&orders).to_string());
+            annotations.insert(lease::ORDERS.into(), to_json(&FullOrders::new(orders, agent.gateway)).to_string());
         }
         self.ensure(self.lease(Identity::Agent, annotations), &record.epoch).await.map(drop)
     }

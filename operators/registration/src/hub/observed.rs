@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use pennant_api::registration::{
-    lease::{Orders, Report},
-    names::{CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE, JOIN_SECRET},
+use pennant_api::{
+    gateway::TunnelReport,
+    registration::{
+        lease::{FullOrders, Report},
+        names::{CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE, JOIN_SECRET},
+    },
 };
 use pennant_runtime::{Kind, kinds};
 
@@ -30,7 +33,9 @@ pub struct Observed {
     pub report: Option<Report>,
     /// What the agent says that it knows, along with `report`.
     pub features: Vec<String>,
-    pub orders: Option<Orders>,
+    /// `None` also if the agent knows no gateway.
+    pub tunnel: Option<TunnelReport>,
+    pub orders: Option<FullOrders>,
     /// The id of another cluster that has found itself with this member's credential.
     pub copied_to: Option<String>,
     /// The heartbeat Lease's `renewTime`.
@@ -68,6 +73,7 @@ impl Observed {
             if let Some(full) = report.as_deref().filter(|full| record.id.as_ref() == Some(&full.report.id)) {
                 observed.report = Some(full.report.clone());
                 observed.features = full.features.clone();
+                observed.tunnel = full.gateway.clone();
             }
             observed.orders = orders.as_deref().cloned();
             observed.copied_to = copied_to.clone();

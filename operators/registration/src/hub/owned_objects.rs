@@ -6,7 +6,7 @@ use futures::future::join_all;
 use pennant_api::{
     names::member_of,
     registration::{
-        lease::{self, FullReport, Orders},
+        lease::{self, FullOrders, FullReport},
         names::{AGENT_CONFIG_MAP, CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE, JOIN_SECRET},
     },
 };
@@ -45,7 +45,7 @@ pub enum Content {
     JoinRequests(Vec<String>),
     Heartbeat {
         report: Option<Box<FullReport>>,
-        orders: Option<Box<Orders>>,
+        orders: Option<Box<FullOrders>>,
         /// The id of another cluster that has found itself with this member's credential.
         copied_to: Option<String>,
     },

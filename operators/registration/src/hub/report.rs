@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, SecondsFormat, Utc};
 use pennant_api::{
     Condition, Duration, Reason, condition,
+    gateway::{TunnelReport, TunnelState},
     registration::{
-        AGENT_CURRENT, CONNECTED, ClusterRegistrationStatus, ISSUED, JOINED, JoinStatus, MemberStatus,
+        AGENT_CURRENT, CONNECTED, ClusterRegistrationStatus, GATEWAY, ISSUED, JOINED, JoinStatus, MemberStatus,
         names::JOIN_SECRET,
     },
     work::FEATURES,
 };
 use pennant_runtime::{Conditions, Outcome, text};
 
-use super::{liveness::SILENCE_LIMIT, observed::Observed, registration::Registration};
+use super::{liveness::SILENCE_LIMIT, observed::Observed, registration::Registration, tunnel_condition};
 
 pub struct StatusInput<'a> {
     pub registration: &'a Registration,
@@ -71,10 +72,21 @@ fn conditions(input: &StatusInput) -> Vec<Condition> {
             }
         }
     }
+    if let Some(gateway) = tunnel_condition::outcome(input.registration, &connected, tunnel(input.observed).as_ref()) {
+        conditions.record(GATEWAY, &gateway);
+    }
     // `Ready` names the first thing that is wrong.
     let wrong_cluster = wrong_cluster(input);
     let mut earlier_steps = [Some(&input.issued), wrong_cluster.as_ref(), Some(&joined)].into_iter().flatten();
     conditions.summarize(earlier_steps.find(|outcome| !outcome.is_ready()).unwrap_or(&connected))
+}
+
+fn tunnel(observed: &Observed) -> Option<TunnelReport> {
+    let mut tunnel = observed.tunnel.clone()?;
+    if let TunnelState::Failed(why) = &mut tunnel.state {
+        *why = untrusted(why, 512);
+    }
+    Some(tunnel)
 }
 
 fn issued(input: &StatusInput) -> Outcome {

@@ -70,6 +70,7 @@ impl Upgrades {
         let mut input = PlanInput {
             registration,
             report,
+            gateway_granted: observed.tunnel.as_ref().map(|tunnel| tunnel.granted),
             connected: observed.connected,
             heard,
             default_image: &context.options.agent_image,

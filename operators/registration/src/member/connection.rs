@@ -6,7 +6,7 @@ use pennant_api::{
     Reason,
     names::member_namespace,
     registration::{
-        lease::{self, Orders},
+        lease::{self, FullOrders},
         names::{CREDENTIAL_SECRET, HEARTBEAT_LEASE, JOIN_LEASE, KUBECONFIG_KEY},
     },
 };
@@ -62,7 +62,7 @@ impl Connection {
     /// Connects with a working credential, and checks that the hub means it for the cluster `id`.
     pub async fn verified(kubeconfig: &Kubeconfig, id: &str) -> Result<Self, Outcome> {
         let connection = Self::new(kubeconfig, Stage::Joined)?;
-        let holder = orders(&connection.read_lease().await?)?.id;
+        let holder = orders(&connection.read_lease().await?)?.orders.id;
         if holder == id {
             return Ok(connection);
         }
@@ -157,7 +157,7 @@ impl Connection {
 }
 
 /// What the hub asks of the agent, from the heartbeat Lease.
-pub fn orders(lease: &Value) -> Result<Orders, Outcome> {
+pub fn orders(lease: &Value) -> Result<FullOrders, Outcome> {
     let text = lease["metadata"]["annotations"][lease::ORDERS].as_str();
     text.and_then(|text| serde_json::from_str(text).ok()).ok_or_else(diagnose::hub_is_silent)
 }

@@ -11,7 +11,7 @@ use std::{
 use chrono::{SecondsFormat, Utc};
 use pennant_api::{
     Reason,
-    registration::lease::{self, FullReport, Orders, Report},
+    registration::lease::{self, FullOrders, FullReport, Orders, Report},
 };
 use pennant_runtime::{Link, Membership, Outcome, backoff};
 use serde_json::json;
@@ -21,6 +21,7 @@ use super::{
     connection::{self, Connection, FailedAddress},
     credential::{Credential, Credentials},
     diagnose::{self, Stage},
+    gateway::Gateway,
     installation::Installation,
     narrow, readiness,
     warnings::Warnings,
@@ -35,6 +36,7 @@ pub struct Heartbeat<'a> {
     id: &'a str,
     credentials: &'a Credentials,
     installation: &'a Installation,
+    gateway: &'a Gateway,
     link: &'a Link,
     membership: Option<Membership>,
     failures: u32,
@@ -56,11 +58,18 @@ struct RefusedOffer {
 }
 
 impl<'a> Heartbeat<'a> {
-    pub fn new(id: &'a str, credentials: &'a Credentials, installation: &'a Installation, link: &'a Link) -> Self {
+    pub fn new(
+        id: &'a str,
+        credentials: &'a Credentials,
+        installation: &'a Installation,
+        gateway: &'a Gateway,
+        link: &'a Link,
+    ) -> Self {
         Self {
             id,
             credentials,
             installation,
+            gateway,
             link,
             membership: None,
             failures: 0,
@@ -183,6 +192,7 @@ impl<'a> Heartbeat<'a> {
     async fn beat(&mut self, connection: &Connection, credential: &Credential) -> Result<(), Outcome> {
         // Read before the orders are, so that no binding is judged by orders older than itself.
         let bindings = self.installation.work_bindings();
+        let grants = self.gateway.grants();
         let description = self.installation.describe().await;
         let report = Report {
             id: self.id.to_owned(),
@@ -192,9 +202,11 @@ impl<'a> Heartbeat<'a> {
             offer_failed: if credential.next.is_some() { self.address_error() } else { None },
             install: description.install,
         };
+        let mut report = FullReport::new(report);
+        report.gateway = Some(self.gateway.report(&grants));
         let spec = json!({"renewTime": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true)});
-        let lease = connection.patch_lease(lease::REPORT, &json!(FullReport::new(report)).to_string(), spec).await?;
-        let orders = connection::orders(&lease)?;
+        let lease = connection.patch_lease(lease::REPORT, &json!(report).to_string(), spec).await?;
+        let FullOrders { orders, gateway, .. } = connection::orders(&lease)?;
         readiness::passed();
         self.failures = 0;
         if self.connection_warnings.clear() {
@@ -206,7 +218,8 @@ impl<'a> Heartbeat<'a> {
         if self.credentials.stored().is_none() {
             let _ = self.credentials.replace(credential, credential).await;
         }
-        match narrow::run(self.installation, &bindings, orders.work_role.as_deref()).await {
+        let settled = self.gateway.settle(self.installation, &grants, gateway).await;
+        match narrow::run(self.installation, &bindings, orders.work_role.as_deref()).await.and(settled) {
             Ok(()) => drop(self.narrowing_warnings.clear()),
             Err(error) => self.narrowing_warnings.warn(self.installation, &diagnose::member_call(&error)),
         }

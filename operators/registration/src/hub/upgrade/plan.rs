@@ -7,6 +7,7 @@ use std::{
 
 use pennant_api::{
     Reason,
+    gateway::Level,
     registration::{
         lease::{Install, Reach, Report},
         names::{AGENT_CONFIG_MAP, SETTINGS_WORK},
@@ -22,6 +23,7 @@ use crate::{
 };
 
 const IMAGE: &str = "image";
+const GATEWAY: &str = "gateway";
 /// A report that comes this long after a Work was applied describes the Deployment as that Work left it.
 pub const REPORT_LAG: Duration = Duration::from_secs(5);
 
@@ -31,6 +33,8 @@ pub type Differences = BTreeMap<String, String>;
 pub struct PlanInput<'a> {
     pub registration: &'a Registration,
     pub report: &'a Report,
+    /// The highest level of the gateway that the member has the rights for. `None` if its agent knows no gateway.
+    pub gateway_granted: Option<Level>,
     pub connected: bool,
     /// When the last heartbeat came.
     pub heard: Option<Instant>,
@@ -102,7 +106,7 @@ impl PlanInput<'_> {
         let is_deliverable = |field: &String| match install.reach {
             Reach::Everything | Reach::Deployment if field == IMAGE => !awaits_turn,
             Reach::Everything => true,
-            Reach::Deployment => field != QUERY_RULES,
+            Reach::Deployment => field != QUERY_RULES && field != GATEWAY,
             Reach::Managed | Reach::Nothing => false,
         };
         let (deliverable, undeliverable): (Vec<_>, Vec<_>) =
@@ -164,6 +168,12 @@ impl PlanInput<'_> {
             if found != Some(&wanted) {
                 differences.insert(field, Digest::of_json(&(wanted, found)).to_string());
             }
+        }
+        // The agent gives up a level by itself.
+        if let Some((wanted, granted)) = agent.gateway.zip(self.gateway_granted)
+            && wanted > granted
+        {
+            differences.insert(GATEWAY.to_owned(), Digest::of_json(&(wanted, granted)).to_string());
         }
         differences
     }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    bundle::{self, deployment::deployment, rights},
+    bundle::{self, deployment::deployment, gateway, rights},
     hub::report::untrusted,
 };
 
@@ -105,6 +105,7 @@ impl WorkTemplate<'_> {
         if self.reach == Reach::Everything {
             // A new version may need a newer CRD and other rights.
             manifests.extend([bundle::definitions(), rights::of_agent(), rights::of_queries(self.agent)].concat());
+            manifests.extend(gateway::rights_up_to(self.agent.gateway.unwrap_or_default()));
         }
         json!({"workload": {"manifests": manifests}, "policy": {"prune": "None", "deletion": "None"}})
     }

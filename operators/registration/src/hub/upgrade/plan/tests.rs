@@ -35,6 +35,7 @@ impl Case {
         let mut input = PlanInput {
             registration: &self.registration,
             report: &Report { install: Some(self.install.clone()), ..Report::default() },
+            gateway_granted: Some(Level::None),
             connected: self.connected,
             heard: self.heard,
             default_image: "new",

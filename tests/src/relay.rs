@@ -1,18 +1,23 @@
-//! Other ways to a test's own hub, all on loopback: a second port, proxies, and a TLS front with a path prefix.
+//! Other ways to a test's own hub, all on loopback: a second port, proxies, a balancer, and a TLS front with a path prefix.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use http_body_util::BodyExt;
 use hyper::{Request, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use pennant_runtime::Task;
-use pennant_testbed::{Authority, Cluster, block_on, free_port, runtime};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy_bidirectional},
     net::{TcpListener, TcpStream},
+    sync::watch,
     task::JoinSet,
 };
+
+use crate::{Authority, Cluster, block_on, free_port, runtime};
 
 type Asked = Arc<Mutex<Vec<String>>>;
 
@@ -21,6 +26,7 @@ pub struct Relay {
     pub port: u16,
     /// What a proxy was asked to connect to.
     pub asked: Asked,
+    silenced: watch::Sender<()>,
     _task: Task,
 }
 
@@ -29,6 +35,32 @@ impl Relay {
     pub fn forward(hub: &Cluster, port: u16) -> Self {
         let target = hub.port();
         Self::serve(port, move |client, _| splice(client, target))
+    }
+
+    /// Gives each connection to the next of these ports that takes it.
+    pub fn balance(ports: &[u16]) -> Self {
+        let ports = ports.to_vec();
+        let turn = AtomicUsize::new(0);
+        Self::serve(free_port(), move |mut client, _| {
+            let mut ports = ports.clone();
+            let first = turn.fetch_add(1, Ordering::Relaxed) % ports.len();
+            ports.rotate_left(first);
+            async move {
+                for port in ports {
+                    if let Ok(mut server) = TcpStream::connect(("127.0.0.1", port)).await {
+                        server.set_nodelay(true)?;
+                        copy_bidirectional(&mut client, &mut server).await?;
+                        break;
+                    }
+                }
+                Ok(())
+            }
+        })
+    }
+
+    /// Leaves the present connections open, and passes nothing more on them. New ones work.
+    pub fn silence(&self) {
+        self.silenced.send_replace(());
     }
 
     /// An HTTP proxy that leads to the hub, whatever it is asked for.
@@ -85,22 +117,32 @@ impl Relay {
         })
     }
 
-    fn serve<F>(port: u16, handle: impl Fn(TcpStream, Asked) -> F + Send + 'static) -> Self
+    /// Hands each connection to `port` over.
+    pub fn serve<F>(port: u16, handle: impl Fn(TcpStream, Asked) -> F + Send + 'static) -> Self
     where
         F: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         let listener = block_on(TcpListener::bind(("127.0.0.1", port))).expect("a free port");
         let asked = Arc::<Mutex<_>>::default();
         let log = asked.clone();
+        let silenced = watch::Sender::new(());
+        let silences = silenced.clone();
         let _context = runtime().enter();
         let task = Task::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
                 client.set_nodelay(true).ok();
-                connections.spawn(handle(client, log.clone()));
+                let mut connection = Box::pin(handle(client, log.clone()));
+                let mut silence = silences.subscribe();
+                connections.spawn(async move {
+                    tokio::select! {
+                        _ = &mut connection => {}
+                        _ = silence.changed() => std::future::pending().await,
+                    }
+                });
             }
         });
-        Self { port, asked, _task: task }
+        Self { port, asked, silenced, _task: task }
     }
 
     pub fn url(&self, scheme: &str) -> String {

@@ -1,0 +1,137 @@
+//! Reads or follows the log of one container.
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use futures::{AsyncBufReadExt, AsyncReadExt, TryStreamExt};
+use http_body_util::BodyExt;
+use pennant_runtime::{Cluster, Error, Path, Result, backoff, cluster::Call, error::Cause};
+use tokio::sync::{mpsc, watch};
+
+use super::{
+    args::Args,
+    cursor::Cursor,
+    output::{Line, News, Source},
+    pods::Container,
+};
+
+/// A longer line is printed in parts.
+const LONGEST_LINE: u64 = 256 << 10;
+/// How long a log that is not followed may pause.
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+pub struct ContainerLog {
+    pub hub: Cluster,
+    pub pod: Path,
+    pub source: Arc<Source>,
+    pub args: Arc<Args>,
+    pub output: mpsc::Sender<News>,
+}
+
+/// Where in a log to begin.
+#[derive(Clone, Copy)]
+pub enum Start {
+    /// As `--tail` and `--since` say.
+    AsAsked,
+    Beginning,
+    At(DateTime<Utc>),
+}
+
+impl ContainerLog {
+    pub async fn read_once(&self) {
+        if let Err(error) = self.stream(Start::AsAsked, &mut Cursor::default()).await {
+            let _ = self.output.send(News::Broken(self.source.clone(), error)).await;
+        }
+    }
+
+    /// Ends when the pod is gone, which is when `states` closes, and its log has been read to the end.
+    pub async fn follow(self, mut start: Start, mut states: watch::Receiver<Container>) {
+        let mut cursor = Cursor::default();
+        let mut failures = 0;
+        loop {
+            let Ok(was_running) = states.wait_for(|state| state.has_log).await.map(|state| state.is_running) else {
+                return;
+            };
+            let opened = Utc::now();
+            let streamed = self.stream(cursor.resume().map_or(start, Start::At), &mut cursor).await;
+            let is_limited = self.args.tail >= 0 || self.args.since.is_some();
+            let was_opened = streamed.as_ref().err().is_none_or(|error| error.code().is_none());
+            // With no line to go by, the same --tail would skip what is written until the next stream.
+            if matches!(start, Start::AsAsked) && is_limited && was_opened {
+                start = Start::At(opened);
+            }
+            match streamed {
+                Ok(()) => failures = 0,
+                Err(error) => {
+                    failures += 1;
+                    // One failure is usual when a pod goes, and an outage is told for the whole cluster.
+                    if failures == 3 && error.code() != Some(503) {
+                        let _ = self.output.send(News::Broken(self.source.clone(), error)).await;
+                    }
+                }
+            }
+            // The stream of a running container also ends when something on its way is restarted.
+            let is_unfinished = was_running || failures > 0;
+            tokio::select! {
+                changed = states.changed() => if changed.is_err() { return },
+                () = tokio::time::sleep(backoff::after(failures + 3, LONGEST_BACKOFF)), if is_unfinished => {}
+            }
+        }
+    }
+
+    fn path(&self, start: Start) -> Path {
+        let Args { follow, previous, since, tail, .. } = &*self.args;
+        let path = self.pod.clone().join("log").param("container", &self.source.container);
+        let mut path = path.param("timestamps", true).param("follow", follow).param("previous", previous);
+        match start {
+            Start::Beginning => {}
+            Start::At(time) => path = path.param("sinceTime", time.to_rfc3339_opts(SecondsFormat::Secs, true)),
+            Start::AsAsked => {
+                if let Some(since) = since {
+                    path = path.param("sinceSeconds", since.get().as_secs().max(1));
+                }
+                if *tail >= 0 {
+                    path = path.param("tailLines", tail);
+                }
+            }
+        }
+        path
+    }
+
+    async fn stream(&self, start: Start, cursor: &mut Cursor) -> Result<()> {
+        let body = self.hub.open(&Call::get(&self.path(start), "*/*")).await?;
+        let mut reader = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
+        let failed = |cause| Error::new("read the log", cause);
+        let patience = if self.args.follow { Duration::MAX } else { SILENCE_LIMIT };
+        // The parts of a long line go the way of its first.
+        let mut is_new = true;
+        let mut begins_line = true;
+        loop {
+            let mut bytes = Vec::new();
+            let read =
+                tokio::time::timeout(patience, (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut bytes)).await;
+            let read = read.map_err(|_| failed(Cause::TimedOut(patience)))?;
+            if read.map_err(|_| failed(Cause::Unreachable("the connection broke before the log's end".into())))? == 0 {
+                return Ok(());
+            }
+            let is_whole = bytes.pop_if(|last| *last == b'\n').is_some();
+            let time = if begins_line { take_time(&mut bytes) } else { None };
+            if begins_line {
+                is_new = time.is_none_or(|time| cursor.is_new(time));
+            }
+            begins_line = is_whole;
+            if is_new {
+                let _ = self.output.send(News::Line(Line { source: self.source.clone(), time, bytes })).await;
+            }
+        }
+    }
+}
+
+/// Removes the time that the kubelet has put before a line.
+fn take_time(line: &mut Vec<u8>) -> Option<DateTime<Utc>> {
+    let end = line.iter().position(|byte| *byte == b' ')?;
+    let time = DateTime::parse_from_rfc3339(str::from_utf8(&line[..end]).ok()?).ok()?;
+    line.drain(..=end);
+    Some(time.to_utc())
+}
