@@ -42,6 +42,7 @@ mod failure;
 pub mod figures;
 mod fleet;
 mod gateway;
+mod guide;
 mod identity;
 mod kubeconfig;
 pub mod kubelet;

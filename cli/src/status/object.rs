@@ -1,6 +1,11 @@
 //! Reads what any registration, placement or Work says about itself.
 
-use pennant_api::{Labels, Reason, condition::READY, names::CLUSTER_LABEL, registration::AGENT_CURRENT};
+use pennant_api::{
+    Labels, Reason,
+    condition::READY,
+    names::CLUSTER_LABEL,
+    registration::{AGENT_CURRENT, GATEWAY},
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -73,14 +78,15 @@ pub fn holds(object: &Value, type_: &str) -> bool {
     })
 }
 
-/// The condition `AgentCurrent`, if it is false.
-pub fn outdated_agent(cluster: &Value) -> Option<&Value> {
-    all_conditions(cluster).find(|condition| condition["type"] == AGENT_CURRENT && condition["status"] == "False")
+/// The false conditions that `Ready` does not sum up. A cluster that is not ready has no tunnel for the same reason.
+pub fn agent_problems(cluster: &Value) -> impl Iterator<Item = &Value> {
+    let counts = |type_: &Value| type_ == AGENT_CURRENT || (type_ == GATEWAY && is_ready(cluster));
+    all_conditions(cluster).filter(move |condition| counts(&condition["type"]) && condition["status"] == "False")
 }
 
 /// Whether `--unhealthy` shows it.
 pub fn is_unhealthy(object: &Value) -> bool {
-    !is_ready(object) || is_frozen(object) || outdated_agent(object).is_some() || problems(object).next().is_some()
+    !is_ready(object) || is_frozen(object) || agent_problems(object).chain(problems(object)).next().is_some()
 }
 
 pub fn cell(value: &Value) -> String {

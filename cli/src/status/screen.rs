@@ -145,8 +145,8 @@ fn own_problems(kind: &str, object: &Value) -> Vec<Row> {
     if status != "True" {
         problems.push(vec![subject.clone(), reason, message]);
     }
-    if let Some(agent) = object::outdated_agent(object) {
-        problems.push(vec![subject, cell(&agent["reason"]), cell(&agent["message"])]);
+    for agent in object::agent_problems(object) {
+        problems.push(vec![subject.clone(), cell(&agent["reason"]), cell(&agent["message"])]);
     }
     problems.extend(frozen(object));
     problems

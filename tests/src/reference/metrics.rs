@@ -18,7 +18,8 @@ pub fn page() -> String {
     format!(
         "# Metrics\n\n\
          No label holds the name of a cluster or an object, so the number of series does not grow with the fleet. \
-         A standby serves only those of its Lease and its requests.\n\n{}",
+         A standby serves only those of its Lease and its requests, \
+         and the gateway has no leader and no controllers.\n\n{}",
         table(["Metric", "Type", "Labels", "From", "Is"], metric::ALL.iter().map(row))
     )
 }

@@ -1,25 +1,13 @@
 //! The guides, as they are typed.
 
-use std::{env, os::unix::fs::symlink, time::Duration};
-
-use pennant_testbed::{Cmd, pennant_binary, read, repo, scratch, tool};
+use pennant_testbed::read;
 
 use crate::scene::calm::{FLEET, member};
 
 /// Runs a guide's commands in one shell, and returns what they print. The fleet's `home` stands in for the demo's `us-1`.
 fn follow(guide: &str) -> String {
     let text = read(&format!("docs/guides/{guide}.md")).replace("us-1", "home");
-    let script: String = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
-    let programs = scratch("programs");
-    for (name, program) in
-        [("kubectl-pennant", pennant_binary()), ("kubectl", &tool("kubectl")), ("helm", &tool("helm"))]
-    {
-        symlink(program, programs.join(name)).unwrap();
-    }
-    let shell = Cmd::new("bash").args(["-euo", "pipefail", "-c", &format!("cd \"$ROOT\"\n{script}")]);
-    let path = format!("{}:{}", programs.display(), env::var("PATH").unwrap());
-    let shell = FLEET.hub.aim(shell).env("KUBECONFIG", FLEET.kubeconfig()).env("PATH", path).env("ROOT", repo(""));
-    shell.env("TMPDIR", scratch("guide")).limit(Duration::from_secs(400)).ok()
+    FLEET.hub.follow_guide(&text).env("KUBECONFIG", FLEET.kubeconfig()).ok()
 }
 
 #[test]

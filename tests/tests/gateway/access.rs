@@ -27,6 +27,10 @@ fn a_reader_uses_stock_kubectl_and_the_member_sees_only_the_query_account() {
     let mut requests = member.requests_since(mark);
     requests.retain(|request| request.namespace == "browsed" && request.is_by_pennant());
     assert!(!requests.is_empty() && requests.iter().all(|request| request.acting_as.ends_with(":pennant-query")));
+    let (_, metrics) = gateway(&FLEET).replicas[0].http("/metrics").unwrap();
+    for series in ["tunnels ", "streams ", "requests_total{class=\"2xx\"} "] {
+        assert_says(&metrics, &format!("\npennant_gateway_{series}"));
+    }
     let logs = gateway(&FLEET).replicas[0].logs();
     let parts = [r#""user":"browser""#, r#""cluster":"eu-1""#, r#""path":"/api/v1/namespaces/browsed/pods/web""#];
     assert!(logs.lines().any(|line| parts.iter().all(|part| line.contains(part))), "{logs}");

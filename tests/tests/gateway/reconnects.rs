@@ -119,6 +119,7 @@ fn while_the_gateway_is_down_placements_and_queries_work_and_everything_says_why
     assert!(replicas.iter().all(|replica| replica.stop().success()));
     let registration = hub.wait_reason("creg", "", "edge", "Gateway", "GatewayUnreachable");
     assert_eq!(condition(&registration, "Ready")["status"], "True");
+    assert_says(&fleet.pennant(["status"]).ok(), "GatewayUnreachable");
     assert_says(&fleet.pennant(["kubeconfig"]).fails(), "the gateway does not answer");
     // The API server now marks the group as stale in its discovery.
     Gateway::direct(hub, free_port());

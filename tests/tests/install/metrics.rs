@@ -50,7 +50,11 @@ fn the_documented_metrics_are_served_and_follow_the_fleet() {
 
     let served = [&FLEET.operator, agent, &DNS].map(scrape).concat();
     assert!(!served.contains("measured") && !served.contains(MEMBER), "a label holds an object's name:\n{served}");
-    assert_eq!(names(&read("docs/reference/metrics.md")), names(&served));
+    let manual = read("docs/reference/metrics.md");
+    let mut documented = names(&manual);
+    // The area `gateway` looks for those.
+    documented.retain(|name| !name.starts_with("pennant_gateway_"));
+    assert_eq!(documented, names(&served));
     for role in [Role::Hub, Role::Agent, Role::Dns] {
         let alerts = read(&format!("helm/{}/alerts.yaml", role.name()));
         assert!(names(&alerts).is_subset(&names(&served)), "{alerts}");

@@ -30,7 +30,15 @@ fn start_pod(cluster: &Api, name: &str) {
     }));
 }
 
-/// The hub's own cluster becomes the member `home`, and `eu-1` is raised while it runs.
+/// It turns the gateway on, and leaves `eu-1` at the level Read.
+pub fn follow_the_guide(hub: &WholeCluster) {
+    let printed = hub.follow_guide(&read("docs/guides/debug-a-pod.md").replace("busybox:1.37", BUSYBOX)).ok();
+    for words in ["Started container", "nameserver", "\nweb-", "admin asked to add a container to the pod shop/web-"] {
+        assert!(printed.contains(words), "{words} is not in {printed}");
+    }
+}
+
+/// The hub's own cluster becomes the member `home`, and `eu-1` is raised again.
 pub fn open(hub: &WholeCluster, member: &WholeCluster) {
     let mut home = registration("home", &[]);
     home["spec"] = json!({"agent": {"gateway": "Read"}});

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn install(hub: &WholeCluster) {
-    let values = format!("--set=replicas=2,gateway.enabled=true,publicURL={HUB_HOST}:{}", hub.port());
+    let values = format!("--set=replicas=2,publicURL={HUB_HOST}:{}", hub.port());
     let notes = helm_install(hub, Role::Hub).args([values]).ok();
     assert!(notes.contains("pennant join"), "{notes}");
     hub.wait_pods(Role::Hub, 2, &pennant_image("one"));

@@ -34,6 +34,7 @@ fn a_fleet_is_installed_upgraded_and_removed_under_running_workloads() {
             step("take over", &|| shop.take_over(hub));
             step("query", &|| shop.query(hub, "first"));
         });
+        step("follow the guide to debugging", &|| gateway::follow_the_guide(hub));
         step("open the gateway", &|| gateway::open(hub, member));
         step("use kubectl through it", &|| gateway::use_kubectl(hub, member));
         step("roll the agent", &|| member::roll_agent(hub, member));

@@ -2,6 +2,7 @@
 
 mod charts;
 mod dns;
+mod gateway;
 mod install;
 mod load;
 mod placement;
@@ -17,13 +18,14 @@ use pennant_testbed::figures::Scale;
 
 type Area = (&'static str, fn(Scale));
 
-const AREAS: [Area; 9] = [
+const AREAS: [Area; 10] = [
     ("registration", registration::run),
     ("work", work::run),
     ("query", query::run),
     ("placement", placement::run),
     ("charts", charts::run),
     ("releases", releases::run),
+    ("gateway", gateway::run),
     ("scale", scale::run),
     ("dns", dns::run),
     ("install", install::run),
