@@ -20,6 +20,7 @@ use crate::{connection::Connection, reach::Reach};
 const CLUSTERS_AT_ONCE: usize = 32;
 /// Lines that wait to be printed. When they are this many, reading waits.
 const BACKLOG: usize = 256;
+const LARGEST_ANSWER: usize = 64 << 20;
 const NEW_MEMBERS_PERIOD: Duration = Duration::from_secs(30);
 
 /// `earlier_namespace` is that of a `-n` before the subcommand.
@@ -27,7 +28,7 @@ pub async fn run(connection: &Connection, args: Args, earlier_namespace: Option<
     let hub = connection.connect().await?;
     let namespace = args.namespace.clone().or(earlier_namespace).filter(|name| !name.is_empty());
     let namespace = namespace.unwrap_or(hub.config.default_namespace);
-    let reach = Reach::widest(hub.cluster, &namespace, &args.clusters).await?;
+    let reach = Reach::widest(hub.cluster.with_largest_answer(LARGEST_ANSWER), &namespace, &args.clusters).await?;
     let members = reach.members(&args.clusters).await?;
 
     let args = Arc::new(args);

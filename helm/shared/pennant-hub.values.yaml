@@ -27,6 +27,9 @@ gateway:
     limits:
       memory: 1Gi
   extraArgs: []
+  # The hub's own select its pods, so the gateway does not share these two. Default: on different nodes, if possible.
+  affinity: {}
+  topologySpreadConstraints: []
 
 resources:
   requests:

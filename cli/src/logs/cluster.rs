@@ -8,7 +8,7 @@ use std::{
 
 use futures::StreamExt;
 use pennant_runtime::{Cluster, Item, Kind, Path, Rendering, Result, Watch, backoff, kinds, watch::Event};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::{
     args::Args,
@@ -18,6 +18,9 @@ use super::{
 };
 
 const CONTAINERS_AT_ONCE: usize = 8;
+/// It leaves room, in what the gateway allows a user on a member, for the watch and for other commands.
+const FOLLOWED_AT_ONCE: usize = 100;
+const MOST_PODS: usize = 1000;
 const OWNER_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct ClusterLogs {
@@ -57,10 +60,12 @@ impl ClusterLogs {
     }
 
     async fn list(&self) -> Result<Vec<Item>> {
-        match self.pods().await? {
-            Some(pods) => self.hub.list(&pods, Rendering::Objects).await,
-            None => Ok(Vec::new()),
+        let Some(pods) = self.pods().await? else { return Ok(Vec::new()) };
+        let page = self.hub.page(&pods.param("limit", MOST_PODS), Rendering::Objects).await?;
+        if !page.next.is_empty() {
+            let _ = self.output.send(News::TooMany(self.name.clone())).await;
         }
+        Ok(page.items)
     }
 
     /// Never returns.
@@ -80,12 +85,16 @@ impl ClusterLogs {
         // By the pod's UID.
         let mut followed = HashMap::<String, Followed>::new();
         let mut listed = HashSet::new();
+        let places = Arc::new(Semaphore::new(FOLLOWED_AT_ONCE));
         let mut events = Watch::new(&self.hub, pods).events();
         while let Some(event) = events.next().await {
             match event {
                 Event::Restarted { .. } => listed.clear(),
+                Event::Applied(pod) if followed.len() >= MOST_PODS && !followed.contains_key(&pod.uid) => {
+                    let _ = self.output.send(News::TooMany(self.name.clone())).await;
+                }
                 Event::Applied(pod) => {
-                    self.follow_pod(&pod, followed.entry(pod.uid.clone()).or_default(), start);
+                    self.follow_pod(&pod, followed.entry(pod.uid.clone()).or_default(), start, &places);
                     listed.insert(pod.uid);
                 }
                 Event::Deleted(pod) => {
@@ -104,13 +113,13 @@ impl ClusterLogs {
         }
     }
 
-    fn follow_pod(&self, pod: &Item, followed: &mut Followed, start: Start) {
+    fn follow_pod(&self, pod: &Item, followed: &mut Followed, start: Start, places: &Arc<Semaphore>) {
         for container in pods::containers(pod, self.args.container.as_deref()) {
             let states = followed.entry(container.name.clone()).or_insert_with(|| {
                 let (states, receiver) = watch::channel(container.clone());
                 // All that it will write is new.
                 let start = if container.has_log { start } else { Start::Beginning };
-                tokio::spawn(self.log_of(pod, &container).follow(start, receiver));
+                tokio::spawn(self.log_of(pod, &container).follow(start, receiver, places.clone()));
                 states
             });
             states.send_if_modified(|state| std::mem::replace(state, container.clone()) != container);
@@ -125,8 +134,8 @@ impl ClusterLogs {
             Some(pod) if pod.kind == kinds::POD => pods = pods.only(&pod.name),
             Some(owner) => {
                 // A list, so that a 404 can only mean that the member is unknown.
-                let found = self.hub.list(&self.collection(&owner.kind).only(&owner.name), Rendering::Objects).await?;
-                let Some(selector) = found.first().and_then(|found| pods::selector_of(&owner.kind, found)) else {
+                let found = self.hub.page(&self.collection(&owner.kind).only(&owner.name), Rendering::Objects).await?;
+                let Some(selector) = found.items.first().and_then(|found| pods::selector_of(&owner.kind, found)) else {
                     return Ok(None);
                 };
                 terms.push(selector);

@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use chrono::{DateTime, SecondsFormat, Utc};
 use futures::{AsyncBufReadExt, AsyncReadExt, TryStreamExt};
 use http_body_util::BodyExt;
+use kube::client::Body;
 use pennant_runtime::{Cluster, Error, Path, Result, backoff, cluster::Call, error::Cause};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::{
     args::Args,
@@ -19,6 +20,8 @@ use super::{
 const LONGEST_LINE: u64 = 256 << 10;
 /// How long a log that is not followed may pause.
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+/// A followed log is opened again after so long, since a dead connection looks like a quiet container.
+const QUIET_LIMIT: Duration = Duration::from_secs(180);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
 pub struct ContainerLog {
@@ -40,29 +43,27 @@ pub enum Start {
 
 impl ContainerLog {
     pub async fn read_once(&self) {
-        if let Err(error) = self.stream(Start::AsAsked, &mut Cursor::default()).await {
+        let path = self.path(Start::AsAsked).param("previous", self.args.previous);
+        let read = async { self.print(self.open(&path).await?, &mut Cursor::default(), SILENCE_LIMIT).await };
+        if let Err(error) = read.await {
             let _ = self.output.send(News::Broken(self.source.clone(), error)).await;
         }
     }
 
     /// Ends when the pod is gone, which is when `states` closes, and its log has been read to the end.
-    pub async fn follow(self, mut start: Start, mut states: watch::Receiver<Container>) {
+    pub async fn follow(self, mut start: Start, mut states: watch::Receiver<Container>, places: Arc<Semaphore>) {
         let mut cursor = Cursor::default();
         let mut failures = 0;
         loop {
             let Ok(was_running) = states.wait_for(|state| state.has_log).await.map(|state| state.is_running) else {
                 return;
             };
-            let opened = Utc::now();
-            let streamed = self.stream(cursor.resume().map_or(start, Start::At), &mut cursor).await;
-            let is_limited = self.args.tail >= 0 || self.args.since.is_some();
-            let was_opened = streamed.as_ref().err().is_none_or(|error| error.code().is_none());
-            // With no line to go by, the same --tail would skip what is written until the next stream.
-            if matches!(start, Start::AsAsked) && is_limited && was_opened {
-                start = Start::At(opened);
+            if places.available_permits() == 0 {
+                let _ = self.output.send(News::TooMany(self.source.cluster.clone())).await;
             }
-            match streamed {
-                Ok(()) => failures = 0,
+            let place = places.acquire().await;
+            match self.follow_once(&mut start, &mut cursor, failures > 0).await {
+                Ok(()) | Err(Error { cause: Cause::TimedOut(QUIET_LIMIT), .. }) => failures = 0,
                 Err(error) => {
                     failures += 1;
                     // One failure is usual when a pod goes, and an outage is told for the whole cluster.
@@ -71,6 +72,7 @@ impl ContainerLog {
                     }
                 }
             }
+            drop(place);
             // The stream of a running container also ends when something on its way is restarted.
             let is_unfinished = was_running || failures > 0;
             tokio::select! {
@@ -80,30 +82,50 @@ impl ContainerLog {
         }
     }
 
+    async fn follow_once(&self, start: &mut Start, cursor: &mut Cursor, is_after_break: bool) -> Result<()> {
+        // The container may have crashed during the break, and its last lines would say why.
+        if is_after_break && let Some(time) = cursor.resume() {
+            match self.open(&self.path(Start::At(time)).param("previous", true)).await {
+                Err(error) if error.code() == Some(400) => {}
+                opened => self.print(opened?, cursor, SILENCE_LIMIT).await?,
+            }
+        }
+        let asked = Utc::now();
+        let body = self.open(&self.path(cursor.resume().map_or(*start, Start::At)).param("follow", true)).await?;
+        // With no line to go by, the same flags would skip what is written until the next stream.
+        match (*start, &self.args.since) {
+            (Start::AsAsked, _) if self.args.tail >= 0 => *start = Start::At(asked),
+            (Start::AsAsked, Some(since)) => *start = Start::At(asked - since.get()),
+            _ => {}
+        }
+        self.print(body, cursor, QUIET_LIMIT).await
+    }
+
     fn path(&self, start: Start) -> Path {
-        let Args { follow, previous, since, tail, .. } = &*self.args;
-        let path = self.pod.clone().join("log").param("container", &self.source.container);
-        let mut path = path.param("timestamps", true).param("follow", follow).param("previous", previous);
+        let mut path =
+            self.pod.clone().join("log").param("container", &self.source.container).param("timestamps", true);
         match start {
             Start::Beginning => {}
             Start::At(time) => path = path.param("sinceTime", time.to_rfc3339_opts(SecondsFormat::Secs, true)),
             Start::AsAsked => {
-                if let Some(since) = since {
+                if let Some(since) = &self.args.since {
                     path = path.param("sinceSeconds", since.get().as_secs().max(1));
                 }
-                if *tail >= 0 {
-                    path = path.param("tailLines", tail);
+                if self.args.tail >= 0 {
+                    path = path.param("tailLines", self.args.tail);
                 }
             }
         }
         path
     }
 
-    async fn stream(&self, start: Start, cursor: &mut Cursor) -> Result<()> {
-        let body = self.hub.open(&Call::get(&self.path(start), "*/*")).await?;
+    async fn open(&self, path: &Path) -> Result<Body> {
+        self.hub.open(&Call::get(path, "*/*")).await
+    }
+
+    async fn print(&self, body: Body, cursor: &mut Cursor, patience: Duration) -> Result<()> {
         let mut reader = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
         let failed = |cause| Error::new("read the log", cause);
-        let patience = if self.args.follow { Duration::MAX } else { SILENCE_LIMIT };
         // The parts of a long line go the way of its first.
         let mut is_new = true;
         let mut begins_line = true;

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 #[derive(Default)]
 pub struct Cursor {
-    /// The time of the last line, and how many lines in a row had it.
+    /// The latest time of any line, and how many had it. A container's two outputs are not quite in order.
     last: Option<(DateTime<Utc>, usize)>,
     /// While a new stream repeats what was printed: how many lines with that time are still to come.
     repeats: Option<usize>,
@@ -27,8 +27,11 @@ impl Cursor {
             }
             _ => self.repeats = None,
         }
-        let earlier = self.last.filter(|(last, _)| *last == time).map_or(0, |(_, count)| count);
-        self.last = Some((time, earlier + 1));
+        match &mut self.last {
+            Some((last, _)) if time < *last => {}
+            Some((last, count)) if time == *last => *count += 1,
+            last => *last = Some((time, 1)),
+        }
         true
     }
 }
@@ -36,6 +39,15 @@ impl Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_log_that_ends_out_of_order_is_not_repeated() {
+        let mut cursor = Cursor::default();
+        let log = [5, 4].map(DateTime::from_timestamp_nanos);
+        assert_eq!(log.map(|time| cursor.is_new(time)), [true; 2]);
+        cursor.resume();
+        assert_eq!(log.map(|time| cursor.is_new(time)), [false; 2]);
+    }
 
     #[test]
     fn wherever_a_stream_breaks_each_line_is_printed_once() {

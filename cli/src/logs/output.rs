@@ -1,7 +1,7 @@
 //! Prints lines to standard output and what is missing to standard error, and decides the exit status.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fmt,
     io::{self, BufWriter, IsTerminal, Write},
     process::ExitCode,
@@ -45,6 +45,8 @@ pub enum News {
     Line(Line),
     /// What a cluster has, or why it cannot be asked.
     Cluster(String, Result<Found>),
+    /// A cluster has more pods or containers than are read.
+    TooMany(String),
     NotStarted(Arc<Source>),
     Broken(Arc<Source>, Error),
 }
@@ -55,6 +57,7 @@ pub struct Printer {
     selected: usize,
     /// For each cluster that has been heard of: the warning that stands for it.
     warnings: HashMap<String, Option<String>>,
+    crowded: HashSet<String>,
     found: Found,
     has_lines: bool,
     is_incomplete: bool,
@@ -68,6 +71,7 @@ impl Printer {
             namespace: namespace.into(),
             selected,
             warnings: HashMap::new(),
+            crowded: HashSet::new(),
             found: Found::default(),
             has_lines: false,
             is_incomplete: false,
@@ -82,6 +86,14 @@ impl Printer {
             match next {
                 News::Line(line) => self.print_line(&mut out, &line)?,
                 News::Cluster(name, found) => self.note_cluster(name, found),
+                News::TooMany(cluster) => {
+                    self.is_incomplete = true;
+                    if self.crowded.insert(cluster.clone()) {
+                        warn(&format!(
+                            "cluster {cluster} has more pods than can be read at once; narrow with -l or -c"
+                        ));
+                    }
+                }
                 News::NotStarted(source) => warn(&format!("{source} has not started, so it has no log")),
                 News::Broken(source, error) => {
                     self.is_incomplete = true;

@@ -1,8 +1,12 @@
 {{- if (.Values.gateway).enabled -}}
-{{- /* The shared templates, under the gateway's name and with its own replicas and resources. */ -}}
+{{- /* The shared templates, under the gateway's name. The defaults stand here too, since --reuse-values has none. */ -}}
 {{- $values := deepCopy .Values -}}
-{{- range $field := list "replicas" "resources" "extraArgs" -}}
-{{- $_ := set $values $field (index $.Values.gateway $field) -}}
+{{- $resources := dict "requests" (dict "cpu" "20m" "memory" "64Mi") "limits" (dict "memory" "1Gi") -}}
+{{- $pods := dict "matchLabels" (dict "app.kubernetes.io/name" "pennant-gateway") -}}
+{{- $spread := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" $pods -}}
+{{- $own := dict "replicas" 2 "resources" $resources "extraArgs" list "affinity" dict "topologySpreadConstraints" (list $spread) -}}
+{{- range $field, $default := $own -}}
+{{- $_ := set $values $field (index $.Values.gateway $field | default $default) -}}
 {{- end -}}
 {{- $_ := set $values "podAnnotations" (omit (.Values.podAnnotations | default dict) "pennant.dev/agent-image") -}}
 {{- $chart := dict "Name" "pennant-gateway" "AppVersion" .Chart.AppVersion -}}

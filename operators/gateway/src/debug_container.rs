@@ -1,4 +1,4 @@
-//! Checks the patch with which `kubectl debug` adds a container, which must gain nothing that its pod lacks.
+//! Checks the patch with which `kubectl debug` adds a container, which gets no privilege beyond the runtime's defaults.
 
 use bytes::Bytes;
 use serde_json::{Map, Value, json};

@@ -44,6 +44,10 @@ pub fn to_member(given: &HeaderMap, action: Action) -> HeaderMap {
         let accepted = entries(given, header::ACCEPT).filter(|entry| media_type(entry) == JSON && *entry != JSON);
         set_list(&mut headers, header::ACCEPT, accepted.chain([JSON]));
     }
+    if action == Action::AddContainer {
+        // The error for a merge patch quotes the whole pod, with its hidden annotations.
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/strategic-merge-patch+json"));
+    }
     headers
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderName, Method, StatusCode};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
 use hyper_util::rt::TokioIo;
@@ -34,6 +34,8 @@ pub const MOST_STREAMS: u32 = 256;
 pub const STREAM_WINDOW: u32 = 128 << 10;
 /// More than all streams together can hold, so that those which are not read never stop another.
 pub const CONNECTION_WINDOW: u32 = 2 * MOST_STREAMS * STREAM_WINDOW;
+/// The most that a path, query and headers may weigh. HTTP/2 closes the whole tunnel over a much larger head.
+pub const LARGEST_HEAD: u32 = 32 << 10;
 pub const PING_PERIOD: Duration = Duration::from_secs(10);
 pub const PING_DEADLINE: Duration = Duration::from_secs(15);
 
@@ -100,14 +102,29 @@ pub async fn request_body(action: Action, body: Incoming) -> Result<Bytes, Refus
     }
 }
 
-pub async fn small_body(body: Incoming) -> Result<Bytes, Refusal> {
-    match tokio::time::timeout(BODY_DEADLINE, Limited::new(body, LARGEST_BODY).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        _ => Err(Refusal::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body must arrive whole within {BODY_DEADLINE:?}, and have at most {LARGEST_BODY} bytes"),
-        )),
+async fn small_body(body: Incoming) -> Result<Bytes, Refusal> {
+    whole_body(body, LARGEST_BODY).await.ok_or_else(|| {
+        let message =
+            format!("the body must arrive whole within {BODY_DEADLINE:?}, and have at most {LARGEST_BODY} bytes");
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+    })
+}
+
+/// `None` if it is longer than `limit`, slow or broken.
+pub async fn whole_body(body: Incoming, limit: usize) -> Option<Bytes> {
+    Some(tokio::time::timeout(BODY_DEADLINE, Limited::new(body, limit).collect()).await.ok()?.ok()?.to_bytes())
+}
+
+pub fn check_head(target: &str, headers: &HeaderMap) -> Result<(), Refusal> {
+    // HTTP/2 counts 32 bytes more for each.
+    let headers: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 32).sum();
+    if target.len() + headers <= LARGEST_HEAD as usize {
+        return Ok(());
     }
+    let message = format!(
+        "the gateway takes up to {LARGEST_HEAD} bytes of path, query and headers; give a long script to exec -i as input"
+    );
+    Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message))
 }
 
 /// Copies between two upgraded connections until either ends.

@@ -38,10 +38,10 @@ pub fn operator_with_tunnels(
         let id = identify(&member).await;
         let credentials = Credentials::watch(&member);
         let installation = Installation::watch(&member, as_work);
-        let gateway = Gateway::watch(&installation, tunnels);
+        let gateway = Gateway::watch(&member, tunnels);
         tokio::join!(credentials.current(), installation.current(), gateway.current());
         let heartbeat = Heartbeat::new(&id, &credentials, &installation, &gateway, &link);
-        tokio::join!(join::run(&id, &credentials, &installation), heartbeat.run());
+        tokio::join!(join::run(&id, &credentials, &installation), heartbeat.run(), gateway.run(&installation));
     }
 }
 

@@ -135,6 +135,13 @@ impl Cluster {
         cluster
     }
 
+    /// For answers from a server that is not trusted to end them.
+    pub fn with_largest_answer(&self, bytes: usize) -> Self {
+        let mut cluster = self.clone();
+        cluster.transport.largest_answer = bytes;
+        cluster
+    }
+
     pub async fn get(&self, path: &Path) -> Result<Option<Item>> {
         absent_if_not_found(self.item(Call::get(path, JSON)).await)
     }

@@ -7,6 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Collected, Limited};
 use kube::client::Body;
 use pennant_api::metric;
 use prometheus_client::metrics::family::Family;
@@ -35,7 +36,12 @@ pub(crate) struct Transport {
     /// The user to impersonate.
     pub user: Option<HeaderValue>,
     pub deadline: Duration,
+    /// The most bytes of an answer that is read whole.
+    pub largest_answer: usize,
 }
+
+/// What is done with a successful answer, given [`Transport::largest_answer`].
+type Take<F> = fn(Response<Body>, usize) -> F;
 
 enum Attempt<T> {
     Answered(T),
@@ -44,7 +50,7 @@ enum Attempt<T> {
 
 impl Transport {
     pub fn new(pool: watch::Receiver<Option<Arc<Pool>>>) -> Self {
-        Self { pool, user: None, deadline: DEADLINE }
+        Self { pool, user: None, deadline: DEADLINE, largest_answer: usize::MAX }
     }
 
     pub fn pool(&self) -> Option<Arc<Pool>> {
@@ -58,12 +64,12 @@ impl Transport {
 
     /// Sends a request and leaves the answer to be streamed.
     pub async fn open(&self, request: Request<Bytes>) -> Result<Body, Cause> {
-        self.past_throttling(request, |response| async { Ok(response.into_body()) }).await
+        self.past_throttling(request, |response, _| async { Ok(response.into_body()) }).await
     }
 
     /// A throttled request was not carried out, so it is the one kind that is safe to send again. Each attempt has the
     /// whole deadline, since a server that asks for a pause is not a silent one.
-    async fn past_throttling<T, F>(&self, request: Request<Bytes>, take: fn(Response<Body>) -> F) -> Result<T, Cause>
+    async fn past_throttling<T, F>(&self, request: Request<Bytes>, take: Take<F>) -> Result<T, Cause>
     where
         F: Future<Output = Result<T, Cause>>,
     {
@@ -93,17 +99,17 @@ impl Transport {
         Err(Cause::TimedOut(self.deadline))
     }
 
-    async fn attempt<T, F>(&self, request: Request<Bytes>, take: fn(Response<Body>) -> F) -> Result<Attempt<T>, Cause>
+    async fn attempt<T, F>(&self, request: Request<Bytes>, take: Take<F>) -> Result<Attempt<T>, Cause>
     where
         F: Future<Output = Result<T, Cause>>,
     {
         let response = self.send(request).await?;
         let status = response.status();
         if status.is_success() {
-            return take(response).await.map(Attempt::Answered);
+            return take(response, self.largest_answer).await.map(Attempt::Answered);
         }
         let pause = retry_after(&response);
-        let refusal = Cause::refused(status.as_u16(), &read(response).await?);
+        let refusal = Cause::refused(status.as_u16(), &read(response, self.largest_answer).await?);
         if status == StatusCode::TOO_MANY_REQUESTS { Ok(Attempt::Throttled { pause, refusal }) } else { Err(refusal) }
     }
 
@@ -127,6 +133,10 @@ fn retry_after(response: &Response<Body>) -> Duration {
     Duration::from_secs(seconds.unwrap_or(1).max(1))
 }
 
-async fn read(response: Response<Body>) -> Result<Bytes, Cause> {
-    response.into_body().collect_bytes().await.map_err(|error| Cause::unreachable(&error))
+async fn read(response: Response<Body>, limit: usize) -> Result<Bytes, Cause> {
+    let collected = Limited::new(response.into_body(), limit).collect().await;
+    collected.map(Collected::to_bytes).map_err(|error| match error.downcast_ref() {
+        Some(error) => Cause::unreachable(error),
+        None => Cause::Malformed(format!("the answer is longer than {limit} bytes")),
+    })
 }

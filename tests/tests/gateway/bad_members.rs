@@ -127,6 +127,17 @@ fn a_tunnel_that_carries_nonsense_is_closed() {
 }
 
 #[test]
+fn a_member_cannot_keep_many_tunnels_half_open() {
+    let _silent: Vec<_> = (0..4).map(|_| dial("hoarder")).collect();
+    let agent = tunnel::as_agent(&FLEET.hub, "hoarder").client();
+    // Each of those is closed after some seconds, so a slow machine may get a few more.
+    let mut more = Vec::new();
+    let refusal = std::iter::repeat_n((), 5)
+        .find_map(|()| block_on(tunnel::dial(&agent, "hoarder", "hoarder")).map(|open| more.push(open)).err());
+    assert_says(&refusal.unwrap().message, "is opening too many tunnels");
+}
+
+#[test]
 fn revoking_lowering_or_deleting_ends_open_streams_whatever_the_agent_does() {
     let hub = &FLEET.hub;
     let changes: [(&str, &dyn Fn(&str)); 3] = [

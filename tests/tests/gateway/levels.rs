@@ -95,3 +95,17 @@ fn the_charts_value_needs_nothing_in_the_registration_which_can_still_lower_it()
     member.kubectl(["delete", "-f", "-"]).stdin(&rights).ok();
     restore(&fleet);
 }
+
+#[test]
+fn the_member_takes_a_level_back_even_if_the_hub_refuses_its_heartbeats() {
+    let fleet = DISTURBED.take();
+    let (hub, member) = (&fleet.hub, fleet.member("edge"));
+    shop(member, "levels");
+    wait_exec(&fleet, REACHED_THE_MEMBER);
+    fleet.operator.stop();
+    hub.delete("lease", &member.namespace, "pennant-heartbeat");
+    member.kubectl(["delete", "clusterrolebinding", "pennant-gateway:debug", "pennant-gateway:read"]).ok();
+    eventually("both tunnels are closed", || holds(gateway(&fleet).metric("gateway_tunnels") == [0, 0], "open"));
+    fleet.operator.start();
+    restore(&fleet);
+}

@@ -49,9 +49,9 @@ fn hidden_annotations_pass_in_no_form() {
     member.create_namespace("annotated");
     let annotations = json!({
         "kubectl.kubernetes.io/last-applied-configuration": SECRET,
-        "vcluster.loft.sh/token-abc": SECRET,
         // Enough for the API server to compress it.
-        "shown": "x".repeat(200_000),
+        "vcluster.loft.sh/token-abc": SECRET.repeat(30_000),
+        "shown": "x",
     });
     let metadata = json!({"name": "web", "namespace": "annotated", "annotations": annotations});
     let spec = json!({"containers": [{"name": "main", "image": "web"}]});
@@ -80,6 +80,14 @@ fn hidden_annotations_pass_in_no_form() {
         }
     }
     assert_refused(ask(&admin, &format!("GET {pods}?watch=true"), &WEBSOCKET), 403, "upgrades only exec");
+    let mistyped = json!({"spec": {"ephemeralContainers": [{"name": 1}]}});
+    for type_ in
+        ["application/merge-patch+json", "application/apply-patch+yaml", "application/strategic-merge-patch+json"]
+    {
+        let path = format!("{pods}/web/ephemeralcontainers?fieldManager=test");
+        let error = admin.request("PATCH", &path, Some((type_, &mistyped))).unwrap_err();
+        assert!(error.code == 422 && !error.message.contains(SECRET), "{type_}: {}", error.code);
+    }
     assert_hidden(format!("DELETE {pods}/web"), "*/*");
 }
 
@@ -196,4 +204,26 @@ fn the_gateway_holds_no_credential_and_can_get_none() {
     assert_eq!(account.try_list("works", "", "").unwrap_err().code, 403);
     assert_eq!(account.try_patch("creg", "", "eu-1", &json!({})).unwrap_err().code, 403);
     assert_eq!(account.try_patch("lease", "pennant-system", "pennant-hub", &json!({})).unwrap_err().code, 403);
+}
+
+#[test]
+fn neither_large_hidden_values_nor_large_headers_close_the_tunnel() {
+    let member = FLEET.member("eu-1");
+    member.create_namespace("heavy");
+    for number in 0..20 {
+        let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": "x".repeat(250_000)});
+        let metadata = json!({"name": format!("heavy-{number}"), "namespace": "heavy", "annotations": annotations});
+        member.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
+    }
+    let admin = FLEET.hub.through("eu-1");
+    let watch = admin.kubectl(["-n", "heavy", "get", "configmaps", "-w"]).spawn("watch");
+    watch.wait_log("heavy-19");
+    for _ in 0..10 {
+        assert_says(&ask(&admin, "GET /api/v1/namespaces/heavy/configmaps", &[]).text, "heavy-19");
+    }
+    let many = [("if-none-match", "0123456789012345678901234567890123456789"); 900];
+    assert_refused(ask(&admin, "GET /version", &many), 431, "the gateway takes up to");
+    assert_eq!(ask(&admin, &format!("GET /version?long={}", "x".repeat(30_000)), &[]).code, 200);
+    member.kubectl(["-n", "heavy", "create", "configmap", "afterwards"]).ok();
+    watch.wait_log("afterwards");
 }

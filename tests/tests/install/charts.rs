@@ -173,3 +173,20 @@ fn the_overlay_in_the_manual_changes_the_image_of_the_hub_and_of_its_agents() {
         [image; 2]
     );
 }
+
+#[test]
+fn the_gateway_is_off_by_default_and_has_its_own_defaults_without_the_hubs_affinity() {
+    assert!(of_kind(&render(Role::Hub, &json!({})), "APIService").is_empty());
+    let gateway = |own: Value| {
+        let affinity = json!({"podAntiAffinity": {}});
+        let values = json!({"gateway": own, "affinity": affinity, "nodeSelector": {"a": "b"}, "serviceMonitor": {"enabled": true}});
+        let objects = render(Role::Hub, &values);
+        let mut deployments = of_kind(&objects, "Deployment").into_iter();
+        deployments.find(|deployment| deployment["metadata"]["name"] == "pennant-gateway").unwrap()["spec"].clone()
+    };
+    let spec = gateway(json!({"enabled": true}));
+    let pod = &spec["template"]["spec"];
+    assert_eq!(json!([spec["replicas"], pod["affinity"], pod["nodeSelector"]]), json!([2, null, {"a": "b"}]));
+    // As after `helm upgrade --reuse-values` from a release without the gateway.
+    assert_eq!(gateway(json!({"enabled": true, "replicas": null, "resources": null, "extraArgs": null})), spec);
+}

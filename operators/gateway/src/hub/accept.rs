@@ -1,6 +1,6 @@
 //! Takes a tunnel from an agent, and keeps it for as long as that agent may have it.
 
-use std::{pin::Pin, sync::Arc};
+use std::sync::Arc;
 
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
@@ -66,7 +66,12 @@ pub fn accept(
         return Err(Refusal::new(StatusCode::CONFLICT, "this replica has a tunnel from the agent"));
     }
 
-    tokio::spawn(keep(context.clone(), applicant, level, hyper::upgrade::on(&mut request)));
+    let place = context.limits.take_for_tunnel(member)?;
+    let keeping = keep(context.clone(), applicant, level, hyper::upgrade::on(&mut request));
+    tokio::spawn(async move {
+        keeping.await;
+        drop(place);
+    });
     let mut response = answer::empty(StatusCode::SWITCHING_PROTOCOLS);
     headers::set_upgrade(response.headers_mut(), tunnel::PROTOCOL);
     headers::set_list(response.headers_mut(), tunnel::REPLICA_HEADER, [own_id].into_iter());
@@ -144,6 +149,7 @@ async fn handshake(
         .initial_stream_window_size(tunnel::STREAM_WINDOW)
         .initial_connection_window_size(tunnel::CONNECTION_WINDOW)
         .max_send_buf_size(tunnel::STREAM_WINDOW as usize)
+        .max_header_list_size(2 * tunnel::LARGEST_HEAD)
         .keep_alive_interval(tunnel::PING_PERIOD)
         .keep_alive_timeout(tunnel::PING_DEADLINE)
         .keep_alive_while_idle(true)
@@ -166,7 +172,8 @@ impl EndingExecutor {
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for EndingExecutor {
     fn execute(&self, task: F) {
         let mut alive = self.0.clone();
-        let task: Pin<Box<dyn Future<Output = ()> + Send>> = Box::pin(task);
+        // Else the new task would have room for it twice.
+        let task = Box::pin(task);
         tokio::spawn(async move {
             tokio::select! {
                 () = task => {}

@@ -1,4 +1,4 @@
-//! Bounds the streams that are open on this replica, and with them its memory.
+//! Bounds what one user or member can take of this replica: streams, tunnels and access reviews.
 
 use std::{
     collections::HashMap,
@@ -8,11 +8,19 @@ use std::{
 use http::StatusCode;
 use parking_lot::Mutex;
 use pennant_api::metric;
-use pennant_runtime::metrics::{self, Gauge};
+use pennant_runtime::{
+    SharedByKey,
+    metrics::{self, Gauge},
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{answer::Refusal, tunnel::MOST_STREAMS};
 
 static STREAMS: LazyLock<Gauge> = LazyLock::new(|| metrics::serve(&metric::GATEWAY_STREAMS, Gauge::default()));
+
+/// One is open, and the others are opening or being replaced.
+const TUNNELS_OF_A_MEMBER: usize = 4;
+const REVIEWS_OF_A_USER: usize = 16;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Share {
@@ -48,12 +56,18 @@ impl Share {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Limits(Arc<Mutex<HashMap<Share, u32>>>);
+type OpenStreams = Arc<Mutex<HashMap<Share, u32>>>;
+
+#[derive(Default)]
+pub struct Limits {
+    streams: OpenStreams,
+    tunnels: SharedByKey<String, Semaphore>,
+    reviews: SharedByKey<String, Semaphore>,
+}
 
 /// One stream's place, until this is dropped.
 pub struct Place {
-    limits: Limits,
+    streams: OpenStreams,
     shares: [Share; 4],
 }
 
@@ -65,7 +79,7 @@ impl Limits {
             Share::User(user.into()),
             Share::All,
         ];
-        let mut open = self.0.lock();
+        let mut open = self.streams.lock();
         if let Some(full) = shares.iter().find(|share| open.get(share).is_some_and(|open| *open >= share.limit())) {
             return Err(full.refusal());
         }
@@ -73,13 +87,25 @@ impl Limits {
             *open.entry(share.clone()).or_default() += 1;
         }
         STREAMS.inc();
-        Ok(Place { limits: self.clone(), shares })
+        Ok(Place { streams: self.streams.clone(), shares })
+    }
+
+    pub fn take_for_tunnel(&self, member: &str) -> Result<OwnedSemaphorePermit, Refusal> {
+        let places = self.tunnels.get_or_start(&member.to_owned(), || Semaphore::new(TUNNELS_OF_A_MEMBER));
+        places.try_acquire_owned().map_err(|_| {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, format!("the member {member} is opening too many tunnels"))
+        })
+    }
+
+    /// The API server does not throttle a user's requests to a proxy, but it does throttle the gateway's reviews of them.
+    pub async fn wait_for_review(&self, user: &str) -> Option<OwnedSemaphorePermit> {
+        self.reviews.get_or_start(&user.to_owned(), || Semaphore::new(REVIEWS_OF_A_USER)).acquire_owned().await.ok()
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut open = self.limits.0.lock();
+        let mut open = self.streams.lock();
         for share in &self.shares {
             match open.get_mut(share) {
                 Some(count @ 2..) => *count -= 1,
@@ -102,6 +128,6 @@ mod tests {
         assert_eq!(held.each_ref().map(Vec::len), [128, 128, 0]);
         assert!(limits.take("ana", "b").is_ok());
         drop(held);
-        assert!(limits.0.lock().is_empty());
+        assert!(limits.streams.lock().is_empty());
     }
 }

@@ -27,6 +27,7 @@ use crate::{
 const DEADLINE: Duration = Duration::from_secs(60);
 /// How long a new replica waits for an agent that has tunnels to the others.
 const ARRIVAL: Duration = Duration::from_secs(10);
+const LARGEST_REVIEW: usize = 512 << 10;
 
 pub async fn proxy(
     context: &Context,
@@ -70,7 +71,7 @@ pub async fn proxy(
         }
         _ if code.is_success() && matches!(action, Action::AccessReview | Action::RulesReview) => {
             let asker = Asker { access, member: &member.name, labels: &member.labels, member_level: level };
-            let review = tunnel::small_body(response.into_body()).await.unwrap_or_default();
+            let review = tunnel::whole_body(response.into_body(), LARGEST_REVIEW).await.unwrap_or_default();
             answer::json(code, &reviews::corrected(action, &review, &asker)?)
         }
         _ => response.map(|body| {
@@ -119,14 +120,17 @@ async fn onward(
     request: Request<Incoming>,
 ) -> Result<Request<Full<Bytes>>, Refusal> {
     let (head, body) = request.into_parts();
-    let onward = Request::builder().uri(format!("https://member{}", tunnel::target(judged, head.uri.query())));
+    let target = tunnel::target(judged, head.uri.query());
+    let passed_headers = headers::to_member(&head.headers, judged.action);
+    tunnel::check_head(&target, &passed_headers)?;
+    let onward = Request::builder().uri(format!("https://member{target}"));
     let onward = match upgrade {
         Some(upgrade) => onward.method(Method::CONNECT).extension(Protocol::from_static(upgrade.name())),
         None => onward.method(head.method),
     };
     let onward = onward.body(Full::new(tunnel::request_body(judged.action, body).await?));
     let mut onward = onward.map_err(|error| Refusal::bad_request(error.to_string()))?;
-    *onward.headers_mut() = headers::to_member(&head.headers, judged.action);
+    *onward.headers_mut() = passed_headers;
     Ok(onward)
 }
 

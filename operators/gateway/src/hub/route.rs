@@ -83,6 +83,7 @@ async fn for_member(
 }
 
 async fn access(context: &Context, user: &User, namespace: Option<&str>, member: &str) -> Result<Access, Refusal> {
+    let _turn = context.limits.wait_for_review(&user.name).await;
     let role = user.level(&context.hub, namespace, member).await?;
     let through = namespace.map(|namespace| context.fleet.allowed_clusters(namespace)).transpose()?;
     Ok(Access { user: user.name.clone(), role, through })

@@ -1,9 +1,13 @@
 //! Judges a request from the tunnel as if the hub had not, and puts it to the member's API server.
 
 use bytes::Bytes;
+use futures::{TryStreamExt, future::ready};
 use http::{Request, Response, StatusCode};
-use http_body_util::BodyExt;
-use hyper::{body::Incoming, ext::Protocol};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::{
+    body::{Frame, Incoming},
+    ext::Protocol,
+};
 use pennant_api::gateway::Level;
 use pennant_runtime::Cluster;
 
@@ -76,6 +80,8 @@ fn passable(action: Action, response: Response<Body>) -> Result<Response<Body>, 
     }
     let mut redactor = Redactor::default();
     Ok(response.map(|body| {
-        body.map_frame(move |frame| frame.map_data(|piece| Bytes::from(redactor.pass(&piece)))).boxed_unsync()
+        let pieces = body.into_data_stream().map_ok(move |piece| Bytes::from(redactor.pass(&piece)));
+        // HTTP/2 takes many empty frames for an attack, and would close the tunnel.
+        StreamBody::new(pieces.try_filter(|piece| ready(!piece.is_empty())).map_ok(Frame::data)).boxed_unsync()
     }))
 }

@@ -32,6 +32,7 @@ pub async fn serve(connection: Upgraded, relay: Relay, replicas: watch::Sender<V
         .initial_stream_window_size(tunnel::STREAM_WINDOW)
         .initial_connection_window_size(tunnel::CONNECTION_WINDOW)
         .max_send_buf_size(tunnel::STREAM_WINDOW as usize)
+        .max_header_list_size(2 * tunnel::LARGEST_HEAD)
         .keep_alive_interval(tunnel::PING_PERIOD)
         .keep_alive_timeout(tunnel::PING_DEADLINE)
         .serve_connection(connection, service);

@@ -201,12 +201,12 @@ impl Issuer<'_> {
         let mut annotations = Labels::new();
         if let (Some(id), Some(credential)) = (&record.id, credential) {
             let agent = &self.registration.spec.agent;
-            let work_role = match &observed.orders {
-                Some(last) if !self.follows_spec => last.orders.work_role.clone(),
-                _ => rights::work_role(agent).map(str::to_owned),
+            let (work_role, gateway) = match &observed.orders {
+                Some(last) if !self.follows_spec => (last.orders.work_role.clone(), last.gateway),
+                _ => (rights::work_role(agent).map(str::to_owned), agent.gateway),
             };
             let orders = Orders { id: id.clone(), credential: credential.kubeconfig.digest(), work_role };
-            annotations.insert(lease::ORDERS.into(), to_json(&FullOrders::new(orders, agent.gateway)).to_string());
+            annotations.insert(lease::ORDERS.into(), to_json(&FullOrders::new(orders, gateway)).to_string());
         }
         self.ensure(self.lease(Identity::Agent, annotations), &record.epoch).await.map(drop)
     }

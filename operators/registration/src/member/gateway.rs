@@ -6,10 +6,11 @@ use pennant_api::{
     Reason,
     gateway::{Level, TunnelReport},
 };
-use pennant_runtime::{Cache, Item, Result, Task, TunnelLink, kinds};
+use pennant_runtime::{Cache, Cluster, Item, Result, TunnelLink, kinds};
 use serde_json::Value;
+use tokio::sync::Notify;
 
-use super::installation::Installation;
+use super::installation::{self, Installation};
 use crate::{
     bundle::gateway::{FROM_CHART_ANNOTATION, LEVEL_LABEL},
     install::is_managed,
@@ -28,21 +29,29 @@ pub struct Grant {
 
 pub struct Gateway {
     grants: Cache<Grant>,
+    grants_changed: Arc<Notify>,
     tunnels: TunnelLink,
-    _forwarding_news: Task,
 }
 
 impl Gateway {
-    pub fn watch(installation: &Installation, tunnels: TunnelLink) -> Self {
-        let changed = installation.changed();
-        let mut states = tunnels.states();
-        let _forwarding_news = Task::spawn(async move {
-            while states.changed().await.is_ok() {
-                changed.notify_one();
+    pub fn watch(member: &Cluster, tunnels: TunnelLink) -> Self {
+        let grants_changed = Arc::default();
+        let bindings = kinds::CLUSTER_ROLE_BINDING.all().labelled(LEVEL_LABEL);
+        Self { grants: installation::follow(member, bindings, grant, &grants_changed), grants_changed, tunnels }
+    }
+
+    /// Ends a level when its binding goes, whether or not the hub takes heartbeats, and has news reported. Never returns.
+    pub async fn run(&self, installation: &Installation) {
+        let mut states = self.tunnels.states();
+        loop {
+            tokio::select! {
+                () = self.grants_changed.notified() => {}
+                _ = states.changed() => {}
             }
-        });
-        let grants = installation.follow(kinds::CLUSTER_ROLE_BINDING.all().labelled(LEVEL_LABEL), grant);
-        Self { grants, tunnels, _forwarding_news }
+            let served = *self.tunnels.levels().borrow();
+            self.tunnels.set_level(served.min(highest(&self.grants())));
+            installation.changed().notify_one();
+        }
     }
 
     pub async fn current(&self) {
@@ -60,7 +69,8 @@ impl Gateway {
     /// Serves the level that follows from `asked`, and gives up the rights above that.
     pub async fn settle(&self, installation: &Installation, grants: &[Arc<Grant>], asked: Option<Level>) -> Result<()> {
         let level = level(grants, asked);
-        if self.tunnels.set_level(level) {
+        // A binding may have gone since `grants` were read.
+        if self.tunnels.set_level(level.min(highest(&self.grants()))) {
             installation.changed().notify_one();
         }
         for surplus in grants.iter().filter(|grant| grant.level > level && !grant.managed && !grant.from_chart) {

@@ -113,15 +113,6 @@ impl Installation {
         self.changed.clone()
     }
 
-    /// Follows further objects of the member, whose changes are then something to tell the hub.
-    pub fn follow<T: PartialEq + Send + Sync + 'static>(
-        &self,
-        collection: Path,
-        read: fn(&Item, Value) -> T,
-    ) -> Cache<T> {
-        follow(&self.member, collection, read, &self.changed)
-    }
-
     pub fn work_bindings(&self) -> Vec<WorkBinding> {
         self.bindings.values().into_iter().map(Arc::unwrap_or_clone).collect()
     }
@@ -200,7 +191,7 @@ impl Installation {
     }
 }
 
-fn follow<T: PartialEq + Send + Sync + 'static>(
+pub fn follow<T: PartialEq + Send + Sync + 'static>(
     member: &Cluster,
     collection: Path,
     read: fn(&Item, Value) -> T,
