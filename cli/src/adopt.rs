@@ -46,7 +46,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     ensure!(export::namespace_travels(&namespace), "{namespace} is one of Pennant's own namespaces");
     let kubeconfig = member_kubeconfig.or_else(|| connection.kubeconfig.clone());
     let place = member_context.as_ref().map_or("the member's current context".into(), |name| format!("context {name}"));
-    let member = Connection { kubeconfig, context: member_context }.connect().await?.cluster;
+    let member = Connection { kubeconfig, context: member_context }.connect_for_reading().await?.cluster;
 
     let home = member.get(&kinds::NAMESPACE.named("", &namespace)).await?;
     let home = home.with_context(|| format!("{place} has no namespace {namespace}"))?;

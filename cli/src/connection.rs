@@ -8,6 +8,7 @@ use kube::{
     Config,
     config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use pennant_api::gateway;
 use pennant_runtime::{Cluster, text};
 use serde_json::json;
 
@@ -62,7 +63,18 @@ impl Connected {
 }
 
 impl Connection {
+    /// Refuses a context that `pennant kubeconfig` wrote, whose errors would all point the wrong way.
     pub async fn connect(&self) -> anyhow::Result<Connected> {
+        let connected = self.connect_for_reading().await?;
+        anyhow::ensure!(
+            !connected.config.cluster_url.path().contains(&format!("/apis/{}/", gateway::GROUP)),
+            "this context leads through the gateway to a member, and this command needs a cluster's own context; \
+             for the hub, use its context, and choose members with --cluster"
+        );
+        Ok(connected)
+    }
+
+    pub async fn connect_for_reading(&self) -> anyhow::Result<Connected> {
         let kubeconfig = self.read_kubeconfig()?;
         let in_cluster = kubeconfig.is_none();
         let config = match kubeconfig {

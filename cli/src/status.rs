@@ -46,7 +46,7 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
         None => of_fleet(&clusters.unwrap_or_default(), placements.as_deref(), &args),
         Some(name) => {
             let placements = placements.unwrap_or_default();
-            check_name(name, clusters.as_deref().unwrap_or_default(), &placements)?;
+            check_name(name, clusters.as_deref(), &placements)?;
             if args.watch {
                 ensure!(
                     object::find(&placements, name).is_some(),
@@ -84,13 +84,15 @@ pub async fn run(connection: &Connection, args: Args) -> anyhow::Result<ExitCode
     Ok(flushed.map(|()| ExitCode::SUCCESS)?)
 }
 
-fn check_name(name: &str, clusters: &[Value], placements: &[Value]) -> anyhow::Result<()> {
-    let names = || clusters.iter().chain(placements).map(object::name);
+/// `clusters` is `None` if the user may not list them.
+fn check_name(name: &str, clusters: Option<&[Value]>, placements: &[Value]) -> anyhow::Result<()> {
+    let names = || clusters.into_iter().flatten().chain(placements).map(object::name);
     if names().any(|known| known == name) {
         return Ok(());
     }
     match text::nearest(name, names()) {
         Some(meant) => bail!("there is no cluster or placement {name:?}; did you mean {meant}?"),
+        None if clusters.is_none() => bail!("you see no placement {name:?}, and may not list ClusterRegistrations"),
         None => bail!("there is no cluster or placement {name:?}"),
     }
 }

@@ -66,8 +66,9 @@ spec:
                   access:
                     default: ReadWrite
                     description: >-
-                      ReadWrite runs Works and queries; ReadOnly runs queries only. Narrowing takes
-                      effect by itself; widening needs agent.yaml applied again.
+                      ReadWrite runs Works and queries; ReadOnly runs no Works, and leaves the level
+                      in gateway as it is. Narrowing takes effect by itself; widening needs agent.yaml
+                      applied again.
                     enum:
                     - ReadWrite
                     - ReadOnly

@@ -5,7 +5,7 @@ join:
   # Leave it empty to use an existing Secret pennant-agent/hub-join with that key. The agent waits for it.
   kubeconfig: ""
 
-# ReadOnly allows queries only.
+# ReadOnly allows no Works. It does not lower the value gateway.
 access: ReadWrite
 # The ClusterRole that Works are applied with.
 workRole: cluster-admin

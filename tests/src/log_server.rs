@@ -1,6 +1,7 @@
 //! A stand-in for the port on which a kubelet serves logs, on loopback.
 //!
-//! The log of a pod named `flood-N` is N MiB of lines. Any other has one line, which says what the kubelet was asked for.
+//! The log of a pod named `flood-N` is N MiB of lines, and that of `gone` is lost. Any other has one line, which says
+//! what the kubelet was asked for.
 
 use std::convert::Infallible;
 
@@ -56,6 +57,9 @@ impl LogServer {
 
 fn log(request: &Request<Incoming>) -> Pieces {
     let pod = request.uri().path().split('/').nth(3).unwrap_or_default();
+    if pod == "gone" {
+        return stream::iter(["unable to retrieve container logs for containerd://1".into()]).boxed();
+    }
     let Some(mebibytes) = pod.strip_prefix("flood-").and_then(|size| size.parse::<usize>().ok()) else {
         let line = format!("{TIME} asked for {}\n", request.uri().query().unwrap_or_default());
         return stream::iter([line.into()]).boxed();

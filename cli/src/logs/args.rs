@@ -1,5 +1,6 @@
 //! The flags of `pennant logs`.
 
+use chrono::{DateTime, Utc};
 use pennant_api::{Duration, LabelSelector};
 
 use super::pods::Owner;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Only this container [default: all]
     #[arg(short, long, value_name = "NAME")]
     pub container: Option<String>,
+    /// As kubectl takes it. It is the default here
+    #[arg(long, conflicts_with = "container", hide = true)]
+    all_containers: bool,
     #[command(flatten)]
     pub clusters: Clusters,
     /// Go on printing, also for new pods, restarted containers and clusters that return
@@ -40,6 +44,9 @@ pub struct Args {
     /// Only lines that are newer than this, such as 10m
     #[arg(long, value_name = "DURATION")]
     pub since: Option<Duration>,
+    /// Only lines from this time on, such as 2030-01-31T09:00:00Z
+    #[arg(long, value_name = "TIME", conflicts_with = "since")]
+    pub since_time: Option<DateTime<Utc>>,
     /// Only so many of each container's last lines; -1 is all
     #[arg(long, value_name = "COUNT", default_value_t = -1, allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(i64).range(-1..))]

@@ -22,6 +22,8 @@ const LONGEST_LINE: u64 = 256 << 10;
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 /// A followed log is opened again after so long, since a dead connection looks like a quiet container.
 const QUIET_LIMIT: Duration = Duration::from_secs(180);
+/// The kubelet says so in place of a log, with the status 200.
+const LOG_IS_GONE: &[u8] = b"unable to retrieve container logs";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
 pub struct ContainerLog {
@@ -85,9 +87,11 @@ impl ContainerLog {
     async fn follow_once(&self, start: &mut Start, cursor: &mut Cursor, is_after_break: bool) -> Result<()> {
         // The container may have crashed during the break, and its last lines would say why.
         if is_after_break && let Some(time) = cursor.resume() {
-            match self.open(&self.path(Start::At(time)).param("previous", true)).await {
-                Err(error) if error.code() == Some(400) => {}
-                opened => self.print(opened?, cursor, SILENCE_LIMIT).await?,
+            let previous = self.path(Start::At(time)).param("previous", true);
+            match async { self.print(self.open(&previous).await?, cursor, SILENCE_LIMIT).await }.await {
+                // There is none, or none any more.
+                Err(error) if error.code() == Some(400) || matches!(error.cause, Cause::Malformed(_)) => {}
+                printed => printed?,
             }
         }
         let asked = Utc::now();
@@ -110,6 +114,9 @@ impl ContainerLog {
             Start::AsAsked => {
                 if let Some(since) = &self.args.since {
                     path = path.param("sinceSeconds", since.get().as_secs().max(1));
+                }
+                if let Some(time) = self.args.since_time {
+                    path = path.param("sinceTime", time.to_rfc3339_opts(SecondsFormat::Secs, true));
                 }
                 if self.args.tail >= 0 {
                     path = path.param("tailLines", self.args.tail);
@@ -139,6 +146,10 @@ impl ContainerLog {
             }
             let is_whole = bytes.pop_if(|last| *last == b'\n').is_some();
             let time = if begins_line { take_time(&mut bytes) } else { None };
+            if begins_line && time.is_none() && bytes.starts_with(LOG_IS_GONE) {
+                let without = if self.args.previous { "; without --previous you get its last run" } else { "" };
+                return Err(failed(Cause::Malformed(format!("the node no longer has this log{without}"))));
+            }
             if begins_line {
                 is_new = time.is_none_or(|time| cursor.is_new(time));
             }

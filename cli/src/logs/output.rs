@@ -10,12 +10,12 @@ use std::{
 
 use anyhow::bail;
 use chrono::{DateTime, SecondsFormat, Utc};
-use pennant_runtime::{Error, Result};
+use pennant_runtime::{Error, Result, kinds};
 use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::args::Args;
-use crate::get::CLUSTERS_MISSING;
+use crate::{get::CLUSTERS_MISSING, reach::cause_of};
 
 pub struct Source {
     pub cluster: String,
@@ -97,7 +97,7 @@ impl Printer {
                 News::NotStarted(source) => warn(&format!("{source} has not started, so it has no log")),
                 News::Broken(source, error) => {
                     self.is_incomplete = true;
-                    warn(&format!("{source}: {}", error.cause));
+                    warn(&format!("{source}: {}", cause_of(&error)));
                 }
             }
             if news.is_empty() {
@@ -131,7 +131,7 @@ impl Printer {
     }
 
     fn note_cluster(&mut self, name: String, found: Result<Found>) {
-        let warning = found.as_ref().err().map(|error| format!("cluster {name}: {}", error.cause));
+        let warning = found.as_ref().err().map(|error| format!("cluster {name}: {}", cause_of(error)));
         let before = self.warnings.insert(name.clone(), warning.clone());
         match (&warning, before.as_ref().and_then(Option::as_ref)) {
             (Some(new), old) if old != Some(new) => warn(new),
@@ -155,6 +155,11 @@ impl Printer {
         let namespace = &self.namespace;
         match (&self.args.container, &self.args.owner) {
             (Some(container), _) if self.found.pods > 0 => format!("none of these pods has a container {container}"),
+            _ if self.warnings.values().all(Option::is_some) => "no cluster answered".into(),
+            (_, Some(pod)) if pod.kind == kinds::POD => format!(
+                "no cluster that answered has the pod {0} in the namespace {namespace}; for a Deployment, write deploy/{0}",
+                pod.name
+            ),
             (_, Some(owner)) => format!(
                 "no cluster that answered has a pod for {}/{} in the namespace {namespace}",
                 owner.kind.kind.to_lowercase(),
@@ -167,7 +172,8 @@ impl Printer {
     fn conclude(&self) -> anyhow::Result<ExitCode> {
         if self.found.containers == 0 {
             // As for kubectl, a name that is not found is an error, and a selector that finds nothing is none.
-            if !self.is_incomplete && (self.args.owner.is_some() || self.found.pods > 0) {
+            let has_all_answers = self.warnings.values().all(Option::is_none);
+            if has_all_answers && (self.args.owner.is_some() || self.found.pods > 0) {
                 bail!(self.absence());
             }
             eprintln!("{}", self.absence());

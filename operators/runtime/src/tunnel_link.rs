@@ -10,9 +10,14 @@ pub struct TunnelLink {
 }
 
 impl TunnelLink {
-    /// Returns whether that is news.
+    /// Returns whether that is news. The tunnels of the former level then no longer count.
     pub fn set_level(&self, level: Level) -> bool {
-        self.level.send_if_modified(|current| std::mem::replace(current, level) != level)
+        let is_news = *self.level.borrow() != level;
+        if is_news {
+            self.set_state(TunnelState::Closed);
+            self.level.send_replace(level);
+        }
+        is_news
     }
 
     pub fn levels(&self) -> watch::Receiver<Level> {

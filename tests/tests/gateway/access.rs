@@ -86,6 +86,7 @@ fn get_on_everything_is_not_enough_and_a_role_can_name_its_clusters() {
     assert_eq!(ask(&local.through("home"), "GET /api/v1/pods", &[]).code, 200);
     assert_eq!(ask(&local.through("eu-1"), "GET /api/v1/pods", &[]).code, 403);
     assert_eq!(ask(&local.through("home"), "GET /../../eu-1/proxy/api/v1/pods", &[]).code, 403);
+    assert_says(&local.pennant(["status", "home"]).fails(), "may not list ClusterRegistrations");
     assert_says(&local.pennant(["kubeconfig", "--cluster", "home"]).ok(), "current-context: home");
 }
 

@@ -45,8 +45,18 @@ fn the_kubeconfig_has_a_context_for_each_member_and_works_from_any_folder() {
         assert_eq!(uid.ok(), member.get("namespace", "", "kube-system")["metadata"]["uid"]);
     }
     assert_says(&FLEET.pennant(["kubeconfig", "--context=eu-1"]).fails(), "this cluster has no gateway");
-    assert_says(&FLEET.pennant(["kubeconfig", "--cluster=eu-2"]).fails(), "the hub has no member eu-2");
-    assert_says(&FLEET.pennant(["kubeconfig", "--clusters=env=prd"]).fails(), "no member with env=prd");
+    assert_says(
+        &FLEET.pennant(["kubeconfig", "--cluster=eu-2"]).fails(),
+        "the hub has no member eu-2; did you mean eu-1?",
+    );
+    assert_says(&FLEET.pennant(["kubeconfig", "--clusters=env=prd"]).fails(), "no member whose labels match env=prd");
+
+    let on_member = |args: &[&str]| FLEET.pennant(args).args(["--kubeconfig", &file]);
+    assert_says(&on_member(&["logs", "web", "--context=eu-1"]).fails(), "leads through the gateway to a member");
+    shop(FLEET.member("eu-1"), "adopted");
+    FLEET.member("eu-1").kubectl(["-n", "adopted", "create", "configmap", "settings"]).ok();
+    let adopted = on_member(&["adopt", "adopted", "--member-context=eu-1", "--clusters="]).run();
+    assert!(adopted.stdout.contains("settings") && adopted.stderr.contains("secrets"), "{adopted}");
 }
 
 #[test]
@@ -73,6 +83,10 @@ fn logs_come_from_every_cluster_with_kubectls_flags() {
         holds(output.code == 0 && output.stdout.lines().map(is_its).eq([true]), output)
     });
 
+    member.create(&LogServer::pod("logged", "gone"));
+    member.wait_condition("pod", "logged", "gone", "Ready");
+    let gone = logs(&["gone", BOTH]).run();
+    assert!(gone.code == 3 && gone.stdout.is_empty() && gone.stderr.contains("no longer has this log"), "{gone}");
     assert_says(&logs(&["deploy/wbe", BOTH]).fails(), "no cluster that answered has a pod for deployment/wbe");
     assert_says(&logs(&["web", "-c", "mian", BOTH]).fails(), "none of these pods has a container mian");
     assert_says(&logs(&[BOTH]).fails(), "<POD|--selector <SELECTOR>>");

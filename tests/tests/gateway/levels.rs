@@ -48,8 +48,11 @@ fn lowering_acts_at_once_and_the_hub_raises_only_what_works_could_grant() {
     member.wait_gone("clusterrolebinding", "", "pennant-gateway:debug");
     wait_exec(&fleet, "has the gateway's level None");
 
-    set_level(hub, json!("Debug"));
-    wait_exec(&fleet, REACHED_THE_MEMBER);
+    for level in ["Read", "Debug"] {
+        set_level(hub, json!(level));
+        hub.kubectl(["wait", "creg/edge", "--for=condition=Gateway", "--timeout=2m"]).ok();
+    }
+    assert_says(&exec(&hub.through("edge"), "levels"), REACHED_THE_MEMBER);
     hub.wait_condition("creg", "", "edge", "AgentCurrent");
 
     hub.patch("creg", "", "edge", &json!({"spec": {"agent": {"gateway": "None", "access": "ReadOnly"}}}));
@@ -64,7 +67,7 @@ fn lowering_acts_at_once_and_the_hub_raises_only_what_works_could_grant() {
     set_level(hub, json!("Debug"));
     let behind = hub.wait_reason("creg", "", "edge", "AgentCurrent", "ApplyAgentYAML");
     assert_says(&condition(&behind, "AgentCurrent")["message"].to_string(), "gateway");
-    wait_exec(&fleet, "it has not granted more yet");
+    wait_exec(&fleet, "the member grants the level Read, and not Debug");
     let agent = member.as_account("pennant-agent", "pennant-agent");
     assert_eq!(
         agent.kubectl(["create", "clusterrolebinding", "a", "--clusterrole=pennant-gateway:debug"]).run().code,

@@ -116,11 +116,15 @@ fn while_the_gateway_is_down_placements_and_queries_work_and_everything_says_why
     let fleet = DISTURBED.take();
     let hub = &fleet.hub;
     let replicas = &gateway(&fleet).replicas;
+    let following = fleet.pennant(["logs", "-l", "app=none", "-f"]).spawn("logs");
+    following.wait_log("waiting");
     assert!(replicas.iter().all(|replica| replica.stop().success()));
     let registration = hub.wait_reason("creg", "", "edge", "Gateway", "GatewayUnreachable");
     assert_eq!(condition(&registration, "Ready")["status"], "True");
     assert_says(&fleet.pennant(["status"]).ok(), "GatewayUnreachable");
     assert_says(&fleet.pennant(["kubeconfig"]).fails(), "the gateway does not answer");
+    following.wait_log("cluster edge: the gateway does not answer");
+    assert!(!following.logs().contains("EOF"), "{}", following.logs());
     // The API server now marks the group as stale in its discovery.
     Gateway::direct(hub, free_port());
     hub.wait_for("apiservice", "", API_SERVICE, |service| condition(service, "Available")["status"] == "False");

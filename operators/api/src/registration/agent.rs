@@ -15,8 +15,8 @@ pub struct AgentSpec {
     /// The number of agent pods. One works and the others stand by.
     #[schemars(range(min = 1, max = 9))]
     pub replicas: i32,
-    /// ReadWrite runs Works and queries; ReadOnly runs queries only. Narrowing takes effect by itself; widening needs
-    /// agent.yaml applied again.
+    /// ReadWrite runs Works and queries; ReadOnly runs no Works, and leaves the level in gateway as it is. Narrowing
+    /// takes effect by itself; widening needs agent.yaml applied again.
     pub access: Access,
     /// The member's ClusterRole that Works are applied with.
     #[schemars(length(min = 1, max = 200), regex(pattern = "^[^/%\\s]+$"))]

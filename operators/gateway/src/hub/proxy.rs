@@ -107,8 +107,9 @@ async fn tunnel_of(context: &Context, member: &Member) -> Result<Arc<Tunnel>, Re
 
 fn too_low(member: &Member, level: Level, needed: Level) -> Refusal {
     let name = &member.name;
-    let fix = match member.asked {
-        Some(asked) if asked >= needed => format!("it has not granted more yet; see `pennant status {name}`"),
+    let fix = match (member.asked, &member.tunnel) {
+        (Some(asked), Some(condition)) if asked >= needed => condition.message.clone(),
+        (None, Some(_)) => format!("set the value gateway of its agent's chart to {needed}"),
         _ => format!("set spec.agent.gateway to {needed} in its ClusterRegistration"),
     };
     Refusal::forbidden(format!("the member {name} has the gateway's level {level}, and this needs {needed}; {fix}"))

@@ -1,4 +1,4 @@
-//! The condition `Gateway`: whether a member's tunnel is up.
+//! The condition `Gateway`: whether a member's tunnel is up, at the level that its registration asks for.
 
 use pennant_api::{
     Reason,
@@ -22,20 +22,22 @@ pub fn outcome(registration: &Registration, connected: &Outcome, tunnel: Option<
     let Some(tunnel) = tunnel else {
         return Some(Outcome::waiting(Reason::AgentTooOld, "this agent has no gateway; upgrade it"));
     };
-    let lacking = format!(
-        "the member has not granted the level {asked}; unless the condition AgentCurrent says that it is on its way, \
-         apply agent.yaml from the ConfigMap {}/{AGENT_CONFIG_MAP} again, or set the agent chart's value gateway",
-        registration.namespace()
-    );
+    if tunnel.granted < asked {
+        let message = format!(
+            "the member grants the level {}, and not {asked}; unless the condition AgentCurrent says Updating, apply \
+             agent.yaml from the ConfigMap {}/{AGENT_CONFIG_MAP} again, or set the agent chart's value gateway",
+            tunnel.granted,
+            registration.namespace()
+        );
+        return Some(Outcome::waiting(Reason::Forbidden, message));
+    }
     Some(match &tunnel.state {
-        _ if tunnel.granted == Level::None => Outcome::waiting(Reason::Forbidden, lacking),
-        TunnelState::Open if tunnel.granted < asked => {
-            Outcome::ready(Reason::Connected, format!("the tunnel is up at the level {served}: {lacking}"))
+        TunnelState::Open if served == asked => {
+            Outcome::ready(Reason::Connected, format!("the tunnel is up at the level {asked}"))
         }
-        TunnelState::Open => {
-            Outcome::ready(Reason::Connected, format!("the tunnel is up at the level {}", served.min(asked)))
+        TunnelState::Open | TunnelState::Closed => {
+            Outcome::waiting(Reason::Connecting, "the agent is opening its tunnel")
         }
-        TunnelState::Closed => Outcome::waiting(Reason::Connecting, "the agent is opening its tunnel"),
         TunnelState::Failed(why) => {
             Outcome::waiting(Reason::GatewayUnreachable, format!("the agent cannot open its tunnel: {why}"))
         }
