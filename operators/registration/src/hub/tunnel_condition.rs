@@ -43,3 +43,30 @@ pub fn outcome(registration: &Registration, connected: &Outcome, tunnel: Option<
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reason(asked: Option<Level>, tunnel: Option<(Level, Level)>) -> Option<Reason> {
+        let mut registration = Registration::default();
+        registration.spec.agent.gateway = asked;
+        let tunnel = tunnel.map(|(granted, served)| TunnelReport::new(granted, served, TunnelState::Open));
+        outcome(&registration, &Outcome::ready(Reason::Connected, ""), tunnel.as_ref()).map(|outcome| outcome.reason)
+    }
+
+    #[test]
+    fn an_older_agent_is_named_only_if_a_level_is_asked_of_it() {
+        assert_eq!(reason(None, None), None);
+        assert_eq!(reason(Some(Level::Read), None), Some(Reason::AgentTooOld));
+    }
+
+    #[test]
+    fn a_tunnel_counts_only_at_the_level_that_is_asked_for() {
+        let debug = Some(Level::Debug);
+        assert_eq!(reason(debug, Some((Level::Read, Level::Read))), Some(Reason::Forbidden));
+        assert_eq!(reason(debug, Some((Level::Debug, Level::Read))), Some(Reason::Connecting));
+        assert_eq!(reason(debug, Some((Level::Debug, Level::Debug))), Some(Reason::Connected));
+        assert_eq!(reason(None, Some((Level::Read, Level::Read))), Some(Reason::Connected));
+    }
+}
