@@ -140,16 +140,19 @@ fn a_member_cannot_keep_many_tunnels_half_open() {
 #[test]
 fn revoking_lowering_or_deleting_ends_open_streams_whatever_the_agent_does() {
     let hub = &FLEET.hub;
-    let changes: [(&str, &dyn Fn(&str)); 3] = [
-        ("revoked", &|name| drop(hub.patch("creg", "", name, &json!({"spec": {"reissue": 1}})))),
-        ("lowered", &|name| drop(hub.patch("creg", "", name, &json!({"spec": {"agent": {"gateway": "None"}}})))),
-        ("deleted", &|name| hub.delete("creg", "", name)),
+    let changes = [
+        ("revoked", Some(json!({"reissue": 1}))),
+        ("lowered", Some(json!({"agent": {"gateway": "None"}}))),
+        ("deleted", None),
     ];
-    for (name, change) in changes {
+    for (name, spec) in changes {
         let _member = play(name, |_| Some(Response::new(whole("begun").chain(stream::pending()).boxed())));
         let agent = tunnel::as_agent(hub, name).client();
         let open = block_on(hub.through(name).client().send(get(LOG))).unwrap();
-        change(name);
+        match spec {
+            Some(spec) => drop(hub.patch("creg", "", name, &json!({"spec": spec}))),
+            None => hub.delete("creg", "", name),
+        }
         let reading = runtime().spawn(open.into_body().collect_bytes());
         eventually("the stream ends", || holds(reading.is_finished(), name));
         assert!(block_on(reading).unwrap().is_err(), "a stream that was cut must not look complete");

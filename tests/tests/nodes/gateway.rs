@@ -88,9 +88,11 @@ pub fn use_kubectl(hub: &WholeCluster, member: &WholeCluster) {
     }
     assert_both_protocols_were_used(hub);
 
-    let debug =
-        ["debug", "first", "--profile=baseline", "--image", BUSYBOX, "--image-pull-policy=Never", "-i", "--", "sh"];
-    assert!(kubectl(&debug).stdin("echo $((6 * 7)); exit\n").ok().contains("42"));
+    // It repeats itself, since containerd drops what a container writes while an attach begins or ends.
+    let debug = kubectl(&["debug", "first", "--profile=baseline", "--image", BUSYBOX, "--attach", "--", "sh", "-c"]);
+    let attached = debug.args(["while :; do echo $((6 * 7)) again; sleep 0.2; done"]).spawn("debug");
+    attached.wait_log("42 again");
+    assert!(!attached.logs().contains("falling back"), "{}", attached.logs());
     kubectl(&["delete", "pod", "second"]).ok();
 }
 
