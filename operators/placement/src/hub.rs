@@ -39,9 +39,8 @@ pub async fn run(cluster: Cluster) {
 /// Also answers, through `claims`, what the placements want on each member. Teams' charts may come from
 /// `tenant_sources`.
 pub async fn run_with_claims(cluster: Cluster, claims: ClaimsLink, tenant_sources: Prefixes) {
-    let id = source::hub_id(&cluster).await;
     let queue = Queue::default();
-    let hub = Arc::new(Hub::start(&cluster, id, queue.clone(), claims.clone(), tenant_sources));
+    let hub = Arc::new(Hub::start(&cluster, queue.clone(), claims.clone(), tenant_sources).await);
     claims.serve(&(hub.clone() as Arc<dyn Claimant>));
     tokio::join!(
         queue.reconcile(PLACEMENTS, |key| hub.clone().reconcile(key)),
@@ -65,7 +64,7 @@ struct Hub {
 }
 
 impl Hub {
-    fn start(cluster: &Cluster, id: String, queue: Queue<Key>, claims: ClaimsLink, tenant_sources: Prefixes) -> Self {
+    async fn start(cluster: &Cluster, queue: Queue<Key>, claims: ClaimsLink, tenant_sources: Prefixes) -> Self {
         let gate_objects = LiveGateObjects::start(cluster, {
             let queue = queue.clone();
             move |placement| queue.add(placement)
@@ -96,6 +95,8 @@ impl Hub {
         };
         let publisher = LivePublisher { cluster: cluster.clone(), placements: placements.clone() };
         let diffs = Diffs::start(cluster, archives.store.clone(), tenant_sources);
+        // Only now, since a cache that comes late to a shared watch lists all Works again.
+        let id = source::hub_id(cluster).await;
         Self {
             id,
             placements,

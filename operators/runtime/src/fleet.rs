@@ -62,9 +62,10 @@ pub fn registrations(hub: &Cluster) -> Watch {
     Watch::new(hub, kinds::REGISTRATION.all()).renewed_within(SHORT_LIFE).shared()
 }
 
-/// All Works of all members, whole. A page is in memory at once, and a Work may weigh a megabyte.
+/// All Works of all members, whole. A page is in memory at once, and a Work may weigh a megabyte. But each page costs
+/// the API server in proportion to all that is left of the list, so small Works must come in long pages.
 pub fn works(hub: &Cluster) -> Watch {
-    Watch::new(hub, kinds::WORK.all()).page_size(25).shared()
+    Watch::new(hub, kinds::WORK.all()).page_bytes(2 << 20).shared()
 }
 
 /// The MemberDiffs of all members, whole.

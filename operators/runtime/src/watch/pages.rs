@@ -12,9 +12,11 @@ use super::{
     event::{Emitter, Event},
     source::Source,
 };
-use crate::{Error, Item, Rendering, Result, error::Cause, page::Page};
+use crate::{Error, Item, Path, Rendering, Result, error::Cause, page::Page};
 
 const FIRST_PAGE_SIZE: usize = 25;
+/// How many times its aim a page may weigh before it is given up for a shorter one.
+const OVERSHOOT: usize = 8;
 
 pub async fn follow(connection: &Connection, emitter: &mut Emitter) -> Result<Infallible> {
     let source = &connection.source;
@@ -37,14 +39,15 @@ pub async fn follow(connection: &Connection, emitter: &mut Emitter) -> Result<In
 
 /// Emits the whole collection, from `Restarted` to `Synced`, and returns its version.
 pub async fn list(source: &Source, emitter: &mut Emitter) -> Result<String> {
-    let mut path = source.collection.clone().param("limit", limit_after(source, &[]));
+    let mut path = source.collection.clone();
+    let mut limit = limit_after(source, &[]);
     let mut asked = Some(Instant::now());
     loop {
-        let page = source.cluster.page(&path, source.rendering).await?;
+        let page = read_page(source, &path, limit).await?;
         if let Some(asked) = asked.take() {
             emitter.emit(Event::Restarted { resource_version: page.resource_version.clone(), asked }).await;
         }
-        path = path.param("limit", limit_after(source, &page.items));
+        limit = limit_after(source, &page.items);
         emit_all(emitter, page.columns, page.items, Event::Applied).await;
         if page.next.is_empty() {
             emitter.emit(Event::Synced).await;
@@ -52,6 +55,21 @@ pub async fn list(source: &Source, emitter: &mut Emitter) -> Result<String> {
         }
         path = path.param("continue", page.next);
     }
+}
+
+/// Large objects may follow small ones, so a long page is read only as far as it keeps near its aim.
+async fn read_page(source: &Source, path: &Path, limit: usize) -> Result<Page> {
+    let Source { cluster, rendering, page_bytes, .. } = source;
+    let limited = |limit| path.clone().param("limit", limit);
+    if let Some(aim) = page_bytes.filter(|_| limit > FIRST_PAGE_SIZE) {
+        match cluster.with_largest_answer(aim * OVERSHOOT).page(&limited(limit), *rendering).await {
+            Err(Error { cause: Cause::Malformed(_), .. }) => {
+                return cluster.page(&limited(FIRST_PAGE_SIZE), *rendering).await;
+            }
+            page => return page,
+        }
+    }
+    cluster.page(&limited(limit), *rendering).await
 }
 
 /// How many objects to ask for after a page with these.
