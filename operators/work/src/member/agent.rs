@@ -14,12 +14,7 @@ use pennant_runtime::{
 
 use super::{
     account::Account,
-    model::{
-        applied_work::AppliedWork,
-        desired::DesiredObject,
-        observed::Peer,
-        work::{Spec, Work},
-    },
+    model::{applied_work::AppliedWork, desired::DesiredObject, observed::Peer, spec::Spec, work::Work},
     requests::Requests,
     state_secrets::StateSecrets,
     watches::{KindWatch, WatchKey},

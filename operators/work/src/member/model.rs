@@ -23,6 +23,7 @@ pub mod recreation;
 pub mod replacement;
 pub mod secrecy;
 pub mod secrets;
+pub mod spec;
 pub mod summary;
 pub mod tenant;
 pub mod undo;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::member::model::{
     applied_work::{AppliedWork, identity},
-    work::Spec,
+    spec::Spec,
 };
 
 #[derive(Default, Serialize, Deserialize)]

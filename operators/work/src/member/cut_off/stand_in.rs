@@ -11,8 +11,9 @@ use crate::member::model::{
     delivery::Delivery,
     manifest::Manifest,
     observed::Peer,
+    spec::Spec,
     undo::Undo,
-    work::{Spec, Work},
+    work::Work,
 };
 
 /// No object moves between the `parts`, and the first one gets those that none of them has any more.

@@ -20,7 +20,8 @@ use super::{
     hidden::{Hidden, MASK},
     manifest::Manifest,
     observed::Peer,
-    work::{Spec, Work},
+    spec::Spec,
+    work::Work,
 };
 
 const LONGEST_VALUE: usize = 4000;

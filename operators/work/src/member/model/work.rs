@@ -1,33 +1,17 @@
-//! A Work as the agent keeps it, with a spec that is checked once for each generation.
+//! A Work as the agent keeps it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use pennant_api::{
     Condition, Reason, condition,
-    work::{
-        APPLIED, MAX_WEIGHT, Policy, RENDERED, Removal, SharedManifests, WorkChart, WorkSpec, WorkStatus, Workload,
-        stored_size, weight,
-    },
+    work::{APPLIED, RENDERED, WorkStatus},
 };
-use pennant_expression::health;
-use pennant_manifest::{Identity, pointer::Pointer};
-use pennant_runtime::{Digest, Item, Metadata, Outcome, placements};
+use pennant_manifest::Identity;
+use pennant_runtime::{Digest, Item, Metadata, placements};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::value::RawValue;
 
-use super::{
-    applied_work::AppliedWork,
-    delivery::Delivery,
-    hidden::Hidden,
-    ignore::{self, IgnoreRule},
-    manifest::{self, Manifest},
-    tenant,
-    undo::Undo,
-};
+use super::{applied_work::AppliedWork, delivery::Delivery, manifest::Manifest, spec::Spec};
 use crate::work_deletion::WorkDeletion;
 
 #[derive(Clone)]
@@ -41,49 +25,6 @@ pub struct Work {
     pub status: Option<Arc<RawValue>>,
     /// It has charts whose objects will be known in a moment.
     pub awaits_render: bool,
-}
-
-#[derive(Clone)]
-pub struct Spec {
-    digest: Digest,
-    /// When the agent first saw this generation.
-    pub first_seen: Instant,
-    pub policy: Policy,
-    /// The namespace of the team whose Work it is.
-    pub tenant: Option<Arc<str>>,
-    /// Those that the Work lists, and then any that its charts have rendered.
-    pub manifests: Vec<Arc<Manifest>>,
-    /// How many of them it lists.
-    pub listed: usize,
-    /// Where it has those from, if it does not hold them itself.
-    shared: Option<Shared>,
-    /// The bytes that the spec, and the status of what it lists, take on the hub.
-    pub weight: usize,
-    pub charts: Arc<[WorkChart]>,
-    /// The hooks among what it lists, which are not in `manifests`. `None` unless it asks for them to be run.
-    pub hooks: Option<Vec<Arc<Manifest>>>,
-    pub retry: Option<String>,
-    /// It returns to an earlier state, within the limits of `workload.rollback`.
-    pub is_rollback: bool,
-    pub undo_if_cut_off: Option<pennant_api::Duration>,
-    /// Set if the spec is not the hub's, but what the member had before a change that cut the agent off.
-    pub undo: Option<Arc<Undo>>,
-    /// Why nothing may be applied.
-    pub flaw: Option<Outcome>,
-    /// The workloads that the Work's own autoscalers scale.
-    pub autoscaled: HashSet<Identity>,
-    pub health_rules: Vec<Arc<health::Rule>>,
-    pub hidden: Arc<Hidden>,
-    ignore_rules: Vec<IgnoreRule>,
-    ordinals_by_name: HashMap<String, Vec<usize>>,
-}
-
-#[derive(Clone)]
-struct Shared {
-    reference: SharedManifests,
-    default_namespace: String,
-    /// Of the manifests, once they are fetched.
-    weight: Option<usize>,
 }
 
 impl Work {
@@ -185,252 +126,10 @@ impl Work {
     }
 }
 
-impl Spec {
-    fn read(item: &Item, delivery: &Delivery, digest: Digest, now: Instant) -> Self {
-        #[derive(Deserialize)]
-        struct Stored {
-            #[serde(default)]
-            spec: WorkSpec,
-        }
-        let (mut spec, flaw) = match item.decode_noting_unknown::<Stored>() {
-            Ok((Stored { spec }, unknown)) => {
-                (spec, unknown.first().map(|field| too_old(&format!("the agent does not know the field {field}"))))
-            }
-            Err(error) => {
-                // What the Work lists must still be safe from other Works.
-                let work = item.decode::<Value>().unwrap_or_default();
-                let workload = serde_json::from_value(work["spec"]["workload"].clone()).unwrap_or_default();
-                (
-                    WorkSpec { workload, policy: None },
-                    Some(too_old(&format!("the agent cannot read the spec: {}", error.cause))),
-                )
-            }
-        };
-        let labelled_team = delivery.placement.as_ref().and_then(placements::team);
-        spec.workload.tenant = spec.workload.tenant.or(labelled_team.map(str::to_owned));
-        let flaw = flaw.or_else(|| storage_flaw(&spec.workload, delivery));
-        let beyond_bounds = confine(&mut spec.workload);
-        Self::new(spec, flaw.or(beyond_bounds), digest, now)
-    }
-
-    fn new(spec: WorkSpec, flaw: Option<Outcome>, digest: Digest, now: Instant) -> Self {
-        let weight = weight_of(&spec);
-        let mut flaw = flaw.or_else(|| flaw_of(&spec, weight));
-        // Without a policy to go by, nothing is ever deleted.
-        let careful = || Policy { prune: Removal::None, deletion: Removal::None, ..Policy::default() };
-        let policy = spec.policy.unwrap_or_else(careful);
-        let ignore_rules = match policy.ignore.iter().map(IgnoreRule::parse).collect() {
-            Ok(rules) => rules,
-            Err(error) => {
-                flaw.get_or_insert(Outcome::stalled(Reason::InvalidSpec, format!("policy.ignore: {error}")));
-                Vec::new()
-            }
-        };
-        let health_rules = health::compile(&policy.health).unwrap_or_else(|error| {
-            flaw.get_or_insert(Outcome::stalled(Reason::InvalidSpec, error));
-            Vec::new()
-        });
-        let hidden = Arc::new(Hidden::new(&spec.workload.hidden));
-        let default_namespace = spec.workload.default_namespace.as_deref().unwrap_or("default");
-        let shared = |reference| Shared { reference, default_namespace: default_namespace.into(), weight: None };
-        let mut read = Self {
-            shared: spec.workload.shared.map(shared),
-            digest,
-            first_seen: now,
-            policy,
-            tenant: spec.workload.tenant.as_deref().map(Arc::from),
-            manifests: Vec::with_capacity(spec.workload.manifests.len()),
-            listed: 0,
-            weight,
-            charts: spec.workload.charts.into(),
-            hooks: spec.workload.hooks.then(Vec::new),
-            retry: spec.workload.retry,
-            is_rollback: spec.workload.rollback,
-            undo_if_cut_off: spec.workload.undo_if_cut_off,
-            undo: None,
-            flaw,
-            autoscaled: HashSet::new(),
-            health_rules,
-            hidden,
-            ignore_rules,
-            ordinals_by_name: HashMap::new(),
-        };
-        read.list(spec.workload.manifests, default_namespace);
-        read
-    }
-
-    fn list(&mut self, manifests: Vec<Value>, default_namespace: &str) {
-        for mut body in manifests {
-            let manifest = Arc::new(Manifest::new(&mut body, default_namespace));
-            match &mut self.hooks {
-                Some(hooks) if manifest.flaw.is_none() && manifest::is_hook(&body) => hooks.push(manifest),
-                _ => self.add(manifest),
-            }
-        }
-        self.listed = self.manifests.len();
-    }
-
-    pub fn is_shared(&self) -> bool {
-        self.shared.is_some()
-    }
-
-    /// Until these are fetched it lists nothing, and may want anything.
-    pub fn awaited_manifests(&self) -> Option<&SharedManifests> {
-        self.shared.as_ref().filter(|shared| shared.weight.is_none()).map(|shared| &shared.reference)
-    }
-
-    pub fn is_whole(&self) -> bool {
-        self.awaited_manifests().is_none()
-    }
-
-    /// With the manifests that it awaited.
-    pub fn with_shared(&self, manifests: Vec<Value>) -> Self {
-        let mut spec = self.clone();
-        if let Some(shared) = &self.shared {
-            spec.note_shared_weight(manifests.iter().map(weight).sum());
-            spec.list(manifests, &shared.default_namespace);
-        }
-        spec
-    }
-
-    /// A new policy, a freeze or a deletion fetches nothing.
-    fn with_shared_of(mut self, earlier: Option<&Self>) -> Self {
-        let (Some(own), Some(earlier @ Self { shared: Some(fetched), .. })) = (&self.shared, earlier) else {
-            return self;
-        };
-        let is_same = own.reference == fetched.reference
-            && own.default_namespace == fetched.default_namespace
-            && self.hooks.is_some() == earlier.hooks.is_some();
-        if let Some(weight) = fetched.weight.filter(|_| is_same && self.flaw.is_none() && earlier.flaw.is_none()) {
-            self.note_shared_weight(weight);
-            earlier.manifests.iter().for_each(|manifest| self.add(manifest.clone()));
-            self.hooks.clone_from(&earlier.hooks);
-            self.listed = earlier.listed;
-        }
-        self
-    }
-
-    fn note_shared_weight(&mut self, weight: usize) {
-        self.shared.iter_mut().for_each(|shared| shared.weight = Some(weight));
-        self.weight += weight;
-        self.flaw = self.flaw.take().or_else(|| size_flaw(self.weight));
-    }
-
-    /// It has no charts and no hooks, since neither may be able to run without a network.
-    pub fn undoing(undo: Arc<Undo>, manifests: Vec<Manifest>, policy: &Policy, now: Instant) -> Self {
-        let policy = Policy { prune: policy.prune.min(Removal::Created), ..policy.clone() };
-        let mut spec =
-            Self::new(WorkSpec { policy: Some(policy), ..WorkSpec::default() }, None, Digest::default(), now);
-        manifests.into_iter().for_each(|manifest| spec.add(Arc::new(manifest)));
-        Self { listed: spec.manifests.len(), is_rollback: true, undo: Some(undo), ..spec }
-    }
-
-    pub fn add(&mut self, manifest: Arc<Manifest>) {
-        if manifest.identity.is("autoscaling", "HorizontalPodAutoscaler") {
-            self.autoscaled.insert(manifest::scale_target(&manifest.identity.namespace, &manifest.body()));
-        }
-        self.ordinals_by_name.entry(manifest.identity.name.clone()).or_default().push(self.manifests.len());
-        self.manifests.push(manifest);
-    }
-
-    pub fn has_waves(&self) -> bool {
-        self.manifests.iter().any(|manifest| manifest.wave != 0)
-    }
-
-    /// Whether the object is left as it is, if it exists. An earlier CRD could drop fields from stored objects.
-    pub fn never_changes(&self, object: &Identity) -> bool {
-        self.is_rollback && manifest::is_crd(object)
-    }
-
-    /// Whether the object is released, whatever the policy.
-    pub fn never_deletes(&self, object: &Identity) -> bool {
-        self.is_rollback && manifest::holds_data(object)
-    }
-
-    /// Whether it has charts, or asks for hooks to be run.
-    pub fn has_releases(&self) -> bool {
-        !self.charts.is_empty() || self.hooks.is_some()
-    }
-
-    pub fn manifest_of(&self, object: &Identity) -> Option<&Manifest> {
-        self.manifests_named(&object.name).find(|Manifest { identity, .. }| {
-            identity.is(&object.group, &object.kind)
-                && (object.namespace.is_empty() || identity.namespace == object.namespace)
-        })
-    }
-
-    pub fn manifests_named(&self, name: &str) -> impl Iterator<Item = &Manifest> + use<'_> {
-        self.ordinals_by_name.get(name).into_iter().flatten().map(|ordinal| &*self.manifests[*ordinal])
-    }
-
-    pub fn lists_any(&self, matches: impl Fn(&Identity) -> bool) -> bool {
-        self.manifests.iter().any(|manifest| matches(&manifest.identity))
-    }
-
-    /// The fields of an object that `policy.ignore` names.
-    pub fn ignored_fields(&self, object: &Identity, plural: &str) -> Vec<Pointer> {
-        ignore::ignored_fields(&self.ignore_rules, object, plural)
-    }
-}
-
-/// Takes from a team's Work what reaches beyond its namespace. Returns why it may not be applied, if it may not.
-fn confine(workload: &mut Workload) -> Option<Outcome> {
-    let own = workload.tenant.clone()?;
-    let flaw = tenant::flaw(&own, workload);
-    workload.undo_if_cut_off = None;
-    workload.charts.retain(|chart| chart.namespace == own);
-    workload.charts.iter_mut().for_each(|chart| chart.create_namespace = false);
-    workload.default_namespace.get_or_insert(own);
-    flaw
-}
-
-fn too_old(cause: &str) -> Outcome {
-    Outcome::stalled(Reason::AgentTooOld, format!("{cause}; upgrade the member's agent"))
-}
-
-fn weight_of(WorkSpec { workload, policy }: &WorkSpec) -> usize {
-    let charts = workload.charts.iter().map(stored_size);
-    workload.manifests.iter().map(weight).chain(charts).sum::<usize>() + stored_size(&json!(policy))
-}
-
-fn flaw_of(spec: &WorkSpec, size: usize) -> Option<Outcome> {
-    if spec.policy.is_none() {
-        let message = "the hub's Work CRD is another project's, and drops spec.policy; install Pennant's CRDs over it";
-        return Some(Outcome::stalled(Reason::InvalidSpec, message));
-    }
-    let mut releases = HashSet::new();
-    if let Some(chart) = spec.workload.charts.iter().find(|chart| !releases.insert((&chart.namespace, &chart.name))) {
-        let message = format!("release {}/{} is in charts twice; remove one", chart.namespace, chart.name);
-        return Some(Outcome::stalled(Reason::InvalidSpec, message));
-    }
-    size_flaw(size)
-}
-
-fn storage_flaw(workload: &Workload, delivery: &Delivery) -> Option<Outcome> {
-    let message = match &workload.shared {
-        Some(_) if !workload.manifests.is_empty() => "workload has both manifests and shared; remove one",
-        // Taken at its word, it would prune everything.
-        None if delivery.is_shared => {
-            "its placement wrote workload.shared, which is gone; install the CRDs of the hub's version"
-        }
-        _ => return None,
-    };
-    Some(Outcome::stalled(Reason::InvalidSpec, message))
-}
-
-fn size_flaw(size: usize) -> Option<Outcome> {
-    if size > MAX_WEIGHT {
-        let message = format!(
-            "the manifests and their status take {size} bytes, and a Work holds {MAX_WEIGHT}; split them over several \
-             Works, or use a ClusterResourcePlacement, which does that"
-        );
-        return Some(Outcome::stalled(Reason::TooLarge, message));
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
     fn flaw(spec: Value) -> Option<Reason> {

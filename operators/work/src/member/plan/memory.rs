@@ -7,7 +7,7 @@ use pennant_runtime::Digest;
 
 use super::drift_backoff::DriftBackoff;
 use crate::member::model::{
-    applied_work::AppliedWork, apply_result::ApplyResult, desired::DesiredObject, summary::Summary, work::Spec,
+    applied_work::AppliedWork, apply_result::ApplyResult, desired::DesiredObject, spec::Spec, summary::Summary,
 };
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use pennant_manifest::{
     order::{Stage, stage},
 };
 
-use crate::member::model::{manifest::Manifest, work::Spec};
+use crate::member::model::{manifest::Manifest, spec::Spec};
 
 /// How many objects are in memory at a time. Each batch with a takeover costs a write of the AppliedWork.
 const BATCH: usize = 48;

@@ -20,8 +20,8 @@ use crate::member::model::{
     desired::DesiredObject,
     manifest::{Manifest, is_crd},
     observed::KindName,
+    spec::Spec,
     tenant,
-    work::Spec,
 };
 
 /// The kind of one manifest, or why it has none.

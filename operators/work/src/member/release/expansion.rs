@@ -6,10 +6,7 @@ use pennant_api::{Reason, work::WorkChart};
 use pennant_runtime::{Digest, Key, Outcome};
 
 use super::{hook::Hook, render::Render, state::State};
-use crate::member::model::{
-    manifest::Manifest,
-    work::{Spec, Work},
-};
+use crate::member::model::{manifest::Manifest, spec::Spec, work::Work};
 
 /// An AppliedWork has room for about as many.
 const MOST_OBJECTS: usize = 3000;

@@ -17,7 +17,8 @@ use crate::member::model::{
     applied_work::identity,
     hidden::Hidden,
     manifest_status::{ManifestStatus, PassResult, worst},
-    work::{Spec, Work},
+    spec::Spec,
+    work::Work,
 };
 
 /// Each status is written whole, so a large chart must not fill it.

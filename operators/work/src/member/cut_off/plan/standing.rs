@@ -7,10 +7,7 @@ use pennant_runtime::Digest;
 
 use crate::member::{
     cut_off::record::group_of,
-    model::{
-        manifest_status::PassResult,
-        work::{Spec, Work},
-    },
+    model::{manifest_status::PassResult, spec::Spec, work::Work},
 };
 
 pub struct Standing {

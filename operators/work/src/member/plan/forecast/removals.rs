@@ -19,7 +19,8 @@ use crate::member::{
         manifest::is_crd,
         observed::{LiveObject, Peer},
         owners::Owner,
-        work::{Spec, Work},
+        spec::Spec,
+        work::Work,
     },
     plan::deletion::{
         self, Decision, Evidence, Facts, Guards, Hold, Holds, HubSays, Part, PruneCandidate, Release, Spared,

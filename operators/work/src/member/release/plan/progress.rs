@@ -4,7 +4,7 @@ use pennant_api::Reason;
 use pennant_runtime::Verdict;
 
 use crate::member::{
-    model::{manifest_status::ManifestStatus, work::Spec},
+    model::{manifest_status::ManifestStatus, spec::Spec},
     release::expansion::Content,
 };
 
