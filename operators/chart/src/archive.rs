@@ -10,8 +10,8 @@ use entries::{Budget, File};
 use flate2::{Compression, write::GzEncoder};
 pub use flaw::{Flaw, MAX_BYTES, MAX_UNPACKED_BYTES};
 use path::Role;
+pub use pennant_manifest::digest::of_bytes as digest;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::{schema, values};
 
@@ -29,11 +29,6 @@ pub struct Contents {
     pub has_crds: bool,
     /// It only lends templates to other charts, and cannot be installed.
     pub is_library: bool,
-}
-
-/// `sha256:` and 64 hexadecimal digits.
-pub fn digest(archive: &[u8]) -> String {
-    format!("sha256:{:x}", Sha256::digest(archive))
 }
 
 /// Reads all of the archive, subcharts included, and refuses what is no chart, too large or unsafe.

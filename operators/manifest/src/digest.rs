@@ -1,4 +1,4 @@
-//! Short digests, for telling whether two things are the same without keeping or showing them.
+//! Digests, for telling whether two things are the same without keeping or showing them.
 //!
 //! Digests are stored in Works, AppliedWorks and Leases, so the way they are made must never change.
 
@@ -69,6 +69,11 @@ impl TryFrom<String> for Digest {
     fn try_from(text: String) -> Result<Self, ParseIntError> {
         u64::from_str_radix(&text, 16).map(Self)
     }
+}
+
+/// Of an archive: `sha256:` and 64 hexadecimal digits.
+pub fn of_bytes(bytes: &[u8]) -> String {
+    format!("sha256:{:x}", Sha256::digest(bytes))
 }
 
 #[cfg(test)]

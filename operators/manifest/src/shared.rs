@@ -4,7 +4,8 @@ use json_patch::PatchOperation;
 use pennant_api::work::{SharedManifests, SharedOverride};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use sha2::{Digest, Sha256};
+
+use crate::digest;
 
 /// A Work's own manifests weigh less than a third of this.
 pub const MAX_BYTES: usize = 4 << 20;
@@ -20,10 +21,6 @@ pub struct Separated {
     /// What goes in the archive.
     pub json: Vec<u8>,
     pub overrides: Vec<SharedOverride>,
-}
-
-pub fn digest(json: &[u8]) -> String {
-    format!("sha256:{:x}", Sha256::digest(json))
 }
 
 pub fn separate<'a>(manifests: impl IntoIterator<Item = Variant<'a>>) -> serde_json::Result<Separated> {
@@ -62,7 +59,7 @@ fn difference(original: &RawValue, own: &RawValue) -> serde_json::Result<Option<
 
 /// `json` is what the archive holds.
 pub fn combine(json: &[u8], shared: &SharedManifests) -> Result<Vec<Value>, String> {
-    if digest(json) != shared.archive.digest {
+    if digest::of_bytes(json) != shared.archive.digest {
         return Err(format!("they do not have the digest {}", shared.archive.digest));
     }
     let mut manifests: Vec<Value> = serde_json::from_slice(json).map_err(|error| error.to_string())?;
@@ -98,7 +95,7 @@ mod tests {
         let texts: Vec<_> = pairs.iter().map(|(a, b)| (to_raw_value(a).unwrap(), to_raw_value(b).unwrap())).collect();
         let variants = texts.iter().map(|(original, own)| Variant { own, original: Some(original) });
         let Separated { json, overrides } = separate(variants).unwrap();
-        let archive = Archive { digest: digest(&json), secrets: Vec::new() };
+        let archive = Archive { digest: digest::of_bytes(&json), secrets: Vec::new() };
         (json, SharedManifests { archive, overrides })
     }
 

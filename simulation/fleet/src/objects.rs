@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Mutex};
 
-use pennant_manifest::shared;
+use pennant_manifest::digest;
 use pennant_store::is_terminating;
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ pub fn is_true(object: &Value, type_: &str) -> bool {
 static WRITTEN: Mutex<BTreeMap<String, &[Value]>> = Mutex::new(BTreeMap::new());
 
 pub fn note_written(manifests: Vec<Value>) {
-    let digest = shared::digest(&serde_json::to_vec(&manifests).unwrap());
+    let digest = digest::of_bytes(&serde_json::to_vec(&manifests).unwrap());
     WRITTEN.lock().unwrap().entry(digest).or_insert_with(|| manifests.leak());
 }
 

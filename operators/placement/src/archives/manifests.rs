@@ -5,8 +5,12 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use pennant_api::work::{Archive, SharedManifests};
-use pennant_manifest::shared;
-use pennant_runtime::{Error, Result, archives, error::Cause, packed};
+use pennant_manifest::{digest, shared};
+use pennant_runtime::{
+    Error, Result, archives,
+    error::Cause,
+    packed::{self, Packed},
+};
 use serde_json::Value;
 
 use super::{piece, store::Store, uses::Uses};
@@ -16,8 +20,8 @@ const PERIOD: Duration = Duration::from_secs(5);
 impl Store {
     /// `json` is the array of manifests. It is packed only if it is not stored yet.
     pub async fn keep_manifests(&self, json: &[u8]) -> Result<Archive> {
-        let digest = shared::digest(json);
-        let stem = piece::manifests_stem(&digest);
+        let digest = digest::of_bytes(json);
+        let stem = piece::stem(piece::MANIFESTS, &digest);
         // The clusters of one batch all come with the same.
         let turn = self.turns.get_or_start(&stem, Default::default);
         let _turn = turn.lock().await;
@@ -35,7 +39,7 @@ impl Store {
     }
 
     pub fn has_lost_manifests(&self, digest: &str) -> bool {
-        self.secrets.is_current() && self.pieces(&piece::manifests_stem(digest)).is_none()
+        self.secrets.is_current() && self.pieces(&piece::stem(piece::MANIFESTS, digest)).is_none()
     }
 
     /// `None` if they are lost.
@@ -62,14 +66,33 @@ impl Store {
     }
 
     async fn mend_piece(&self, name: &str) -> Result<()> {
-        match self.copies.get(name) {
-            Some(copy) => self.ensure_once(name, &copy).await?,
-            None if self.has(name) => {
-                if let Some(content) = archives::piece(&self.hub, name).await? {
-                    self.copies.insert(name.into(), content.into());
-                }
-            }
-            None => {}
+        match (self.copies.get(name), piece::parse(name)) {
+            (Some(copy), _) => self.ensure_once(name, &copy).await,
+            (None, Some((stem, _))) => self.copy(stem).await,
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Takes copies of what an earlier process stored. Damaged pieces are deleted instead, so that they are stored anew.
+    async fn copy(&self, stem: &str) -> Result<()> {
+        let Some(names) = self.pieces(stem) else { return Ok(()) };
+        let mut uids = Vec::new();
+        let mut contents = Vec::new();
+        for name in &names {
+            let (Some(uid), Some(content)) = (self.uid(name), archives::piece(&self.hub, name).await?) else {
+                return Ok(());
+            };
+            uids.push(uid);
+            contents.push(content);
+        }
+        let json = Packed::from(contents.concat()).unpack(shared::MAX_BYTES);
+        if json.is_ok_and(|json| piece::stem(piece::MANIFESTS, &digest::of_bytes(&json)) == stem) {
+            self.copies.with(|copies| copies.extend(names.into_iter().zip(contents.into_iter().map(Arc::from))));
+            return Ok(());
+        }
+        tracing::warn!(secrets = ?names, "deleting shared manifests that do not have their digest");
+        for (name, uid) in names.iter().zip(uids) {
+            self.delete(name, &uid).await?;
         }
         Ok(())
     }

@@ -1,10 +1,7 @@
 //! The Secrets that an archive is cut into. Their names follow from its content, so equal archives are stored once.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pennant_api::{
-    names::CONTENT_NAMESPACE,
-    work::{ARCHIVE_KEY, Archive},
-};
+use pennant_api::{names::CONTENT_NAMESPACE, work::ARCHIVE_KEY};
 use serde_json::{Value, json};
 
 /// The largest archive makes 27 pieces, and a Work can name 32.
@@ -13,23 +10,15 @@ pub const MAX_PIECES: usize = 32;
 /// Of the digest. Members check the whole of it.
 const DIGITS: usize = 40;
 
-const CHART: &str = "chart-";
-const REVISION: &str = "revision-";
-const MANIFESTS: &str = "manifests-";
+pub const CHART: &str = "chart-";
+/// The content of a revision in the history.
+pub const REVISION: &str = "revision-";
+/// The manifests of Works with `workload.shared`.
+pub const MANIFESTS: &str = "manifests-";
 
-/// What the names of all of a chart's pieces begin with.
-pub fn stem(digest: &str) -> String {
-    format!("{CHART}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
-}
-
-/// The same for the content of a revision in the history.
-pub fn revision_stem(digest: &str) -> String {
-    format!("{REVISION}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
-}
-
-/// The same for the manifests of Works with `workload.shared`.
-pub fn manifests_stem(digest: &str) -> String {
-    format!("{MANIFESTS}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
+/// What the names of all of an archive's pieces begin with.
+pub fn stem(kind: &str, digest: &str) -> String {
+    format!("{kind}{:.DIGITS$}", digest.trim_start_matches("sha256:"))
 }
 
 pub fn is_of_manifests(name: &str) -> bool {
@@ -43,10 +32,6 @@ pub fn is_of_revision(name: &str) -> bool {
 
 pub fn names(stem: &str, pieces: usize) -> impl Iterator<Item = String> {
     (1..=pieces).map(move |number| format!("{stem}-{number}-of-{pieces}"))
-}
-
-pub fn archive(digest: &str, pieces: usize) -> Archive {
-    Archive { digest: digest.into(), secrets: names(&stem(digest), pieces).collect() }
 }
 
 /// The stem and the number of pieces, or `None` for a Secret that is no piece.
@@ -76,10 +61,10 @@ mod tests {
 
     #[test]
     fn any_piece_tells_how_many_there_are() {
-        let digest = pennant_chart::archive::digest(b"");
+        let stem = stem(CHART, &pennant_chart::archive::digest(b""));
         let pieces = pennant_chart::archive::MAX_BYTES.div_ceil(BYTES);
-        for name in archive(&digest, pieces).secrets {
-            assert_eq!(parse(&name), Some((stem(&digest).as_str(), pieces)));
+        for name in names(&stem, pieces) {
+            assert_eq!(parse(&name), Some((stem.as_str(), pieces)));
         }
         assert_eq!(parse("chart-notes-1-of-2"), None);
     }

@@ -1,14 +1,15 @@
 //! Keeps the content of the revisions in placements' histories, packed and cut into pieces as charts are.
 
-use std::io::{self, Read, Write};
-
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use pennant_runtime::{Error, Result, archives, error::Cause};
+use pennant_runtime::{
+    Error, Result, archives,
+    error::Cause,
+    packed::{self, Packed},
+};
 
 use super::{piece, store::Store};
 
 /// Far more than a placement can deliver.
-const MAX_UNPACKED: u64 = 256 << 20;
+const MAX_UNPACKED: usize = 256 << 20;
 
 /// Unlike the calls for charts, these make one attempt, since a pass waits for them.
 pub trait Revisions: Sync {
@@ -27,7 +28,7 @@ impl Revisions for Store {
 
     async fn keep_revision(&self, digest: &str, json: Vec<u8>) -> Result<()> {
         let unfit = |cause: String| Error::new("keep the revision in the history", Cause::Malformed(cause));
-        let packing = tokio::task::spawn_blocking(move || pack(&json)).await.unwrap_or_else(|error| Err(error.into()));
+        let packing = tokio::task::spawn_blocking(move || packed::gzip(&json)).await;
         let packed = packing.map_err(|error| unfit(error.to_string()))?;
         let pieces = packed.chunks(piece::BYTES);
         if pieces.len() > piece::MAX_PIECES {
@@ -36,7 +37,7 @@ impl Revisions for Store {
                 (piece::MAX_PIECES * piece::BYTES) >> 20
             )));
         }
-        let names: Vec<_> = piece::names(&piece::revision_stem(digest), pieces.len()).collect();
+        let names: Vec<_> = piece::names(&piece::stem(piece::REVISION, digest), pieces.len()).collect();
         for (name, content) in names.iter().zip(pieces) {
             self.ensure_once(name, content).await?;
         }
@@ -50,20 +51,13 @@ impl Revisions for Store {
             let Some(piece) = archives::piece(&self.hub, &name).await? else { return Ok(None) };
             packed.extend(piece);
         }
-        let mut json = Vec::new();
-        Ok(GzDecoder::new(&packed[..]).take(MAX_UNPACKED).read_to_end(&mut json).ok().map(|_| json))
+        Ok(Packed::from(packed).unpack(MAX_UNPACKED).ok())
     }
 }
 
 impl Store {
     async fn pieces_of_revision(&self, digest: &str) -> Option<Vec<String>> {
         self.listed().await;
-        self.pieces(&piece::revision_stem(digest))
+        self.pieces(&piece::stem(piece::REVISION, digest))
     }
-}
-
-fn pack(json: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(json)?;
-    encoder.finish()
 }

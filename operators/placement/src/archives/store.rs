@@ -61,24 +61,22 @@ impl Store {
     }
 
     pub fn hold(&self, digest: &str) -> Hold {
-        let entry = entry(&self.holds, &piece::stem(digest));
+        let entry = entry(&self.holds, &piece::stem(piece::CHART, digest));
         Hold { losses: entry.subscribe(), _entry: entry }
     }
 
     /// `None` unless all its pieces are there.
     pub async fn find(&self, digest: &str) -> Result<Option<Archive>> {
         self.wait_until_current().await?;
-        let stem = piece::stem(digest);
-        let secrets = self.secrets.all();
-        let mut pieces = secrets.iter().filter_map(|(key, _)| piece::parse(&key.name));
-        let archive = pieces.find(|(other, _)| *other == stem).map(|(_, pieces)| piece::archive(digest, pieces));
-        Ok(archive.filter(|archive| archive.secrets.iter().all(|name| self.has(name))))
+        let secrets = self.pieces(&piece::stem(piece::CHART, digest));
+        Ok(secrets.map(|secrets| Archive { digest: digest.into(), secrets }))
     }
 
     /// Writes the pieces that are missing.
     pub async fn put(&self, digest: &str, bytes: &[u8]) -> Result<Archive> {
         self.wait_until_current().await?;
-        let archive = piece::archive(digest, bytes.len().div_ceil(piece::BYTES));
+        let names = piece::names(&piece::stem(piece::CHART, digest), bytes.len().div_ceil(piece::BYTES)).collect();
+        let archive = Archive { digest: digest.into(), secrets: names };
         let mut failures = 0;
         for (name, content) in archive.secrets.iter().zip(bytes.chunks(piece::BYTES)) {
             while let Err(error) = self.ensure(name, content).await {
@@ -125,7 +123,11 @@ impl Store {
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.secrets.get(&Key::new(CONTENT_NAMESPACE, name)).is_some()
+        self.uid(name).is_some()
+    }
+
+    pub(super) fn uid(&self, name: &str) -> Option<Arc<String>> {
+        self.secrets.get(&Key::new(CONTENT_NAMESPACE, name))
     }
 
     async fn wait_until_current(&self) -> Result<()> {

@@ -50,5 +50,6 @@ fn stems(status: &PlacementStatus) -> impl Iterator<Item = String> {
     let earlier_charts = status.history.iter().flat_map(|entry| &entry.archives);
     let charts = status.charts.iter().map(|chart| &chart.digest).chain(earlier_charts);
     let revisions = status.history.iter().flat_map(|entry| &entry.content);
-    charts.map(|digest| piece::stem(digest)).chain(revisions.map(|digest| piece::revision_stem(digest)))
+    let charts = charts.map(|digest| piece::stem(piece::CHART, digest));
+    charts.chain(revisions.map(|digest| piece::stem(piece::REVISION, digest)))
 }

@@ -196,7 +196,7 @@ impl Writer for SimulatedHub<'_> {
     }
 
     async fn keep_manifests(&self, json: &[u8]) -> Result<Archive> {
-        let digest = shared::digest(json);
+        let digest = pennant_manifest::digest::of_bytes(json);
         self.keep_revision(&digest, json.to_vec()).await?;
         Ok(Archive { secrets: vec![digest.clone()], digest })
     }
