@@ -2,17 +2,19 @@
 
 use std::{ops::Range, thread, time::Duration};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future, stream};
 use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind},
     runtime::wait::await_condition,
 };
 use pennant_testbed::{
-    Api, Cluster, Fleet, block_on, condition,
+    Api, Cluster, Fleet, Member, block_on, condition,
     figures::{Figure, Samples, Scale},
     registration,
 };
 use serde_json::{Value, json};
+
+use crate::profile::Profile;
 
 const SHOP: &str = "shop";
 /// Longer than the least time between two writes of an answer.
@@ -37,11 +39,15 @@ pub fn run(scale: Scale) {
         create_pods(member, 0..pods);
     }
 
-    let [mut kubectl, mut answer, mut get] = [(); 3].map(|()| Samples::default());
+    let [mut kubectl, mut tables, mut answer, mut get] = [(); 4].map(|()| Samples::default());
+    let mut profiles = Vec::new();
     for round in 0..rounds {
         kubectl.time(|| kubectl_on_all(&fleet, all));
         let name = format!("round-{round}");
+        tables.time(|| list_tables(&fleet));
+        let before = Profile::of(&fleet);
         answer.time(|| ask(&fleet, &name, json!({"resource": "pods"}), all));
+        profiles.push(before.until_now(&fleet));
         fleet.hub.delete("mcq", SHOP, &name);
         get.time(|| pennant_get(&fleet, "pods", all));
     }
@@ -51,6 +57,8 @@ pub fn run(scale: Scale) {
         .against(baseline, kubectl.median())
         .at_most(0.25)
         .print();
+    println!("    {}", Profile::mean(&profiles));
+    Figure::time("  the same lists alone, unread", tables.median()).against(baseline, kubectl.median()).print();
     Figure::time(&format!("pennant get, {of}"), get.median()).against(baseline, kubectl.median()).at_most(1.0).print();
 
     let small = ask(&fleet, "live", json!({"resource": "pods"}), all);
@@ -109,6 +117,16 @@ fn kubectl_on_all(fleet: &Fleet, expected: usize) {
         running.into_iter().map(|thread| thread.join().expect("kubectl's rows")).sum()
     });
     assert_eq!(rows, expected);
+}
+
+/// What no client can do without: each member's API server renders its pods as one Table.
+fn list_tables(fleet: &Fleet) {
+    let list = async |member: &Member| {
+        let request = hyper::Request::get(member.path("pods", SHOP, ""));
+        let request = request.header("accept", "application/json;as=Table;g=meta.k8s.io;v=v1").body(Vec::new());
+        member.client().request_text(request.expect("a request")).await.expect("a Table")
+    };
+    block_on(future::join_all(fleet.members.iter().map(list)));
 }
 
 fn pennant_get(fleet: &Fleet, resources: &str, expected: usize) {
