@@ -9,7 +9,7 @@ use std::{collections::HashMap, path::PathBuf, process::ExitCode};
 
 use anyhow::{anyhow, bail, ensure};
 use pennant_api::LabelSelector;
-use pennant_manifest::Identity;
+use pennant_manifest::{Identity, hook};
 use pennant_runtime::kinds;
 use serde_json::{Value, json};
 
@@ -106,7 +106,7 @@ fn sift(found: Vec<Located>, default_namespace: &str, keeps_hooks: bool) -> anyh
     let mut positions = HashMap::<Identity, usize>::new();
     for Located { place, manifest } in found {
         let object = Identity::of(&manifest)?;
-        if let Some(hook) = manifest["metadata"]["annotations"]["helm.sh/hook"].as_str().filter(|_| !keeps_hooks) {
+        if let Some(hook) = hook::events(&manifest).filter(|_| !keeps_hooks) {
             eprintln!("warning: {place}: left out {object}, a Helm hook ({hook}); pass --hooks to have it run");
             continue;
         }

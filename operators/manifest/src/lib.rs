@@ -8,6 +8,7 @@ pub mod export;
 pub mod field_paths;
 pub mod fields;
 pub mod health;
+pub mod hook;
 pub mod identity;
 pub mod kept;
 pub mod normalize;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use pennant_api::work;
-use pennant_manifest::Identity;
+use pennant_manifest::{Identity, hook};
 use pennant_runtime::Digest;
 use serde_json::{Value, value::RawValue};
 
@@ -36,7 +36,7 @@ impl Object {
         let identity = Identity::of(manifest).map_err(|flaw| flaw.to_string())?;
         let json = serde_json::value::to_raw_value(manifest).map_err(|error| error.to_string())?;
         let digest = Digest::of_json(&(&json, from_hub));
-        let is_hook = manifest["metadata"]["annotations"]["helm.sh/hook"].is_string();
+        let is_hook = hook::is_hook(manifest);
         let features = Features::of_manifest(manifest);
         let weight = work::weight(manifest);
         Ok(Self {

@@ -99,10 +99,6 @@ fn metadata_flaw(body: &Value) -> Option<String> {
     Some(format!("metadata.{field} must be a map"))
 }
 
-pub fn is_hook(body: &Value) -> bool {
-    body["metadata"]["annotations"]["helm.sh/hook"].is_string()
-}
-
 pub fn is_job(object: &Identity) -> bool {
     object.is("batch", "Job")
 }

@@ -14,7 +14,7 @@ use pennant_api::{
     work::{Policy, Removal, WorkChart, WorkSpec, Workload, stored_size, weight},
 };
 use pennant_expression::health;
-use pennant_manifest::{Identity, pointer::Pointer};
+use pennant_manifest::{Identity, hook::is_hook, pointer::Pointer};
 use pennant_runtime::{Digest, Item, Outcome, placements};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -143,7 +143,7 @@ impl Spec {
         for mut body in manifests {
             let manifest = Arc::new(Manifest::new(&mut body, default_namespace));
             match &mut self.hooks {
-                Some(hooks) if manifest.flaw.is_none() && manifest::is_hook(&body) => hooks.push(manifest),
+                Some(hooks) if manifest.flaw.is_none() && is_hook(&body) => hooks.push(manifest),
                 _ => self.add(manifest),
             }
         }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use pennant_api::{Reason, work::ObjectPatch};
-use pennant_manifest::{Identity, patch, read::read};
+use pennant_manifest::{Identity, hook::is_hook, patch, read::read};
 use pennant_runtime::{Key, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::member::model::manifest::{Manifest, is_hook};
+use crate::member::model::manifest::Manifest;
 
 /// Helm begins each document with this, and the file that it comes from.
 const SOURCE: &str = "---\n# Source: ";
