@@ -27,6 +27,10 @@ pub async fn download(hub: &Cluster, archive: &Archive) -> Result<Vec<u8>, Strin
 }
 
 pub async fn manifests(hub: &Cluster, shared: &SharedManifests) -> Result<Vec<Value>, String> {
+    // A placement with only charts need not wait for the right to read that.
+    if let Ok(none) = shared::combine(b"[]", shared) {
+        return Ok(none);
+    }
     unpack_manifests(download(hub, &shared.archive).await?, shared)
 }
 

@@ -229,9 +229,7 @@ fn deleted_manifests_come_back_and_nothing_is_deleted_without_them() {
     let mark = hub.audit_mark();
     site.fleet.member("home").agent.restart();
     let waiting = hub.wait_reason("work", "pennant-member-home", "lost", "Applied", "Fetching");
-    assert!(
-        condition(&waiting, "Applied")["message"].as_str().unwrap().ends_with(&format!("{} is missing", stored[0]))
-    );
+    assert!(condition(&waiting, "Applied")["message"].as_str().unwrap().contains(&format!("{} is missing", stored[0])));
     hub.delete("cm", "lost-other", "map-0");
     hub.wait_exists("cm", "lost-other", "map-0");
 
@@ -240,6 +238,61 @@ fn deleted_manifests_come_back_and_nothing_is_deleted_without_them() {
     hub.wait_condition("work", "pennant-member-home", "lost", "Ready");
     other.ready();
     assert_eq!(site.writes_in("lost", mark), [""; 0]);
+}
+
+#[test]
+fn an_agent_gets_by_without_the_hubs_secret_if_it_has_kept_the_manifests_or_there_are_none() {
+    let site = SITE.take();
+    let Fleet { hub, operator, .. } = &site.fleet;
+    let keep = |keeps: bool| hub.patch("creg", "", "home", &json!({"spec": {"agent": {"keepManifests": keeps}}}));
+    let copies = || hub.list_labelled("secrets", "pennant-agent-state", "pennant.dev/state=kept").len();
+    let placed = site.place("thrifty", maps("thrifty", 1, 10), json!({}));
+    keep(true);
+    let works = hub.list("works", "pennant-member-home").len();
+    eventually("every Work is kept", || holds(copies() == works, copies()));
+
+    operator.kill();
+    site.fleet.member("home").agent.kill();
+    hub.delete("secret", CONTENT, &secrets(&placed.works())[0]);
+    hub.delete("cm", "thrifty", "map-0");
+    site.fleet.member("home").agent.restart();
+    hub.wait_exists("cm", "thrifty", "map-0");
+
+    let archive = json!({"digest": pennant_manifest::digest::of_bytes(b"[]"), "secrets": ["manifests-nowhere"]});
+    hub.create(&json!({
+        "apiVersion": "multicluster.x-k8s.io/v1alpha1", "kind": "Work",
+        "metadata": {"namespace": "pennant-member-home", "name": "empty"}, "spec": {"workload": {"shared": {"archive": archive}}},
+    }));
+    hub.wait_condition("work", "pennant-member-home", "empty", "Ready");
+
+    operator.restart();
+    site.wait_stored(&secrets(&placed.works()));
+    keep(false);
+    eventually("no Work is kept", || holds(copies() == 0, copies()));
+}
+
+#[test]
+fn manifests_that_were_damaged_while_the_hub_was_down_are_stored_anew() {
+    let site = SITE.take();
+    let Fleet { hub, operator, .. } = &site.fleet;
+    let placed = site.place("damaged", maps("damaged", 3, 10), json!({"policy": {"prune": "All"}}));
+    let name = secrets(&placed.works()).remove(0);
+    let sound = hub.get("secret", CONTENT, &name)["data"].take();
+
+    operator.kill();
+    hub.delete("secret", CONTENT, &name);
+    let data = json!({"data": pennant_runtime::packed::pack(b"[]")});
+    hub.create(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": CONTENT, "name": name}, "data": data}),
+    );
+    let mark = hub.audit_mark();
+    site.fleet.member("home").agent.restart();
+    hub.wait_reason("work", "pennant-member-home", "damaged", "Applied", "Fetching");
+
+    operator.restart();
+    hub.wait_for("secret", CONTENT, &name, |secret| secret["data"] == sound);
+    hub.wait_condition("work", "pennant-member-home", "damaged", "Ready");
+    assert_eq!(site.writes_in("damaged", mark), [""; 0]);
 }
 
 #[test]
@@ -254,6 +307,9 @@ fn no_work_prunes_while_anothers_manifests_are_unknown() {
     }));
     placed.change(json!({"manifests": maps("blind", 2, 10)}));
     hub.wait_reason("work", "pennant-member-home", "unknown", "Applied", "Fetching");
+    hub.wait_for("work", "pennant-member-home", "blind", |work| {
+        work["status"].to_string().contains("whether Work unknown wants")
+    });
     hub.get("cm", "blind", "map-2");
 
     hub.delete("work", "pennant-member-home", "unknown");

@@ -34,6 +34,31 @@ fn a_diff_shows_the_teams_change_and_creates_nothing() {
 }
 
 #[test]
+fn shared_manifests_beside_a_chart_are_delivered_and_compared() {
+    let team = Team::new("thrifty");
+    let spec = |storage: &str, value: &str| {
+        let mut spec = team.with_template("charted", config_map("", "charted"));
+        spec["manifests"] = json!([holding("", "web", value)]);
+        spec["storage"] = json!(storage);
+        spec
+    };
+    team.place("web", spec("Shared", "before"));
+    team.ready("web");
+    let workload = &hub().get("work", &member().namespace, "thrifty.web.rp")["spec"]["workload"];
+    assert!(workload["shared"].is_object() && workload["manifests"].as_array().is_none_or(Vec::is_empty), "{workload}");
+    member().get("cm", team.name, "charted");
+
+    assert_ends(&diff(&team, spec("Shared", "after")), 1, "before → after");
+    assert_ends(&diff(&team, spec("Shared", "before")), 0, "");
+    assert_ends(&diff(&team, spec("PerCluster", "before")), 0, "");
+
+    team.delete("rp", team.name, "web");
+    for name in ["web", "charted"] {
+        member().wait_gone("cm", team.name, name);
+    }
+}
+
+#[test]
 fn a_diff_reads_nothing_beyond_the_namespace() {
     let team = Team::new("peeking");
     let source = json!({"kind": "Secret", "namespace": OTHER, "name": "private"});

@@ -41,6 +41,10 @@ struct Record {
 }
 
 impl Record {
+    fn is_of(&self, work: &Work) -> bool {
+        self.uid == work.uid && self.generation == work.generation
+    }
+
     fn prefix(&self) -> String {
         format!("{}-{}", secret_name(&self.work), Digest::of_json(&(&self.uid, self.generation)))
     }
@@ -85,14 +89,11 @@ impl Keeper {
         }
         let WorkOrders { tenants, keep_manifests } = agent.link.orders().borrow().clone();
         let wanted = listed.filter(|work| keep_manifests && work.deletion.is_none());
-        let is_of = |record: &Record, work: &Work| {
-            record.uid == work.uid && record.generation == work.generation && record.tenants == tenants
-        };
         let has_failed = self.failed_at.get(name).is_some_and(|at| at.elapsed() < RETRY);
         let updated = match (wanted, self.records.get(name)) {
             (None, None) => Ok(()),
-            (None, Some(_)) => Box::pin(self.forget(name)).await,
-            (Some(work), Some(record)) if is_of(&record, work) => Ok(()),
+            (None, Some(_)) => Box::pin(self.forget(name)).await.map_err(on_member),
+            (Some(work), Some(record)) if record.is_of(work) && record.tenants == tenants => Ok(()),
             (Some(work), _) if !work.spec.is_whole() => Ok(()),
             (Some(_), _) if has_failed => return agent.queue.add_after(name.into(), RETRY),
             (Some(_), _) => Box::pin(self.keep(name, tenants)).await,
@@ -103,7 +104,7 @@ impl Keeper {
         };
         tracing::warn!(%error, work = name, "cannot bring the kept copy of a Work up to date");
         if let Some(work) = listed {
-            let message = format!("keepManifests: {}", state_secrets::failed(error).message);
+            let message = format!("keepManifests: {error}");
             Subject { kind: &WORK, key: &agent.work_key(name), uid: &work.uid }.warning(
                 &agent.hub,
                 Reason::NotKept,
@@ -114,16 +115,25 @@ impl Keeper {
         agent.queue.add_after(name.into(), RETRY);
     }
 
+    /// What a Work with shared manifests had at this very generation, for when the hub cannot provide them.
+    pub async fn manifests_of(&self, work: &Work) -> Option<Vec<Value>> {
+        let record = self.records.get(&work.name).filter(|record| record.is_of(work))?;
+        let mut copy: Value = self.agent.state_secrets().read_pieces(&record.prefix(), record.pieces).await.ok()??;
+        serde_json::from_value(copy.pointer_mut("/spec/workload/manifests")?.take()).ok()
+    }
+
     /// The cache has no Work as it was written, so it is read again.
-    async fn keep(&self, name: &str, tenants: Tenants) -> Result<()> {
+    async fn keep(&self, name: &str, tenants: Tenants) -> Result<(), String> {
+        let read = tokio::time::timeout(HUB_DEADLINE, read_whole(&self.agent, name)).await;
+        let read = read.unwrap_or_else(|_| Err(Cause::TimedOut(HUB_DEADLINE).to_string()));
+        match read.map_err(|cause| format!("cannot read the Work from the hub: {cause}"))? {
+            Some(stored) => self.write(name, &stored, tenants).await.map_err(on_member),
+            None => Ok(()),
+        }
+    }
+
+    async fn write(&self, name: &str, stored: &Value, tenants: Tenants) -> Result<()> {
         let agent = &self.agent;
-        let read =
-            tokio::time::timeout(HUB_DEADLINE, async { agent.hub.get(&WORK.named(&agent.hub_namespace, name)).await });
-        let Some(item) = read.await.map_err(|_| Error::new("read the Work", Cause::TimedOut(HUB_DEADLINE)))?? else {
-            return Ok(());
-        };
-        let mut stored: Value = item.decode()?;
-        inline_shared(agent, &mut stored).await?;
         let metadata =
             ["uid", "generation", "labels", "annotations"].map(|field| (field.to_owned(), &stored["metadata"][field]));
         let metadata: Value = metadata
@@ -134,7 +144,7 @@ impl Keeper {
         let mut record = Record {
             hub_namespace: agent.hub_namespace.to_string(),
             work: name.into(),
-            uid: item.uid,
+            uid: metadata["uid"].as_str().unwrap_or_default().into(),
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             pieces: 0,
             tenants,
@@ -157,22 +167,26 @@ impl Keeper {
     }
 }
 
-/// Makes the Work one that holds its manifests itself.
-async fn inline_shared(agent: &Agent, work: &mut Value) -> Result<()> {
+fn on_member(error: Error) -> String {
+    state_secrets::failed(error).message
+}
+
+/// The Work as one that holds its manifests itself. `None` if it is gone.
+async fn read_whole(agent: &Agent, name: &str) -> Result<Option<Value>, String> {
+    let item = agent.hub.get(&WORK.named(&agent.hub_namespace, name)).await;
+    let work = item.and_then(|item| item.map(|item| item.decode::<Value>()).transpose());
+    let Some(mut work) = work.map_err(|error| error.cause.to_string())? else { return Ok(None) };
     let workload = work.pointer_mut("/spec/workload").and_then(Value::as_object_mut);
-    let Some(shared) = workload.and_then(|workload| workload.remove("shared")) else { return Ok(()) };
-    let failed = |cause| Error::new("read the shared manifests", cause);
-    let shared = serde_json::from_value(shared).map_err(|error| failed(Cause::Malformed(error.to_string())))?;
-    let fetched = tokio::time::timeout(HUB_DEADLINE, archives::manifests(&agent.hub, &shared)).await;
-    let manifests = fetched.map_err(|_| failed(Cause::TimedOut(HUB_DEADLINE)))?;
-    work["spec"]["workload"]["manifests"] = manifests.map_err(|cause| failed(Cause::Unreachable(cause)))?.into();
+    let Some(shared) = workload.and_then(|workload| workload.remove("shared")) else { return Ok(Some(work)) };
+    let shared = serde_json::from_value(shared).map_err(|error| error.to_string())?;
+    work["spec"]["workload"]["manifests"] = archives::manifests(&agent.hub, &shared).await?.into();
     if let Some(Value::String(stamp)) = work["metadata"]["annotations"].get_mut(DELIVERY_ANNOTATION)
         && let Ok(Value::Object(mut fields)) = serde_json::from_str(stamp)
     {
         fields.remove("shared");
         *stamp = Value::Object(fields).to_string();
     }
-    Ok(())
+    Ok(Some(work))
 }
 
 /// The copies that the member has, for an agent without the hub.

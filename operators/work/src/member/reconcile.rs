@@ -85,7 +85,7 @@ impl Reconciler {
         self.keeper.update(&name, listed.as_deref()).await;
         let Some(listed) = listed else { return self.forget(name, state).await };
         let is_kept = agent.is_kept(&listed);
-        let prepared = match Box::pin(shared::prepare(agent, &listed)).await {
+        let prepared = match Box::pin(shared::prepare(agent, &self.keeper, &listed)).await {
             Ok(()) => Ok(()),
             Err(Wait::Because(cause)) => Err(cause),
             Err(Wait::Quietly(delay)) => {

@@ -5,8 +5,9 @@ use std::{sync::Arc, time::Duration};
 use futures::StreamExt;
 use pennant_api::{Reason, work::RELEASE_ANNOTATION};
 use pennant_runtime::{Outcome, archives};
+use serde_json::Value;
 
-use super::{agent::Agent, model::work::Work};
+use super::{agent::Agent, kept::Keeper, model::work::Work};
 
 /// The hub grants the right to read them only once it sees the Work, so an early failure is not worth a report.
 const QUIET: Duration = Duration::from_secs(10);
@@ -26,7 +27,7 @@ pub enum Wait {
 
 /// Sees to it that the Work has its manifests, and so have the other parts of its placement, whose hooks, waves and
 /// objects it must take account of.
-pub async fn prepare(agent: &Arc<Agent>, work: &Arc<Work>) -> Result<(), Wait> {
+pub async fn prepare(agent: &Arc<Agent>, keeper: &Keeper, work: &Arc<Work>) -> Result<(), Wait> {
     let is_needed = |part: &Work| part.needs_manifests(agent.applied_work(&part.name).as_deref());
     // Neither an undo nor a release may wait for the hub.
     if agent.undone(work).is_some() || work.is_released() || !(work.spec.is_whole() || is_needed(work)) {
@@ -38,7 +39,9 @@ pub async fn prepare(agent: &Arc<Agent>, work: &Arc<Work>) -> Result<(), Wait> {
     awaited.insert(0, work.clone());
     awaited.retain(|part| is_needed(part));
     for part in &awaited {
-        fetch(agent, part).await.map_err(|cause| wait_for(agent, part, &cause))?;
+        if let Err(cause) = fetch(agent, part).await {
+            add(agent, part, keeper.manifests_of(part).await.ok_or_else(|| wait_for(agent, part, &cause))?);
+        }
     }
     if awaited.is_empty() { Ok(()) } else { Err(Wait::Quietly(Duration::ZERO)) }
 }
@@ -67,11 +70,15 @@ async fn fetch(agent: &Agent, work: &Work) -> Result<(), String> {
     let Some(reference) = work.spec.awaited_manifests() else { return Ok(()) };
     let fetched = tokio::time::timeout(DEADLINE, archives::manifests(&agent.hub, reference)).await;
     let manifests = fetched.map_err(|_| format!("no answer within {} s", DEADLINE.as_secs()))??;
+    add(agent, work, manifests);
+    Ok(())
+}
+
+fn add(agent: &Agent, work: &Work, manifests: Vec<Value>) {
     let spec = Arc::new(work.spec.with_shared(manifests));
     agent.works.amend(&agent.work_key(&work.name), |latest| {
         Arc::ptr_eq(&latest.spec, &work.spec).then(|| Work { spec, ..latest.clone() })
     });
-    Ok(())
 }
 
 fn wait_for(agent: &Agent, work: &Work, cause: &str) -> Wait {
@@ -86,6 +93,8 @@ fn wait_for(agent: &Agent, work: &Work, cause: &str) -> Wait {
         message += &format!(
             ". To leave its objects running instead, run: kubectl -n {namespace} annotate work {name} {RELEASE_ANNOTATION}=true"
         );
+    } else {
+        message += ". If the hub has lost them, this lasts until the placement's next change reaches this cluster";
     }
     Wait::Because(Outcome::reconciling(Reason::Fetching, message))
 }

@@ -66,7 +66,7 @@ pub fn worst(manifests: &[ManifestStatus], aspect: fn(&ManifestStatus) -> &Outco
     let subject = if is_named { object.to_string() } else { format!("manifest {}", worst.identifier.ordinal) };
     let others = match not_ready().count() - 1 {
         0 => String::new(),
-        more => format!(" (and {more} more in status.manifestConditions)"),
+        more => format!(" (and {more} more in the Work's status.manifestConditions)"),
     };
     let Outcome { verdict, reason, message } = aspect(worst);
     Some(Outcome::new(*verdict, *reason, format!("{subject}: {message}{others}")))

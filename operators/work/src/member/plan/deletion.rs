@@ -66,6 +66,8 @@ pub enum WaitReason {
     HubOutOfSync,
     /// Another Work lists the object, and has yet to take it.
     Handover,
+    /// This Work has yet to render or fetch what it lists.
+    Undeclared(String),
     /// It is deleted, and has yet to go.
     Terminating,
     /// An undo leaves it to the next delivery.
@@ -86,6 +88,9 @@ pub fn decide(guards: &Guards, evidence: &Evidence) -> Decision {
     }
     if facts.is_awaited {
         return Decision::Wait(WaitReason::Handover);
+    }
+    if let Some(work) = &facts.undeclared_work {
+        return Decision::Wait(WaitReason::Undeclared(work.clone()));
     }
     if facts.has_co_owners {
         return Decision::Release(Release::ToOtherOwners { keep: facts.must_be_kept_by_co_owners });

@@ -40,6 +40,8 @@ pub struct Facts {
     pub was_there_before: bool,
     /// A Work that lists it has yet to take it, and may still.
     pub is_awaited: bool,
+    /// A Work that may come to list it, once its charts are rendered or its manifests fetched.
+    pub undeclared_work: Option<String>,
     /// The placement or Work that will come for it, though not soon.
     pub next_owner: Option<String>,
     /// Another Work owns it.
@@ -102,6 +104,7 @@ impl Facts {
             is_undone: undo.is_some(),
             was_there_before: undo.is_some_and(|undo| undo.was_there_before(identity, object)),
             is_awaited: false,
+            undeclared_work: None,
             next_owner: if is_handover { Some("its placement".into()) } else { None },
             has_co_owners: co_owners().next().is_some(),
             must_be_kept_by_co_owners: is_spared_by_user
@@ -123,8 +126,11 @@ impl Facts {
             facts.is_awaited |= (lists || misspells) && can_take && is_owned && !has_taken;
             // The Work itself may have got the manifest back since this pass began.
             let is_own = work.name == around.work.name;
-            facts.is_awaited |= if is_own { lists && is_owned } else { work.is_rendering() && policy_deletes };
-            facts.is_awaited |= is_owned && work.awaits_manifests() && work.is_other_part_of(around.work);
+            facts.is_awaited |= is_own && lists && is_owned;
+            let is_unfetched_part = work.awaits_manifests() && work.is_other_part_of(around.work);
+            if (!is_own && work.is_rendering() && policy_deletes) || (is_owned && is_unfetched_part) {
+                facts.undeclared_work.get_or_insert_with(|| work.name.clone());
+            }
             let will_take = lists && work.spec.policy.preview && work.spec.policy.takeover != Takeover::Never;
             if misspells || (will_take && policy_deletes) {
                 facts.next_owner.get_or_insert_with(|| format!("Work {}", work.name));

@@ -113,7 +113,7 @@ impl<'a> Removals<'a> {
             self.strangers.iter().find(|other| other.work.name == name)?.applied_work.clone()
         };
         let around = Surroundings { work, owner, works: &works, applied_work: &applied_work, spec_age: Duration::MAX };
-        let facts = Facts { is_awaited: false, ..Facts::gather(candidate, live, &around)? };
+        let facts = Facts { is_awaited: false, undeclared_work: None, ..Facts::gather(candidate, live, &around)? };
         let guards =
             Guards { hold: self.holds.on(candidate), hub_says: Some(HubSays::Unwanted), is_in_sync_with_hub: true };
         let released = |why: String| saying(Action::Release, object, why);

@@ -61,5 +61,8 @@ pub fn previewed(message: &str) -> Outcome {
 }
 
 pub fn drifted(how: &str) -> Outcome {
-    Outcome::stalled(Reason::Drifted, format!("it was {how}; undo that, or set policy.drift to Repair"))
+    Outcome::stalled(
+        Reason::Drifted,
+        format!("it was {how}; undo that, or set policy.drift to Repair, or unfreeze a frozen cluster"),
+    )
 }

@@ -84,9 +84,14 @@ impl Tally {
                 return ControlFlow::Break(());
             }
             WaitReason::WasThereBefore => return ControlFlow::Continue(()),
-            WaitReason::Handover => {
+            WaitReason::Handover | WaitReason::Undeclared(_) => {
                 pass.requeue_at(pass.now.instant + HANDOVER_POLL);
-                self.waiting.get_or_insert(format!("waiting for another Work to take {object}"));
+                self.waiting.get_or_insert(match reason {
+                    WaitReason::Undeclared(work) => {
+                        format!("waiting to learn whether Work {work} wants {object}; if that lasts, see its status")
+                    }
+                    _ => format!("waiting for another Work to take {object}"),
+                });
                 return ControlFlow::Continue(());
             }
             WaitReason::Terminating => format!("waiting for {object} to go; if that lasts, see its finalizers"),
