@@ -8,7 +8,12 @@
 {{- with trim .Values.publicURL }}{{ $args = append $args (printf "--public-url=%s" .) }}{{ end -}}
 {{- $args = append $args (printf "--fleet-namespaces=%s" (join "," .Values.fleetNamespaces)) -}}
 {{- /* An upgrade with --reuse-values has none of these keys. */ -}}
-{{- with .Values.heartbeat }}{{ $args = append $args (printf "--heartbeat=%s" .) }}{{ end -}}
+{{- with .Values.heartbeat -}}
+{{- if not (regexMatch "^(([2-9]|[1-9][0-9]|[12][0-9][0-9]|300)s|[1-5]m(0s)?|[1-4]m[1-5]?[0-9]s)$" (toString .)) -}}
+{{- fail "heartbeat: use whole seconds or minutes from 2s to 5m, with their unit, such as 30s or 1m30s" -}}
+{{- end -}}
+{{- $args = append $args (printf "--heartbeat=%s" .) -}}
+{{- end -}}
 {{- with (.Values.tenants).role }}{{ $args = append $args (printf "--tenant-role=%s" .) }}{{ end -}}
 {{- with (.Values.tenants).privilegedNamespaces -}}
 {{- $args = append $args (printf "--tenant-privileged-namespaces=%s" (join "," .)) -}}

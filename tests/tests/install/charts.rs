@@ -55,6 +55,8 @@ fn every_crd_is_current_and_in_exactly_one_chart_which_keeps_it() {
 fn a_wrong_value_fails_with_its_name() {
     for (role, values, name) in [
         (Role::Hub, json!({"replicaCount": 2}), "replicaCount"),
+        (Role::Hub, json!({"heartbeat": 10}), "heartbeat: use whole seconds"),
+        (Role::Hub, json!({"heartbeat": "6m"}), "heartbeat: use whole seconds"),
         (Role::Hub, json!({"publicUrl": "hub:6443"}), "publicUrl"),
         (Role::Hub, json!({"publicURL": "http://hub:6443"}), "publicURL"),
         (Role::Hub, json!({"publicURL": "https://https/hub:6443"}), "publicURL"),
