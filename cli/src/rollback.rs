@@ -72,7 +72,7 @@ async fn roll_back(connection: &Connection, name: &Key, args: &Args) -> anyhow::
     }
     ensure!(matches!(args.diff.output, diff::Format::Text), "-o is only for --dry-run");
     if status.rollback.as_ref().is_some_and(|rollback| rollback.to == request.to) {
-        writeln!(io::stdout(), "{name} is rolled back to revision {} already", request.to)?;
+        writeln!(io::stdout(), "{name} is rolled back to revision {} already; --to names another", request.to)?;
         return Ok(ExitCode::SUCCESS);
     }
     // The hub ignores a value that was there before its revision, so the same request is spelled another way.
@@ -110,7 +110,7 @@ fn choose(status: &PlacementStatus, to: Option<u32>) -> Result<(&HistoryEntry, &
     let Some((newest, earlier @ [_, ..])) = status.history.split_first() else {
         return Err("there is no earlier revision to return to".into());
     };
-    let target = match to {
+    let target = match to.or(status.rollback.as_ref().map(|rollback| rollback.to)) {
         Some(number) if number == newest.number => {
             let advice = if status.rollback.is_some() { "; `pennant retry` ends its rollback" } else { "" };
             return Err(format!("revision {number} is the newest{advice}"));

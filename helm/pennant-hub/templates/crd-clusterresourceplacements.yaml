@@ -1389,7 +1389,7 @@ spec:
                     content:
                       description: >-
                         The SHA-256 under which its content is kept in the namespace pennant-content.
-                        Absent if it is not kept.
+                        Absent if it could not be stored.
                       type: string
                     fingerprint:
                       default: ""

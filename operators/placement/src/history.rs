@@ -193,12 +193,17 @@ impl History {
         }
     }
 
-    /// The revisions in between are undone too, so a later failure does not return to one of them.
+    /// The revisions in between are undone too, so a later failure does not return to one of them. Those that only an
+    /// earlier target of this rollback had undone are complete again.
     fn roll_back_by_hand(&mut self, to: u32, asked: Requests, now: DateTime<Utc>) {
-        let cause = self.newest().and_then(|newest| newest.message.clone()).unwrap_or_else(|| BY_HAND.into());
-        for entry in self.entries.iter_mut().take_while(|entry| entry.number != to) {
-            if entry.outcome == RevisionOutcome::Complete {
-                fail(entry, BY_HAND);
+        let Some((newest, earlier)) = self.entries.split_first_mut() else { return };
+        let cause = newest.message.clone().unwrap_or_else(|| BY_HAND.into());
+        let undone = format!("it was undone by the rollback of revision {}", newest.number);
+        for entry in earlier {
+            if entry.number > to && entry.outcome == RevisionOutcome::Complete {
+                fail(entry, &undone);
+            } else if entry.number <= to && entry.message.as_ref() == Some(&undone) {
+                (entry.outcome, entry.message) = (RevisionOutcome::Complete, None);
             }
         }
         self.roll_back(to, &cause, asked, now);

@@ -30,7 +30,7 @@ pub struct HistoryEntry {
     /// A pennant.dev/rollback that named this number before it was given out, and so does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ignored_rollback: Option<String>,
-    /// The SHA-256 under which its content is kept in the namespace pennant-content. Absent if it is not kept.
+    /// The SHA-256 under which its content is kept in the namespace pennant-content. Absent if it could not be stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     /// The SHA-256 of each of its charts' archives, which are kept with it.

@@ -104,6 +104,15 @@ fn a_rollback_by_hand_undoes_the_revisions_in_between() {
 }
 
 #[test]
+fn correcting_a_rollback_that_went_too_far_leaves_the_revisions_complete() {
+    let mut history = completed(&["a", "b", "c", "d", "e"]);
+    history.follow(by_hand("5:1"), NOW);
+    history.follow(by_hand("5:3"), NOW);
+    assert_eq!(outcomes(&history), [(5, Failed), (4, Failed), (3, Complete), (2, Complete), (1, Complete)]);
+    assert_eq!(history.target().map(|entry| (entry.number, &entry.message)), Some((3, &None)));
+}
+
+#[test]
 fn an_annotation_that_was_there_before_its_revision_does_not_count() {
     let mut history = completed(&["a"]);
     release(&mut history, "b", by_hand("2:1"));
