@@ -5,7 +5,7 @@ use std::{io::Write, process::ExitCode, time::Duration};
 use anyhow::{Context, anyhow, bail, ensure};
 use pennant_api::{
     approval::{Approval, ApprovalSpec},
-    placement::{ApprovalMode, PlacementStatus, RevisionOutcome, Rollout, Stage},
+    placement::{ApprovalMode, PlacementStatus, RevisionOutcome, Rollout, Stage, StageState},
 };
 use pennant_runtime::{
     Cluster, Digest, Item, Key, Path, kinds,
@@ -50,7 +50,8 @@ pub async fn run(connection: &Connection, args: Args, namespace: Option<String>)
         "placement {name} is rolled back, so there is nothing to approve; change it, or run `pennant retry {}`",
         arguments(name)
     );
-    if status.history.first().is_some_and(|newest| newest.outcome == RevisionOutcome::Complete) {
+    let is_awaited = status.stages.iter().any(|stage| stage.state == StageState::AwaitingApproval);
+    if !is_awaited && status.history.first().is_some_and(|newest| newest.outcome == RevisionOutcome::Complete) {
         eprintln!(
             "warning: this revision is complete already; a change that the hub has yet to see needs its own approval"
         );

@@ -110,6 +110,9 @@ impl std::str::FromStr for LabelSelector {
 
     /// Reads `env=prod,tier!=db,region in (eu, us),!legacy`. The empty text selects everything.
     fn from_str(text: &str) -> Result<Self, InvalidSelector> {
+        if text.matches('(').count() > text.matches(')').count() {
+            return Err(InvalidSelector("a list of values lacks its closing )".into()));
+        }
         let (mut labels, mut terms) = (Labels::new(), Vec::new());
         let (mut in_list, mut position) = (false, 1);
         let between_terms = |c| {
@@ -198,6 +201,7 @@ mod tests {
     fn a_mistake_is_named_with_its_position() {
         let error = "env=prod,tier in db".parse::<LabelSelector>().unwrap_err().to_string();
         assert!(error.starts_with("at position 10: \"tier in db\" is not a label key"), "{error}");
+        assert!("a in (b".parse::<LabelSelector>().unwrap_err().to_string().contains("closing )"));
         for selector in ["a=b,", "=b", "a=b c", "a in (b", "A.io/x", "a=é"] {
             assert!(selector.parse::<LabelSelector>().is_err(), "{selector}");
         }

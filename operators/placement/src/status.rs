@@ -4,6 +4,7 @@ mod counts;
 mod gates;
 mod grouping;
 mod input;
+mod notices;
 mod order;
 mod problems;
 mod publish;

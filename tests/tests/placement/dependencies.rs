@@ -146,6 +146,10 @@ fn a_deleted_dependency_stays_for_its_dependents_until_that_is_confirmed() {
     hub().kubectl(["delete", "crp", "needed-orphaned", "--cascade=orphan", "--wait=false"]).ok();
     let held = base.says("RemovalHeld", "needed-0, needed-1 are kept until the placements that depend on this one");
     assert!(message(&held).contains("needed-app") && condition(&held, "Stalled")["status"] == "True", "{held}");
+    assert!(message(&held).starts_with("it is being deleted; to keep it"), "{held}");
+    let same = placement("needed-base", held["spec"].clone());
+    let diff = hub().pennant(["diff", "-f", "-"]).stdin(same.to_string()).run();
+    assert!(diff.stdout.contains("applying it does not end that"), "{diff}");
     base.has_problems(&[("needed-0", "RemovalHeld"), ("needed-1", "RemovalHeld")]);
     hub().wait_gone("crp", "", "needed-orphaned");
     assert_eq!([base, orphaned].map(|placed| placed.works().len()), [2, 2]);
@@ -167,6 +171,7 @@ fn a_cluster_that_stops_matching_keeps_the_dependency_until_nothing_depends_on_i
     app.change(json!({"dependsOn": null}));
     base.wait_for_works(1);
     base.ready();
+    hub().wait_event("default", "Deleting", "no longer selected: dropped-1");
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn narrowing_the_annotation_releases_and_a_slip_in_it_changes_nothing() {
         member().wait_gone("rolebinding", team.name, "pennant-tenant");
         let metadata = member().get("configmap", team.name, "web")["metadata"].take();
         assert!(metadata["uid"] == uid && metadata["ownerReferences"].is_null(), "{metadata}");
+        hub().wait_event(team.name, "Released", "leaves out 1 more cluster. The objects there keep running");
 
         team.patch("rp", team.name, "web", &json!({"spec": {"suspend": false}}));
         grant(hub(), team.name, Some("env=dev"));

@@ -61,6 +61,7 @@ fn a_namespace_without_pod_security_is_refused_unless_it_is_privileged() {
     }
     privileged.ready("web");
     open.is_told("web", "Forbidden", "pod-security.kubernetes.io/enforce=baseline");
+    hub().wait_event(open.name, "Forbidden", "eu-1: ");
     assert_eq!(member().find("configmap", open.name, "web"), None);
 
     let enforce = |level: &str| {

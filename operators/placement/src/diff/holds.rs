@@ -55,6 +55,13 @@ fn of_spec(hub: &impl Environment, proposal: &Proposal, targets: &[Target]) -> V
     } else if selected().next().is_none() {
         hold(Reason::NoClusters, "spec.clusterSelector matches no cluster".into());
     }
+    if proposal.live.as_ref().is_some_and(|live| live.is_deleted()) {
+        hold(
+            Reason::Deleting,
+            "it is being deleted, and applying it does not end that; first delete it again with --cascade=orphan"
+                .into(),
+        );
+    }
     if spec.suspend {
         hold(Reason::Suspended, "nothing is delivered until spec.suspend is unset".into());
     }

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use pennant_api::{Condition, placement::PlacementStatus};
-use pennant_runtime::{Cluster, Next, Pacer, Result, StatusWriter, Subject, status::Transition};
+use pennant_runtime::{Cluster, Next, Pacer, Result, StatusWriter, Subject, placements, status::Transition};
 
-use super::report::Report;
+use super::{
+    notices::{self, Notice},
+    report::Report,
+};
 use crate::{
     clock::{Now, millis},
     pacing,
@@ -28,6 +31,14 @@ impl Publisher for LivePublisher {
         let subject = Subject { kind: placement.kind, key: &placement.key, uid: &placement.metadata.uid };
         let writer = StatusWriter { cluster: &self.cluster, cache: self.placements.of(&placement.key), subject };
         writer.write(status, Transition { before: &placement.status.conditions, after: &status.conditions }).await?;
+        let is_teams = placements::team(&placement.key).is_some();
+        for Notice { is_warning, reason, message } in notices::between(&placement.status, status, is_teams) {
+            if is_warning {
+                subject.warning(&self.cluster, reason, &message)
+            } else {
+                subject.normal(&self.cluster, reason, &message)
+            }
+        }
         Ok(())
     }
 }

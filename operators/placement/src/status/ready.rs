@@ -128,6 +128,12 @@ fn available(input: &StatusInput, counts: &Counts) -> Outcome {
             message += &format!("; {count} more {state}, see problems");
         }
     }
+    let leaving =
+        input.targets.iter().filter(|target| target.is_leaving() && input.guard.recorded_at(target.name()).is_some());
+    let leaving = text::list(leaving.map(TargetCluster::name), NAMES_SHOWN);
+    if !leaving.is_empty() {
+        message += &format!("; no longer selected, and being removed from: {leaving}");
+    }
     if let Some(withheld) = withheld(input) {
         message += &format!("; {withheld}");
     }

@@ -25,6 +25,7 @@ use crate::{
 };
 
 const MAX_UNREADABLE: usize = 100;
+const BEING_DELETED: &str = "it is being deleted; to keep it, delete it again with --cascade=orphan, and then apply it";
 
 pub struct Report {
     pub status: PlacementStatus,
@@ -130,8 +131,10 @@ fn of_live(input: &StatusInput, spec: &Spec) -> Report {
 }
 
 fn of_deleted(input: &StatusInput) -> Report {
-    let outcome =
-        order::removal_held(input).unwrap_or_else(|| Outcome::reconciling(Reason::Deleting, deletion_message(input)));
+    let outcome = match order::removal_held(input) {
+        Some(held) => Outcome { message: format!("{BEING_DELETED}. Meanwhile {}", held.message), ..held },
+        None => Outcome::reconciling(Reason::Deleting, deletion_message(input)),
+    };
     let problems = problems::of(input);
     let status = PlacementStatus {
         problems: problems.listed,

@@ -35,7 +35,9 @@ pub async fn name_delivered_objects(hub: &Cluster, registration: &Registration) 
                 Some(shared) => archives::manifests(hub, shared).await.unwrap_or_default(),
                 None => spec.workload.manifests,
             };
-            let objects = manifests.iter().flat_map(Identity::of);
+            let releases =
+                spec.workload.charts.iter().map(|chart| format!("release {}/{}", chart.namespace, chart.name));
+            let objects = releases.chain(manifests.iter().flat_map(Identity::of).map(|object| object.to_string()));
             for objects in text::lists_for_events(objects) {
                 subject.normal(hub, Reason::Releasing, &format!("Work {} lets go of {objects}, {fate}", work.key.name));
             }
