@@ -67,8 +67,17 @@ fn checked_spec(
     placement: &Placement,
     state: &mut PlacementState,
 ) -> Result<Option<Arc<Spec>>, Outcome> {
-    let read = graph::check_for_cycle(placement, |key| hub.placement(key)).and_then(|()| state.spec(placement));
-    let spec = read.map_err(|cause| Outcome::stalled(Reason::InvalidSpec, cause))?;
+    graph::check_for_cycle(placement, |key| hub.placement(key)).map_err(invalid)?;
+    sound_spec(placement, state)
+}
+
+fn invalid(cause: String) -> Outcome {
+    Outcome::stalled(Reason::InvalidSpec, cause)
+}
+
+/// The same, whatever the other placements depend on.
+fn sound_spec(placement: &Placement, state: &mut PlacementState) -> Result<Option<Arc<Spec>>, Outcome> {
+    let spec = state.spec(placement).map_err(invalid)?;
     spec.iter().try_for_each(|spec| team::check(&placement.key, &state.scope.grant, &spec.fields))?;
     Ok(spec)
 }
@@ -80,7 +89,7 @@ async fn report_failure(hub: &impl Environment, placement: &Placement, state: &m
         return;
     }
     if !hub.memory().intent(&placement.key).is_some_and(|intent| intent.is_of(placement)) {
-        revise::announce_as_far_as_known(hub, placement, state);
+        revise::announce_as_far_as_known(hub, placement, state, None);
     }
     let report = status::of_failure(placement, error, hub.now());
     // The pass is retried for its own error.
@@ -94,7 +103,13 @@ async fn reconcile(hub: &impl Environment, placement: &Placement, state: &mut Pl
     let spec = match checked_spec(hub, placement, state) {
         Ok(spec) => spec,
         Err(cause) => {
-            revise::announce_as_far_as_known(hub, placement, state);
+            let sources = match sound_spec(placement, state) {
+                Ok(Some(spec)) => {
+                    revise::sources_despite_cycle(&mut Pass::new(hub, placement, None, state), &spec).await
+                }
+                _ => None,
+            };
+            revise::announce_as_far_as_known(hub, placement, state, sources);
             let mut report = status::of_refused_spec(placement, &cause, &state.scope.grant, hub.now());
             report.wake_by(revoke_retry);
             hub.memory().pending_changes.follow(&placement.key);

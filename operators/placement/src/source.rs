@@ -42,28 +42,29 @@ use crate::spec::Spec;
 ///
 /// It reads on past a source that is at fault, since the placement keeps its claim on what the others name.
 pub async fn collect(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Result<Collected> {
-    let mut fault = None;
+    let mut collected = collect_objects(reader, reads, spec).await?;
+    let fault = &mut collected.fault;
+    collected.charts = note_fault(charts::read(reader, reads, &spec.fields.charts).await, fault)?;
+    let cluster_values = cluster_values_from::read(reader, reads, &spec.fields.cluster_values_from).await;
+    collected.cluster_values = note_fault(cluster_values, fault)?;
+    Ok(collected)
+}
 
+/// Without charts and values, so it fetches and stores nothing.
+pub async fn collect_objects(reader: &impl Reader, reads: &mut Reads, spec: &Spec) -> Result<Collected> {
+    let mut fault = None;
     let selected = resource_selectors::read(reader, reads, &spec.fields.resource_selectors).await;
     let selected = note_fault(selected, &mut fault)?;
     let mut sources = selected.sources;
-
     sources.push(Source { origin: Origin::Manifests, objects: spec.inline.clone() });
-
     for entry in &spec.fields.manifests_from {
         sources.extend(note_fault(manifests_from::read(reader, reads, entry).await, &mut fault)?);
     }
-
     note_fault(team_bounds::check_objects(reader, reads, &sources).await, &mut fault)?;
-    let charts = note_fault(charts::read(reader, reads, &spec.fields.charts).await, &mut fault)?;
-
-    let cluster_values = cluster_values_from::read(reader, reads, &spec.fields.cluster_values_from).await;
-    let cluster_values = note_fault(cluster_values, &mut fault)?;
-
     Ok(Collected {
         sources,
-        charts,
-        cluster_values,
+        charts: Vec::new(),
+        cluster_values: Vec::new(),
         fault,
         gaps: selected.gaps,
         excluded: selected.excluded,

@@ -86,6 +86,21 @@ fn an_object_may_move_ahead_of_its_new_placement() {
 }
 
 #[test]
+fn a_placement_that_has_always_been_in_a_cycle_wants_what_its_sources_name() {
+    let stuck = Placement { depends_on: Some(DependsOn::Other), ..from_file(&[SETTINGS]) };
+    let mut story = Story::new(settings());
+    let cycle = Placement { depends_on: Some(DependsOn::Other), ..settings() };
+    story.play(&[ApplyPlacement("one", cycle), ApplyPlacement("two", stuck.clone()), Round]);
+    assert_eq!(story.reason_of("two"), "InvalidSpec");
+
+    let work = |config_maps: &[_]| ApplyWork { member: "m1", content: placing(config_maps).content };
+    let stuck = Placement { content: placing(&[CONFIG_MAPS[1]]).content, ..stuck };
+    story.play(&[ApplyPlacement("two", stuck), Round]).play(&A_MINUTE).play(&[work(&[CONFIG_MAPS[1]]), Round, Round]);
+    story.play(&[work(&[])]).play(&A_MINUTE);
+    assert!(story.referee.fleet.members["m1"].object(CONFIG_MAPS[1]).is_some());
+}
+
+#[test]
 fn an_object_may_be_in_no_placement_for_ten_seconds() {
     let moved = [ApplyPlacement("one", placing(&[])), HubPass, Round, Round, Round, ApplyPlacement("two", settings())];
     Story::new(settings()).play(&moved).assert_kept_with_its_origin();

@@ -92,12 +92,29 @@ async fn accept_or_hold(
     }
 }
 
+/// What the sources name of a sound spec that is only refused for a cycle in `dependsOn`. The collection is left
+/// unfinished, so the first pass after the cycle makes its own.
+pub async fn sources_despite_cycle(pass: &mut Pass<'_, impl Environment>, spec: &Spec) -> Option<Vec<Source>> {
+    pass.take_changes();
+    let state = &mut *pass.state;
+    state.refresh.begin(pass.placement, &mut state.reads, pass.hub.now().instant);
+    let collected = source::collect_objects(pass.hub.reader(), &mut state.reads, spec).await;
+    pass.hub.memory().pending_changes.finish_reading(&pass.placement.key);
+    collected.ok().map(|collected| collected.sources)
+}
+
 /// For a placement that gets no further than its spec. It keeps its claim on what that and its last revision name.
-pub fn announce_as_far_as_known(hub: &impl Environment, placement: &Placement, state: &PlacementState) {
+pub fn announce_as_far_as_known(
+    hub: &impl Environment,
+    placement: &Placement,
+    state: &PlacementState,
+    sources: Option<Vec<Source>>,
+) {
     let spec = Spec::salvage(&placement.key, &placement.spec);
     let held_back = spec.as_ref().map(|spec| {
-        let inline = Source { origin: Origin::Manifests, objects: spec.inline.clone() };
-        HeldBack { content: Arc::new(Content::as_far_as_known(&spec.fields, &[inline])), is_whole: false }
+        let sources =
+            sources.unwrap_or_else(|| vec![Source { origin: Origin::Manifests, objects: spec.inline.clone() }]);
+        HeldBack { content: Arc::new(Content::as_far_as_known(&spec.fields, &sources)), is_whole: false }
     });
     let last_good = state.revision.delivered().cloned().or(state.revision.last_good.clone());
     let revision = Revision { last_good, held_back, sources: state.revision.sources.clone(), ..Revision::default() };
