@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Mutex};
 
+use pennant_api::names::MANAGED_LABEL;
 use pennant_manifest::digest;
 use pennant_store::is_terminating;
 use serde_json::Value;
@@ -16,6 +17,11 @@ pub fn name(object: &Value) -> &str {
 
 pub fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap()
+}
+
+/// It was released for a placement that wanted it. If that changes its mind before it arrives, the object stays so.
+pub fn is_handed_on(object: &Value) -> bool {
+    object["metadata"]["labels"][MANAGED_LABEL] == format!("created-{}", uid(object))
 }
 
 /// A condition, if it is about the object's present generation.

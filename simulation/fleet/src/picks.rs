@@ -11,7 +11,7 @@ use crate::{
     content::{Content, DEPLOYMENTS, Deployment, PLACEMENTS, Placement, Source},
     fleet::Fleet,
     history::{MEMBERS, Step},
-    objects::PLACEMENT,
+    objects::{PLACEMENT, is_handed_on},
     referee::Judgement,
 };
 
@@ -174,7 +174,11 @@ impl Judge {
         for _ in 0..12 {
             [Step::Wait { seconds: 30 }, Step::Round].iter().try_for_each(|step| self.step(step))?;
         }
-        let running = self.fleet.members.iter().filter(|(_, member)| member.object(DEPLOYMENTS[0]).is_some());
+        let running = self
+            .fleet
+            .members
+            .iter()
+            .filter(|(_, member)| member.object(DEPLOYMENTS[0]).is_some_and(|object| !is_handed_on(object)));
         let running: BTreeSet<_> = running.map(|(name, _)| name.to_string()).collect();
         if running.len() == self.count && running == self.picked() {
             return Ok(());

@@ -11,7 +11,7 @@ use crate::{
     content::{BAD_IMAGE, CONFIG_MAPS, DEPLOYMENTS, PLACEMENTS, Placement, Source},
     fleet::Fleet,
     history::{self, MEMBERS, Step},
-    objects::{PLACEMENT, manifests, matches, name},
+    objects::{PLACEMENT, is_handed_on, manifests, matches, name},
     referee::Judgement,
 };
 
@@ -181,7 +181,7 @@ impl Judge {
             for object in CONFIG_MAPS.into_iter().chain(DEPLOYMENTS) {
                 let is_right = match (wanted.iter().find(|manifest| name(manifest) == object), state.object(object)) {
                     (Some(manifest), Some(live)) => matches(live, manifest),
-                    (manifest, live) => manifest.is_none() && live.is_none(),
+                    (manifest, live) => manifest.is_none() && live.is_none_or(is_handed_on),
                 };
                 if !is_right {
                     return Err(format!("after the rollback to {to}, {object} on {member} is not as it was: {status}"));
