@@ -1,12 +1,12 @@
 //! What users do meanwhile, and the state that must come of it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use pennant_testbed::{Api, condition, eventually, eventually_within, holds, simulated::BROKEN};
+use pennant_testbed::{condition, eventually, eventually_within, holds, simulated::BROKEN};
 use serde_json::{Value, json};
 
-use crate::world::{SIMULATED, World};
+use crate::world::{PATIENCE, SIMULATED, World, apply};
 
 pub const NAMESPACE: &str = "soak";
 pub const MAX_UNAVAILABLE: usize = 2;
@@ -20,8 +20,6 @@ pub const GUARDED: [&str; 4] = ["guarded-0", "guarded-1", "guarded-2", "guarded-
 const PASSING: [&str; 3] = ["passing-0", "passing-1", "passing-2"];
 const WORKS: usize = 3;
 const BRIEF: &str = "brief-";
-/// Longer than a silent watch can go unnoticed.
-const PATIENCE: Duration = Duration::from_secs(420);
 
 /// Every real member gets the same Works.
 pub struct Changes<'a> {
@@ -36,11 +34,6 @@ pub struct Changes<'a> {
 fn config_map(name: &str, value: impl ToString) -> Value {
     let metadata = json!({"name": name, "namespace": NAMESPACE});
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"value": value.to_string()}})
-}
-
-/// A user's own write may meet an API server that is still finding its etcd again.
-fn apply(api: &Api, object: &Value) {
-    eventually("the API server to take a write", || api.try_apply(object));
 }
 
 impl<'a> Changes<'a> {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{
     changes::{ADOPTED, GUARDED, KEPT, MAX_UNAVAILABLE, NAMESPACE},
+    releases::{APPROVED, COPIES, PICKED, PRODUCTION, SHOP, TEAM},
     world::World,
 };
 
@@ -22,11 +23,14 @@ pub struct Checks {
     objects: usize,
     rollouts: usize,
     answers: usize,
+    gates: usize,
+    picks: usize,
 }
 
 impl Checks {
     pub fn assert_each_ran(self) {
-        assert!(self.objects > 0 && self.rollouts > 0 && self.answers > 0, "a check never ran: {self:?}");
+        let Self { objects, rollouts, answers, gates, picks } = self;
+        assert!(![objects, rollouts, answers, gates, picks].contains(&0), "a check never ran: {self:?}");
     }
 }
 
@@ -53,12 +57,14 @@ impl<'a> Promises<'a> {
         self.nothing_adopted_or_listed_is_deleted();
         self.no_rollout_exceeds_its_budget();
         self.no_answer_is_falsely_complete();
+        self.nothing_unapproved_reaches_production();
+        self.pick_keeps_its_copies();
     }
 
     fn nothing_adopted_or_listed_is_deleted(&mut self) {
         for (member, before) in self.world.fleet.members.iter().zip(&self.uids) {
             if let Some(now) = protected_uids(member) {
-                assert_eq!(&now, before, "the UIDs of {ADOPTED:?}, {KEPT:?} and {GUARDED:?} on {}", member.name);
+                assert_eq!(&now, before, "{ADOPTED:?}, {KEPT:?}, {GUARDED:?} and the releases on {}", member.name);
                 self.checks.objects += 1;
             }
         }
@@ -79,6 +85,24 @@ impl<'a> Promises<'a> {
         assert!(works.len() <= MAX_UNAVAILABLE, "unavailable at once: {works:#?}");
     }
 
+    fn nothing_unapproved_reaches_production(&mut self) {
+        let Ok(maps) = self.world.fleet.member(PRODUCTION).try_list("configmaps", SHOP, "") else { return };
+        for version in maps.iter().filter_map(|map| map["data"]["version"].as_str()) {
+            assert!(version.starts_with(APPROVED), "{maps:#?}");
+            self.checks.gates += 1;
+        }
+    }
+
+    fn pick_keeps_its_copies(&mut self) {
+        let selector = format!("pennant.dev/placement={PICKED}");
+        let Ok(works) = self.world.fleet.hub.try_list("work", "", &selector) else { return };
+        let is_copy = |work: &&Value| {
+            work["metadata"]["deletionTimestamp"].is_null() && condition(work, "Available")["status"] == "True"
+        };
+        assert!(works.iter().filter(is_copy).count() >= COPIES, "{works:#?}");
+        self.checks.picks += 1;
+    }
+
     fn no_answer_is_falsely_complete(&mut self) {
         let Ok(query) = self.world.fleet.hub.try_get("mcq", "pennant-fleet", "marks") else { return };
         let complete = condition(&query, "Complete");
@@ -96,11 +120,22 @@ impl<'a> Promises<'a> {
     }
 }
 
+/// The chart's password counts too, since a new one would lose as much as a deletion.
 fn protected_uids(member: &Member) -> Option<Vec<Value>> {
     let objects = member.try_list("configmaps", NAMESPACE, "").ok()?;
     let uid = |name: &&str| {
         let object = objects.iter().find(|object| object["metadata"]["name"] == *name);
         object.map_or(Value::Null, |object| object["metadata"]["uid"].clone())
     };
-    Some(ADOPTED.iter().chain(&KEPT).chain(&GUARDED).map(uid).collect())
+    let mut uids: Vec<_> = ADOPTED.iter().chain(&KEPT).chain(&GUARDED).map(uid).collect();
+    for (resource, name, field) in [
+        ("secrets", SHOP, "/data/password"),
+        ("configmaps", SHOP, "/metadata/uid"),
+        ("configmaps", TEAM, "/metadata/uid"),
+    ] {
+        let objects = member.try_list(resource, name, "").ok()?;
+        let object = objects.iter().find(|object| object["metadata"]["name"] == name);
+        uids.push(object.and_then(|object| object.pointer(field)).cloned().unwrap_or_default());
+    }
+    Some(uids)
 }

@@ -1,14 +1,18 @@
 //! The fleet under test: a hub, two real members and some simulated ones, with a proxy on every operator's way.
 
-use pennant_testbed::{Cluster, Fleet, registration, simulated::Simulation};
-use serde_json::json;
+use std::time::Duration;
+
+use pennant_testbed::{Api, Cluster, Fleet, eventually, registration, simulated::Simulation};
+use serde_json::{Value, json};
 
 use crate::proxy::Proxy;
 
 pub const SIMULATED: usize = 8;
+/// Longer than a silent watch can go unnoticed.
+pub const PATIENCE: Duration = Duration::from_secs(420);
 
 pub struct World {
-    _simulation: Simulation,
+    pub simulation: Simulation,
     /// The hub's first, then each member's.
     pub proxies: Vec<Proxy>,
     pub fleet: Fleet,
@@ -16,16 +20,20 @@ pub struct World {
 
 impl World {
     pub fn start(seed: u64) -> Self {
-        let member = |name| (registration(name, &[("kind", "real")]), Cluster::with(name).without_audit());
+        let member = |name| {
+            let mut registration = registration(name, &[("kind", "real")]);
+            registration["spec"] = json!({"agent": {"keepManifests": name == "eu-1"}});
+            (registration, Cluster::with(name).without_audit())
+        };
         let options = Fleet::with().hub(Cluster::with("hub").without_audit());
         let fleet = ["eu-1", "us-1"]
             .map(member)
             .into_iter()
             .fold(options, |fleet, (registration, cluster)| fleet.member_with(registration, cluster))
             .start();
-        let _simulation = Simulation::start(&fleet.hub);
-        _simulation.join_many("edge", SIMULATED, &[("kind", "simulated")]);
-        let mut world = Self { _simulation, proxies: Vec::new(), fleet };
+        let simulation = Simulation::start(&fleet.hub);
+        simulation.join_many("edge", SIMULATED, &[("kind", "simulated")]);
+        let mut world = Self { simulation, proxies: Vec::new(), fleet };
         world.proxies = world.clusters().into_iter().map(|cluster| Proxy::start(cluster, seed)).collect();
 
         let Proxy { url, ca, .. } = &world.proxies[0];
@@ -62,4 +70,9 @@ impl World {
             assert_eq!(logs.lines().find(|line| line.contains("panicked") || line.contains("an operator ended")), None);
         }
     }
+}
+
+/// A user's own write may meet an API server that is still finding its etcd again.
+pub fn apply(api: &Api, object: &Value) {
+    eventually("the API server to take a write", || api.try_apply(object));
 }
