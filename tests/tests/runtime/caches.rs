@@ -9,7 +9,11 @@ use pennant_runtime::{
 };
 use pennant_testbed::*;
 
-use crate::{CLUSTER, config_map, config_maps, numbers, wait_holds};
+use crate::{
+    CLUSTER,
+    balancer::{Balancer, PATIENT},
+    config_map, config_maps, numbers, wait_holds,
+};
 
 #[test]
 fn an_object_that_does_not_decode_spoils_no_list() {
@@ -84,4 +88,22 @@ fn a_cache_outlives_a_swap_of_the_client_under_it() {
     link.swap(&simulated::connect(&CLUSTER));
     CLUSTER.apply(&config_map("swapped", "a", "2"));
     wait_holds(&cache, &[("a", 2)]);
+}
+
+#[test]
+fn a_list_asks_for_long_pages_of_small_objects_and_short_ones_of_large() {
+    CLUSTER.create_namespace("uneven");
+    for number in 0..160 {
+        let mut map = config_map("uneven", &format!("map-{number:03}"), "1");
+        map["data"]["padding"] = "x".repeat(if number < 100 { 0 } else { 20_000 }).into();
+        CLUSTER.apply(&map);
+    }
+    let balancer = Balancer::start(&CLUSTER, PATIENT);
+    let cache = numbers(config_maps(&balancer.client, "uneven").page_bytes(100_000));
+    block_on(cache.current());
+    assert_eq!(cache.all().len(), 160);
+
+    // After 25 small ones, a long page would weigh over a megabyte, so it is asked for again.
+    let asked = |limit: usize| balancer.requests(&format!("limit={limit}")).len();
+    assert!(asked(25) >= 2 && asked(4) >= 2, "{} and {}", asked(25), asked(4));
 }

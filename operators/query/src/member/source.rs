@@ -26,7 +26,9 @@ use crate::{
     compile::{CompiledResource, NOW, OBJECT},
 };
 
-const PAGE_SIZE: u32 = 500;
+const PAGE_SIZE: u32 = 2500;
+/// The most objects that are evaluated together.
+const BATCH: usize = 500;
 /// An object can have a megabyte, and even its metadata a quarter of that, and a page is in memory at once.
 const PAGE_BYTES: usize = 2 << 20;
 /// After a watch has failed, how long the next must hold before its list counts as current.
@@ -166,7 +168,7 @@ impl Source {
         let format = self.expected_format(&kind).await.map_err(|error| End::unreadable(&error, &kind))?;
         let watches = self.watches(&format);
         let mut list = List::new(format, watches.len());
-        let mut events = merged_events(watches, follows_changes).ready_chunks(PAGE_SIZE as usize);
+        let mut events = merged_events(watches, follows_changes).ready_chunks(BATCH);
         let mut current_at = None;
         let mut expires_at = None;
         while follows_changes || !list.is_complete() {
