@@ -17,9 +17,9 @@ use serde_json::{Map, Value, json};
 const SPEC: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
 const NONE: [&str; 0] = [];
 
-/// The schema of a kind's spec in the last release.
+/// The schema of a kind's spec in the first release, whose agents must work with every later hub.
 fn released_schema(plural: &str) -> Value {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/released/{plural}.yaml"));
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/oldest_agent/{plural}.yaml"));
     let crd: Value = serde_saphyr::from_str(&fs::read_to_string(file).expect("a released CRD")).expect("YAML");
     crd.pointer(SPEC).expect("a spec").clone()
 }

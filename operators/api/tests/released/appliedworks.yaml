@@ -110,6 +110,11 @@ spec:
                     uid:
                       description: The object's UID. Absent while it is about to be created.
                       type: string
+                    uses:
+                      description: "The ConfigMaps and Secrets that its pods may use, as KIND/NAME: those in its manifest, and during a rollout those of the earlier ones."
+                      items:
+                        type: string
+                      type: array
                     version:
                       description: The API version.
                       type: string
@@ -164,6 +169,29 @@ spec:
                 description: The generation of the spec that this status is about.
                 format: int64
                 type: integer
+              pruningSince:
+                description: "The delivery since which objects wait to be pruned: a Work's generation, or a placement's time of delivery."
+                format: int64
+                type: integer
+              refusals:
+                description: >-
+                  The manifests that could not be applied. Those that are older than pruningSince
+                  hold no pruning up.
+                items:
+                  description: A manifest that could not be applied.
+                  properties:
+                    manifest:
+                      description: A digest of the manifest and its namespace.
+                      type: string
+                    since:
+                      description: The delivery in which it first failed, counted as pruningSince is.
+                      format: int64
+                      type: integer
+                  required:
+                  - manifest
+                  - since
+                  type: object
+                type: array
               rewoundTo:
                 description: >-
                   The generation at which the hub was found rewound. Nothing is applied until the

@@ -31,6 +31,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.frozen
+      name: Frozen
+      priority: 1
+      type: boolean
+    - jsonPath: .spec.drain
+      name: Drain
+      priority: 1
+      type: boolean
     - jsonPath: .status.hubServer
       name: Hub
       priority: 1
@@ -60,11 +68,19 @@ spec:
                   access:
                     default: ReadWrite
                     description: >-
-                      ReadWrite runs Works and queries; ReadOnly runs queries only. Narrowing takes
-                      effect by itself; widening needs agent.yaml applied again.
+                      ReadWrite runs Works and queries; ReadOnly runs no Works, and leaves the level
+                      in gateway as it is. Narrowing takes effect by itself; widening needs agent.yaml
+                      applied again.
                     enum:
                     - ReadWrite
                     - ReadOnly
+                    type: string
+                  gateway:
+                    description: "What users may do here through the gateway: None, Read for objects and logs, or Debug to enter pods too. Without this, None, or the value of the agent's chart. Lowering acts at once; raising needs wider rights on the member."
+                    enum:
+                    - None
+                    - Read
+                    - Debug
                     type: string
                   image:
                     description: "The agent's image. Default: the hub's --agent-image."
@@ -87,6 +103,12 @@ spec:
                       type: object
                     maxItems: 16
                     type: array
+                  keepManifests:
+                    description: >-
+                      Keep the member's Works in Secrets on the member, so that an agent which
+                      restarts without the hub still repairs drift. It deletes nothing until it has heard
+                      from the hub.
+                    type: boolean
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -255,6 +277,14 @@ spec:
                 - Rotating
                 - Static
                 type: string
+              drain:
+                description: >-
+                  Placements with pick replace this member by another, and do not pick it. Other
+                  placements are not affected.
+                type: boolean
+              frozen:
+                description: "Hands off, for an incident: placements give this member nothing, remove nothing from it, and only report drift."
+                type: boolean
               hub:
                 default: {}
                 description: >-
@@ -297,6 +327,60 @@ spec:
                   rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 - message: use at least 10m, the shortest life of a token that Kubernetes issues
                   rule: duration(self) >= duration('10m')
+              maintenanceWindows:
+                description: >-
+                  Placements start changes and removals here only within one of these. A first
+                  delivery and the repair of drift do not wait. Without any, at any time.
+                items:
+                  description: A time of the week, by the clocks of one time zone.
+                  properties:
+                    days:
+                      description: The days on which it opens. Without this, every day.
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      maxItems: 7
+                      minItems: 1
+                      type: array
+                    from:
+                      description: When it opens, such as "22:00".
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the time as HH:MM, from "00:00" to "23:59"
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: A name from the IANA database, such as Europe/Berlin. Without this, UTC.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a time zone from the IANA database, such as Europe/Berlin or UTC
+                        rule: >-
+                          self.matches('^[A-Z][-+_/A-Za-z0-9]*$') && self != 'Local' &&
+                          timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0
+                    to:
+                      description: When it closes, such as "04:00". A time before from is on the next day.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the time as HH:MM, from "00:00" to "24:00"
+                        rule: self.matches('^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$')
+                  required:
+                  - from
+                  - to
+                  type: object
+                  x-kubernetes-validations:
+                  - message: "from and to are the same; for a whole day write from: \"00:00\" and to: \"24:00\""
+                    rule: self.from != self.to
+                maxItems: 32
+                type: array
               onLeave:
                 default: Release
                 description: >-
@@ -328,11 +412,19 @@ spec:
               observedGeneration: -1
             description: Whether the member has joined and is in touch.
             properties:
+              agentAdjustments:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The fields of spec.agent that the member's admission changes, as GKE Autopilot
+                  does. Each has a digest of what was asked for and what runs, and counts as
+                  current until either changes.
+                type: object
               conditions:
                 default: []
                 description: >-
-                  Issued, Joined, Connected and AgentCurrent; and Ready, Reconciling and Stalled,
-                  which sum them up.
+                  Issued, Joined, Connected, AgentCurrent and Gateway; and Ready, Reconciling and
+                  Stalled, which sum them up.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -376,6 +468,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              grantedCredentialTTL:
+                description: >-
+                  The life that the hub's API server grants the credential, if that is less than
+                  spec.credentialTTL.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                    1h30m; a day is 24h
+                  rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
               hubServer:
                 description: The address of the hub that the member was given.
                 type: string
@@ -399,12 +502,27 @@ spec:
                   agentVersion:
                     description: The version of the agent.
                     type: string
+                  features:
+                    description: >-
+                      The newer fields and annotations of a Work that the agent knows. A placement
+                      gives it no others.
+                    items:
+                      type: string
+                    type: array
                   id:
                     description: The UID of the member's kube-system namespace.
                     type: string
                   kubernetesVersion:
                     description: The version of the member's API server.
                     type: string
+                  strayWorks:
+                    description: >-
+                      A hash of the name of each Work that the member holds and the hub does not
+                      have, as after the hub was rebuilt. At most 200. A placement with pick prefers the
+                      members that hold it.
+                    items:
+                      type: string
+                    type: array
                 required:
                 - id
                 type: object

@@ -51,6 +51,260 @@ spec:
           spec:
             description: What to deliver, where, and how fast.
             properties:
+              charts:
+                description: Helm charts, which the hub fetches once and each member renders.
+                items:
+                  description: A chart, which each member renders as helm install would there.
+                  properties:
+                    crds:
+                      description: "What becomes of the chart's crds/ folder: Apply, the default, or Skip. Its CRDs are never deleted."
+                      enum:
+                      - Apply
+                      - Skip
+                      type: string
+                    createNamespace:
+                      description: Create the namespace if it is missing. It is never deleted.
+                      type: boolean
+                    hookTimeout:
+                      description: How long one hook may take. Without it, 5m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                          1h30m; a day is 24h
+                        rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                    name:
+                      description: The release's name.
+                      maxLength: 53
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    namespace:
+                      description: The release's namespace. Without it, spec.defaultNamespace, or else "default".
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    overrides:
+                      description: Values for some clusters, merged last and in order.
+                      items:
+                        description: Values for some clusters.
+                        properties:
+                          clusterSelector:
+                            description: The clusters that get them.
+                            properties:
+                              matchExpressions:
+                                description: Further terms, each about one label.
+                                items:
+                                  description: A term about one label.
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      minLength: 1
+                                      type: string
+                                    operator:
+                                      description: In, NotIn, Exists or DoesNotExist.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: At least one value for In and NotIn, none for Exists and DoesNotExist.
+                                      items:
+                                        type: string
+                                      maxItems: 2000
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must be present with exactly these values.
+                                maxProperties: 64
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
+                              rule: has(self.matchLabels) || has(self.matchExpressions)
+                          values:
+                            description: The values. In their texts, $(cluster.…) is replaced.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - clusterSelector
+                        - values
+                        type: object
+                      maxItems: 100
+                      type: array
+                    source:
+                      description: Where the hub gets the chart.
+                      properties:
+                        chart:
+                          description: The chart's name in repo.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        digest:
+                          description: "Refuse any other content: sha256: and 64 hexadecimal digits."
+                          maxLength: 71
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        from:
+                          description: >-
+                            A ConfigMap or Secret on the hub that holds a packaged chart, as pennant pack
+                            --chart prints it.
+                          properties:
+                            key:
+                              description: The key. It may be left out if there is only one.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            kind:
+                              description: ConfigMap or Secret.
+                              enum:
+                              - ConfigMap
+                              - Secret
+                              type: string
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace on the hub.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          - namespace
+                          type: object
+                        interval:
+                          description: How often a range is looked up. Without it, 10m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                              1h30m; a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        plainHTTP:
+                          description: The registry has no TLS.
+                          type: boolean
+                        repo:
+                          description: >-
+                            A chart repository (https://, http://), or a registry (oci://HOST/PATH) without
+                            the chart's name.
+                          maxLength: 2048
+                          pattern: ^(https?|oci)://
+                          type: string
+                        secretRef:
+                          description: >-
+                            A Secret on the hub with username and password, or .dockerconfigjson, and
+                            perhaps ca.crt.
+                          properties:
+                            name:
+                              description: Its name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        url:
+                          description: The address of a packaged chart.
+                          maxLength: 2048
+                          pattern: ^https?://
+                          type: string
+                        version:
+                          description: An exact version, which is fetched once, or a range such as 1.16.x.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of repo, url and from
+                        rule: "[has(self.repo), has(self.url), has(self.from)].exists_one(given, given)"
+                      - message: "give chart and version with repo, and only with repo; version: \"*\" follows the newest"
+                        rule: has(self.chart) == has(self.repo) && has(self.version) == has(self.repo)
+                    test:
+                      description: >-
+                        Run the chart's test hooks after each change. A cluster is available only once
+                        they pass.
+                      type: boolean
+                    values:
+                      description: Values, as in a file for helm -f. In their texts, $(cluster.…) is replaced.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      description: >-
+                        ConfigMaps and Secrets on the hub that hold values. They are merged in order,
+                        before values.
+                      items:
+                        description: "One key of a ConfigMap or Secret: a file of values, or one value."
+                        properties:
+                          key:
+                            description: The key. Without it, values.yaml.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          kind:
+                            description: ConfigMap or Secret.
+                            enum:
+                            - ConfigMap
+                            - Secret
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: Its namespace on the hub.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          optional:
+                            description: Go on without it if the object or the key is missing.
+                            type: boolean
+                          targetPath:
+                            description: >-
+                              Put the key's content, as text, at this path of the values, such as
+                              auth.password.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        type: object
+                      maxItems: 32
+                      type: array
+                    wait:
+                      description: >-
+                        Run post- hooks once the objects are available, and not as soon as they are
+                        applied.
+                      type: boolean
+                  required:
+                  - name
+                  - source
+                  type: object
+                maxItems: 32
+                type: array
               clusterSelector:
                 description: "The clusters to deliver to, by the labels of their ClusterRegistration and pennant.dev/cluster: NAME. {matchLabels: {}} is every cluster."
                 properties:
@@ -94,6 +348,59 @@ spec:
                 x-kubernetes-validations:
                 - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
                   rule: has(self.matchLabels) || has(self.matchExpressions)
+              clusterValuesFrom:
+                description: >-
+                  ConfigMaps and Secrets on the hub, one for each cluster, whose keys are added
+                  to $(cluster.values.…).
+                items:
+                  description: A ConfigMap or Secret whose keys are added to a cluster's values.
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      enum:
+                      - ConfigMap
+                      - Secret
+                      type: string
+                    name:
+                      description: Its name, in which $(cluster.…) is replaced, such as db-$(cluster.name).
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Its namespace on the hub.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    optional:
+                      description: Go on without it for a cluster that has none.
+                      type: boolean
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  type: object
+                maxItems: 16
+                type: array
+              confirmRemoval:
+                description: Which losses wait for a person to confirm them.
+                properties:
+                  clusters:
+                    default: Many
+                    description: "Clusters that stop matching: Many, Always or Never. Many is more than half, and at least three, within ten minutes, or all of them after an edit of clusterSelector."
+                    enum:
+                    - Many
+                    - Always
+                    - Never
+                    type: string
+                  objects:
+                    default: Many
+                    description: "Objects that leave the content: Many, Always or Never. Many is more than half of what resourceSelectors and manifestsFrom give, and at least three, within ten minutes, or all that an edited selector had found."
+                    enum:
+                    - Many
+                    - Always
+                    - Never
+                    type: string
+                type: object
               defaultNamespace:
                 description: >-
                   The namespace of namespaced manifests that name none. Without it, they go to
@@ -101,6 +408,40 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              dependsOn:
+                description: >-
+                  Placements that must be available on a cluster before this one changes it, and
+                  that leave it after this one.
+                items:
+                  description: A placement to wait for, cluster by cluster.
+                  properties:
+                    kind:
+                      description: >-
+                        ClusterResourcePlacement or ResourcePlacement. Without it, the kind of this
+                        placement. Only a ResourcePlacement can depend on a ResourcePlacement, and only
+                        within its namespace.
+                      enum:
+                      - ClusterResourcePlacement
+                      - ResourcePlacement
+                      type: string
+                    name:
+                      description: The placement's name.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    optional:
+                      description: Do not wait on clusters that it does not select, nor while it does not exist.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              hooks:
+                description: >-
+                  Run the Helm hooks among the manifests. Without this they are left out. A
+                  chart's hooks always run.
+                type: boolean
               manifests:
                 description: Objects to deliver, which the hub itself does not run.
                 items:
@@ -257,6 +598,34 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              pick:
+                description: Deliver to only so many of those clusters, which the hub picks.
+                properties:
+                  count:
+                    description: How many clusters.
+                    format: int64
+                    maximum: 250
+                    minimum: 1
+                    type: integer
+                  failoverAfter:
+                    description: >-
+                      How long a picked cluster may be disconnected before another takes its place.
+                      Without it, for ever.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                        1h30m; a day is 24h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                  spreadBy:
+                    description: A label of the clusters, such as region. They are picked evenly over its values.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                required:
+                - count
+                type: object
               policy:
                 default:
                   deletion: Created
@@ -285,6 +654,38 @@ spec:
                     - Repair
                     - Report
                     type: string
+                  health:
+                    description: >-
+                      When objects of a kind are available. The first rule for a kind takes the place
+                      of the built-in one.
+                    items:
+                      description: CEL expressions over `object` that judge the objects of one kind.
+                      properties:
+                        failed:
+                          description: True if it has failed, and waiting will not help.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        group:
+                          description: The API group. Without it, the core group.
+                          maxLength: 253
+                          type: string
+                        healthy:
+                          description: True once the object is available. A missing field means that it is not yet.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: The kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - healthy
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
                   ignore:
                     default: []
                     description: >-
@@ -371,6 +772,72 @@ spec:
                     Objects of one kind on the hub. All of namespace, name and labelSelector must
                     fit.
                   properties:
+                    exclude:
+                      description: Objects to leave out, such as some of a Namespace's contents.
+                      items:
+                        description: The objects that fit all the fields given.
+                        properties:
+                          group:
+                            description: The API group, with "" for the core group.
+                            maxLength: 253
+                            type: string
+                          kind:
+                            description: The kind.
+                            maxLength: 63
+                            type: string
+                          labelSelector:
+                            description: The labels.
+                            properties:
+                              matchExpressions:
+                                description: Further terms, each about one label.
+                                items:
+                                  description: A term about one label.
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      maxLength: 317
+                                      minLength: 1
+                                      type: string
+                                    operator:
+                                      description: In, NotIn, Exists or DoesNotExist.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: At least one value for In and NotIn, none for Exists and DoesNotExist.
+                                      items:
+                                        type: string
+                                      maxItems: 2000
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels that must be present with exactly these values.
+                                maxProperties: 64
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "give matchLabels or matchExpressions; {matchLabels: {}} selects everything"
+                              rule: has(self.matchLabels) || has(self.matchExpressions)
+                          name:
+                            description: The name.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give group, kind, name or labelSelector
+                          rule: has(self.group) || has(self.kind) || has(self.name) || has(self.labelSelector)
+                      maxItems: 32
+                      type: array
                     group:
                       default: ""
                       description: The API group, with "" for the core group.
@@ -454,6 +921,17 @@ spec:
                   progressDeadline: 10m
                 description: How fast a change reaches the clusters.
                 properties:
+                  historyLimit:
+                    description: >-
+                      How many revisions status.history keeps, besides the last complete one. Without
+                      it, 10.
+                    format: int64
+                    maximum: 50
+                    minimum: 1
+                    type: integer
+                  ignoreWindows:
+                    description: Change clusters outside their maintenance windows too. For emergencies.
+                    type: boolean
                   maxUnavailable:
                     default: 25%
                     description: "How many clusters may have a change that has not yet proved available there: a count, or a percentage of the selected clusters, rounded down. At least one cluster always may."
@@ -473,6 +951,14 @@ spec:
                         write numbers of up to five digits with the units h, m, s or ms, such as 90s or
                         1h30m; a day is 24h
                       rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                  onFailure:
+                    description: >-
+                      What follows when a revision fails. Halt, the default, leaves it where it is.
+                      RollBack returns the clusters that got it to the last complete revision.
+                    enum:
+                    - Halt
+                    - RollBack
+                    type: string
                   progressDeadline:
                     default: 10m
                     description: How long the rollout may wait for unavailable clusters before it is Stalled.
@@ -490,6 +976,14 @@ spec:
                     items:
                       description: Clusters that get a change before those of later stages.
                       properties:
+                        approval:
+                          description: >-
+                            With Manual, the stage starts only once an Approval for it exists. Without it,
+                            Automatic.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
                         clusterSelector:
                           description: Which of the placement's clusters are in the stage.
                           properties:
@@ -547,13 +1041,221 @@ spec:
                               write numbers of up to five digits with the units h, m, s or ms, such as 90s or
                               1h30m; a day is 24h
                             rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        verify:
+                          description: >-
+                            A query that the stage's clusters must satisfy for the whole soak, once they
+                            are available.
+                          properties:
+                            maxMissing:
+                              description: "How many of the stage's clusters the verdict may do without: a count, or a percentage that is rounded down. Without this, none."
+                              maximum: 1000000
+                              minimum: 0
+                              pattern: ^(100|[0-9]{1,2})%$
+                              x-kubernetes-int-or-string: true
+                            namespaces:
+                              description: The namespaces to look in on each cluster. Without this, or with ["*"], all.
+                              items:
+                                maxLength: 63
+                                type: string
+                                x-kubernetes-validations:
+                                - message: write the whole name of a namespace, or "*" for all
+                                  rule: self.matches('^([*]|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$')
+                              maxItems: 32
+                              type: array
+                            refresh:
+                              description: >-
+                                How often an expression that uses now is evaluated again. At least 1s. Without
+                                this, 1m.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                                  1h30m; a day is 24h
+                                rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                            resources:
+                              description: What to read, and what to expect of it. At least one entry needs an expect.
+                              items:
+                                description: One resource to read, and what to make of its objects.
+                                properties:
+                                  aggregate:
+                                    description: Further cells for each group. Without groupBy, all rows are one group.
+                                    items:
+                                      description: >-
+                                        One figure over the rows of a group. Numbers and quantities count by value, and
+                                        null is skipped.
+                                      properties:
+                                        max:
+                                          description: The column to take the greatest value of.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        min:
+                                          description: The column to take the least value of.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        name:
+                                          description: The key of the cell.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        sum:
+                                          description: The column to add up.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: set exactly one of sum, min and max
+                                        rule: "[has(self.sum), has(self.min), has(self.max)].exists_one(set, set)"
+                                    maxItems: 16
+                                    type: array
+                                  columns:
+                                    description: "The cells of each row. Absent: what kubectl get -o wide shows."
+                                    items:
+                                      description: One cell of each row.
+                                      properties:
+                                        expression:
+                                          description: >-
+                                            A CEL expression over object, item, cluster and now. Where it fails, the cell
+                                            is null and the result counts an error.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                        name:
+                                          description: The key of the cell.
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - expression
+                                      - name
+                                      type: object
+                                    maxItems: 32
+                                    type: array
+                                  expect:
+                                    description: >-
+                                      A CEL condition over total, groups and clusters (how many answered). The query
+                                      is Satisfied, and Ready, only while it holds.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  fieldSelector:
+                                    description: Only objects with these fields, written as for kubectl --field-selector.
+                                    maxLength: 4096
+                                    type: string
+                                  forEach:
+                                    description: >-
+                                      A CEL expression that gives a list. Each element makes one row, and is seen as
+                                      item.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                  groupBy:
+                                    description: >-
+                                      Makes one row of all that agree in these columns. cluster, namespace and name
+                                      may be named too.
+                                    items:
+                                      maxLength: 63
+                                      minLength: 1
+                                      type: string
+                                    maxItems: 8
+                                    type: array
+                                  labelSelector:
+                                    description: Only objects with these labels, written as for kubectl --selector.
+                                    maxLength: 4096
+                                    type: string
+                                  limit:
+                                    default: 100
+                                    description: How many rows to show. The total counts all.
+                                    format: int64
+                                    maximum: 1000
+                                    minimum: 0
+                                    type: integer
+                                  name:
+                                    description: "The name of the result, unique within the query. Absent: the resource as it is spelled."
+                                    maxLength: 320
+                                    minLength: 1
+                                    type: string
+                                  optional:
+                                    description: A cluster that does not serve the resource has no rows, and is no problem.
+                                    type: boolean
+                                  orderBy:
+                                    description: "The order of the rows, before cluster, namespace and name. Absent: events come newest first, groups largest first."
+                                    items:
+                                      description: >-
+                                        One step of the order. Numbers, quantities and timestamps sort by value, and
+                                        null comes last.
+                                      properties:
+                                        column:
+                                          description: "A column, or cluster, namespace or name. For groups: an entry of groupBy or aggregate, or count or clusters."
+                                          maxLength: 63
+                                          minLength: 1
+                                          type: string
+                                        descending:
+                                          description: Puts the greatest value first.
+                                          type: boolean
+                                      required:
+                                      - column
+                                      type: object
+                                    maxItems: 8
+                                    type: array
+                                  resource:
+                                    description: "The resource, in any spelling that kubectl takes: pods, po, Pod, deployments.apps, deployments.v1.apps."
+                                    maxLength: 320
+                                    minLength: 1
+                                    type: string
+                                  where:
+                                    description: >-
+                                      A CEL condition over object, item, cluster and now. Only rows for which it
+                                      holds are kept.
+                                    maxLength: 4096
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              maxItems: 16
+                              minItems: 1
+                              type: array
+                          required:
+                          - resources
+                          type: object
                       required:
                       - clusterSelector
                       - name
                       type: object
                     maxItems: 32
                     type: array
+                  undoIfCutOff:
+                    description: >-
+                      An agent that cannot reach the hub for this long after a change undoes the
+                      change by itself.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                        1h30m; a day is 24h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
+              storage:
+                description: >-
+                  PerCluster, the default, copies the manifests into each cluster's Work. Shared
+                  stores them once on the hub, and each Work holds a reference and that cluster's
+                  overrides. A change to this goes out at once, and touches no object.
+                enum:
+                - PerCluster
+                - Shared
+                type: string
+              substitute:
+                description: >-
+                  Replace $(cluster.…) in the texts of all manifests, and not only in overrides
+                  and a chart's values.
+                type: boolean
               suspend:
                 default: false
                 description: >-
@@ -569,6 +1271,34 @@ spec:
               observedGeneration: -1
             description: The sum of the clusters' states.
             properties:
+              allowedClusters:
+                description: "Only on a ResourcePlacement: the annotation pennant.dev/place-clusters of its namespace, as a label selector."
+                type: string
+              charts:
+                description: The archive of each chart, in the order of the spec.
+                items:
+                  description: The archive that the hub has fetched for a chart, and keeps to.
+                  properties:
+                    digest:
+                      description: The SHA-256 of the packaged chart.
+                      type: string
+                    name:
+                      description: The release's name.
+                      type: string
+                    source:
+                      description: >-
+                        A hash of the source that it came from. The hub fetches again when the spec
+                        names another.
+                      type: string
+                    version:
+                      description: The chart's version.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - version
+                  type: object
+                type: array
               clusters:
                 description: How many clusters are how far.
                 properties:
@@ -640,6 +1370,67 @@ spec:
                   - type
                   type: object
                 type: array
+              digest:
+                description: "What an Approval names: a SHA-256 over the placement's UID, history number, content, charts and overrides."
+                type: string
+              history:
+                description: The last revisions, newest first.
+                items:
+                  description: One revision that the placement has had.
+                  properties:
+                    archives:
+                      description: The SHA-256 of each of its charts' archives, which are kept with it.
+                      items:
+                        type: string
+                      type: array
+                    content:
+                      description: >-
+                        The SHA-256 under which its content is kept in the namespace pennant-content.
+                        Absent if it could not be stored.
+                      type: string
+                    fingerprint:
+                      default: ""
+                      description: >-
+                        A hash of the content without the Secrets that come from the hub. A change to
+                        those alone does not end a rollback.
+                      type: string
+                    ignoredRollback:
+                      description: >-
+                        A pennant.dev/rollback that named this number before it was given out, and so
+                        does not count.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+                    number:
+                      description: Counts up from 1, with each new content and each retry after a rollback.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    outcome:
+                      description: >-
+                        RollingOut, Complete, Failed, or Superseded if a newer one came before it was
+                        complete.
+                      enum:
+                      - RollingOut
+                      - Complete
+                      - Failed
+                      - Superseded
+                      type: string
+                    revision:
+                      description: What status.revision was.
+                      type: string
+                    startedAt:
+                      description: When the hub took it up.
+                      format: date-time
+                      type: string
+                  required:
+                  - number
+                  - outcome
+                  - revision
+                  - startedAt
+                  type: object
+                type: array
               observedGeneration:
                 default: 0
                 description: >-
@@ -647,6 +1438,11 @@ spec:
                   seen the placement.
                 format: int64
                 type: integer
+              picked:
+                description: The clusters that spec.pick has chosen, by name.
+                items:
+                  type: string
+                type: array
               problems:
                 description: >-
                   The clusters that are offline, failing or cannot be given this revision, those
@@ -700,10 +1496,44 @@ spec:
                       - time
                       type: object
                     type: array
+                  selector:
+                    description: >-
+                      A hash of clusterSelector as it was before any clusters that now wait for their
+                      removal stopped matching.
+                    type: string
                 type: object
               revision:
                 description: A hash of the content and the overrides.
                 type: string
+              rollback:
+                description: Present while the clusters are given an earlier revision in place of this one.
+                properties:
+                  cause:
+                    description: Why.
+                    type: string
+                  from:
+                    description: The history number of the revision that is undone.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  retry:
+                    description: What pennant.dev/retry was then. Another value ends the rollback.
+                    type: string
+                  startedAt:
+                    description: When it began.
+                    format: date-time
+                    type: string
+                  to:
+                    description: The history number of the revision that the clusters return to.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - cause
+                - from
+                - startedAt
+                - to
+                type: object
               rollout:
                 description: The hub's record of past rollouts.
                 properties:
@@ -722,7 +1552,166 @@ spec:
                     description: The last delivery of a rollout that also left no cluster failing.
                     format: date-time
                     type: string
+                  verification:
+                    description: The verification that is running, or has failed.
+                    properties:
+                      attempt:
+                        description: >-
+                          A hash of the digest, the query and the last retry. It begins again when any of
+                          those changes.
+                        type: string
+                      failure:
+                        description: The expectations and the rows that failed it.
+                        type: string
+                      satisfiedSince:
+                        description: Since when the query has been satisfied without a break.
+                        format: date-time
+                        type: string
+                      stage:
+                        description: The stage's name.
+                        type: string
+                      startedAt:
+                        description: When the stage was first available.
+                        format: date-time
+                        type: string
+                      through:
+                        description: The last delivery to it that this covers.
+                        format: date-time
+                        type: string
+                    required:
+                    - attempt
+                    - stage
+                    - startedAt
+                    - through
+                    type: object
+                  verified:
+                    description: The stages whose verify has passed.
+                    items:
+                      description: A stage whose verify has passed.
+                      properties:
+                        stage:
+                          description: The stage's name.
+                          type: string
+                        through:
+                          description: The last delivery to it that this covers.
+                          format: date-time
+                          type: string
+                      required:
+                      - stage
+                      - through
+                      type: object
+                    type: array
                 type: object
+              sources:
+                description: The hub's record of what the sources gave, by which it notices a loss.
+                properties:
+                  groups:
+                    description: The objects, by where they came from.
+                    items:
+                      description: The objects of one file, or those that one selector found in one namespace.
+                      properties:
+                        count:
+                          description: How many objects there are.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        entry:
+                          description: "The entry of the spec: selector- or files-, and a hash of it."
+                          type: string
+                        objects:
+                          description: >-
+                            Eight digits of a hash of each object's kind, namespace and name. Absent above
+                            8,000 objects in all.
+                          type: string
+                        within:
+                          description: The file's key, or the namespace. Absent if there would be more than 500 groups.
+                          type: string
+                      required:
+                      - count
+                      - entry
+                      type: object
+                    type: array
+                  heldSince:
+                    description: When the present hold on a loss of objects began.
+                    format: date-time
+                    type: string
+                  recent:
+                    description: >-
+                      How many objects there were before each loss in the ten minutes up to the last
+                      one.
+                    items:
+                      description: How many objects there were before a loss.
+                      properties:
+                        objects:
+                          description: How many there were.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        time:
+                          description: When the loss was passed on.
+                          format: date-time
+                          type: string
+                      required:
+                      - objects
+                      - time
+                      type: object
+                    type: array
+                type: object
+              stages:
+                description: How far each stage is, in the order of the spec. Absent if the spec has none.
+                items:
+                  description: How far one stage is.
+                  properties:
+                    applied:
+                      description: Selected clusters that have applied this revision.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    available:
+                      description: Connected clusters that are available, at whichever revision they have.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: The stage's name, or "(others)" for the clusters that no stage matches.
+                      type: string
+                    selected:
+                      description: Clusters that the selector matches.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    state:
+                      description: >-
+                        Pending, AwaitingApproval, AwaitingWindow, RollingOut, Soaking, Verifying,
+                        Complete or Failed.
+                      enum:
+                      - Pending
+                      - AwaitingApproval
+                      - AwaitingWindow
+                      - RollingOut
+                      - Soaking
+                      - Verifying
+                      - Complete
+                      - Failed
+                      type: string
+                    until:
+                      description: When its soak ends, or the next maintenance window opens.
+                      format: date-time
+                      type: string
+                    updated:
+                      description: Selected clusters that have been given this revision.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - applied
+                  - available
+                  - name
+                  - selected
+                  - state
+                  - updated
+                  type: object
+                type: array
               unreadableKinds:
                 description: >-
                   The kinds and API groups that the hub could not read when it looked into the

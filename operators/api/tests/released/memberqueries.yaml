@@ -188,8 +188,8 @@ spec:
                       type: string
                     groupBy:
                       description: >-
-                        Makes one row of all that agree in these columns. cluster and namespace may be
-                        named too.
+                        Makes one row of all that agree in these columns. cluster, namespace and name
+                        may be named too.
                       items:
                         maxLength: 63
                         minLength: 1

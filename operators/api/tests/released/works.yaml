@@ -62,6 +62,38 @@ spec:
                     - Repair
                     - Report
                     type: string
+                  health:
+                    description: >-
+                      When objects of a kind are available. The first rule for a kind takes the place
+                      of the built-in one.
+                    items:
+                      description: CEL expressions over `object` that judge the objects of one kind.
+                      properties:
+                        failed:
+                          description: True if it has failed, and waiting will not help.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        group:
+                          description: The API group. Without it, the core group.
+                          maxLength: 253
+                          type: string
+                        healthy:
+                          description: True once the object is available. A missing field means that it is not yet.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        kind:
+                          description: The kind.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - healthy
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
                   ignore:
                     default: []
                     description: >-
@@ -144,6 +176,172 @@ spec:
                   manifests: []
                 description: What to deliver.
                 properties:
+                  charts:
+                    description: Helm charts, whose objects are added to the manifests.
+                    items:
+                      description: A chart for the member to render. A placement writes it.
+                      properties:
+                        archive:
+                          description: The packaged chart.
+                          properties:
+                            digest:
+                              description: "The SHA-256 of the whole, as sha256: and 64 hexadecimal digits."
+                              maxLength: 71
+                              pattern: ^sha256:[0-9a-f]{64}$
+                              type: string
+                            secrets:
+                              description: The Secrets that hold its pieces, in order.
+                              items:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                          required:
+                          - digest
+                          - secrets
+                          type: object
+                        confirmRemoval:
+                          description: "The placement's confirmRemoval.objects: Many, Always or Never."
+                          enum:
+                          - Many
+                          - Always
+                          - Never
+                          type: string
+                        crds:
+                          description: "What becomes of the chart's crds/ folder: Apply or Skip."
+                          enum:
+                          - Apply
+                          - Skip
+                          type: string
+                        createNamespace:
+                          description: Create the namespace if it is missing.
+                          type: boolean
+                        entry:
+                          description: >-
+                            A hash of the chart's entry in the placement. While it stays the same, no loss
+                            of objects was spelled out.
+                          maxLength: 64
+                          type: string
+                        hookTimeout:
+                          description: How long one hook may take. Without it, 5m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                              1h30m; a day is 24h
+                            rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
+                        name:
+                          description: The release's name.
+                          maxLength: 53
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: The release's namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        patches:
+                          description: >-
+                            The placement's overrides for this cluster, applied in order to what is
+                            rendered.
+                          items:
+                            description: One of a placement's overrides, as it holds for one cluster.
+                            properties:
+                              index:
+                                description: Its position in the placement's overrides, for messages.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              patch:
+                                description: A JSON Patch, in which nothing is left to replace.
+                                items:
+                                  description: One step of a JSON Patch.
+                                  properties:
+                                    from:
+                                      description: The field to move or copy, as a JSON Pointer.
+                                      maxLength: 1024
+                                      pattern: ^/
+                                      type: string
+                                    op:
+                                      description: add, remove, replace, move, copy or test.
+                                      enum:
+                                      - add
+                                      - remove
+                                      - replace
+                                      - move
+                                      - copy
+                                      - test
+                                      type: string
+                                    path:
+                                      description: >-
+                                        The field, as a JSON Pointer such as /spec/replicas. Within a key, write ~1 for
+                                        / and ~0 for ~.
+                                      maxLength: 1024
+                                      pattern: ^/
+                                      type: string
+                                    value:
+                                      description: >-
+                                        The value to add, replace or test with. In its texts, $(cluster.name),
+                                        $(cluster.labels.KEY) and $(cluster.values.KEY) are replaced. A text that is just one
+                                        reference takes its type, and $$( stands for $(.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - op
+                                  - path
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: give from with move and copy, and with no other op
+                                    rule: has(self.from) == (self.op in ['move', 'copy'])
+                                maxItems: 100
+                                minItems: 1
+                                type: array
+                              target:
+                                description: The objects to patch.
+                                properties:
+                                  group:
+                                    description: The API group, with "" for the core group.
+                                    maxLength: 253
+                                    type: string
+                                  kind:
+                                    description: The kind.
+                                    maxLength: 63
+                                    type: string
+                                  name:
+                                    description: The name.
+                                    maxLength: 253
+                                    type: string
+                                  namespace:
+                                    description: The namespace.
+                                    maxLength: 63
+                                    type: string
+                                type: object
+                            required:
+                            - index
+                            - patch
+                            - target
+                            type: object
+                          maxItems: 100
+                          type: array
+                        test:
+                          description: Run the chart's test hooks after each change.
+                          type: boolean
+                        values:
+                          description: All the values for this cluster, merged.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        wait:
+                          description: Run post- hooks once the objects are available.
+                          type: boolean
+                      required:
+                      - archive
+                      - name
+                      - namespace
+                      type: object
+                    maxItems: 32
+                    type: array
                   defaultNamespace:
                     description: >-
                       The namespace of namespaced manifests that name none. Without it, they go to
@@ -151,6 +349,14 @@ spec:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
+                  hidden:
+                    description: Texts from Secrets on the hub, which no message or diff may show.
+                    items:
+                      type: string
+                    type: array
+                  hooks:
+                    description: Run the manifests that have the annotation helm.sh/hook as hooks.
+                    type: boolean
                   manifests:
                     default: []
                     description: Kubernetes objects of any kinds, in any order.
@@ -158,6 +364,82 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
+                  retry:
+                    description: The placement's pennant.dev/retry, which reaches a cluster as any change does.
+                    maxLength: 256
+                    type: string
+                  rollback:
+                    description: >-
+                      These manifests and charts return to an earlier state. Rollback hooks run in
+                      place of those for an upgrade, no Namespace, CRD, volume or claim is deleted, and
+                      no CRD is changed.
+                    type: boolean
+                  shared:
+                    description: "In place of manifests, where they are stored on the hub. A placement with storage: Shared writes it."
+                    properties:
+                      archive:
+                        description: A JSON array of manifests, with gzip. Its digest is that of the JSON.
+                        properties:
+                          digest:
+                            description: "The SHA-256 of the whole, as sha256: and 64 hexadecimal digits."
+                            maxLength: 71
+                            pattern: ^sha256:[0-9a-f]{64}$
+                            type: string
+                          secrets:
+                            description: The Secrets that hold its pieces, in order.
+                            items:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            maxItems: 32
+                            minItems: 1
+                            type: array
+                        required:
+                        - digest
+                        - secrets
+                        type: object
+                      overrides:
+                        description: How this cluster's manifests differ from those.
+                        items:
+                          description: One change to some of the shared manifests.
+                          properties:
+                            ordinals:
+                              description: The positions of the manifests in the array, from 0.
+                              items:
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              type: array
+                            patch:
+                              description: A JSON Patch of add, remove and replace, for each of them.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          required:
+                          - ordinals
+                          - patch
+                          type: object
+                        type: array
+                    required:
+                    - archive
+                    type: object
+                  tenant:
+                    description: "The Work is a team's: it is applied as the ServiceAccount pennant-tenant of this namespace, and only there."
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  undoIfCutOff:
+                    description: >-
+                      If the agent cannot reach the hub for this long after a change, it restores the
+                      manifests from before.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write numbers of up to five digits with the units h, m, s or ms, such as 90s or
+                        1h30m; a day is 24h
+                      rule: self.matches('^([0-9]{1,5}([.][0-9]{1,3})?(ms|s|m|h)){1,4}$')
                 type: object
             type: object
           status:
@@ -168,7 +450,9 @@ spec:
             properties:
               conditions:
                 default: []
-                description: Applied, Available, Ready, Reconciling and Stalled, over all manifests.
+                description: >-
+                  Applied, Available, Ready, Reconciling and Stalled, over all manifests. With
+                  charts, also Rendered.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -208,8 +492,57 @@ spec:
                   - type
                   type: object
                 type: array
+              deletionRequest:
+                description: >-
+                  Objects that the agent deletes once the hub has found that no placement wants
+                  them.
+                properties:
+                  askedAt:
+                    description: When the agent asked, by its own clock. The answer repeats it.
+                    format: date-time
+                    type: string
+                  objects:
+                    default: []
+                    description: The objects. If there are more than 250, the rest follow in another request.
+                    items:
+                      description: A manifest and its object.
+                      properties:
+                        group:
+                          default: ""
+                          description: The API group, empty for the core group.
+                          type: string
+                        kind:
+                          description: The kind.
+                          type: string
+                        name:
+                          description: The name.
+                          type: string
+                        namespace:
+                          description: The namespace, unless the object is cluster-scoped.
+                          type: string
+                        ordinal:
+                          description: The manifest's position in the Work, from 0.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        resource:
+                          description: The kind's plural name in the API.
+                          type: string
+                        version:
+                          description: The API version.
+                          type: string
+                      required:
+                      - ordinal
+                      type: object
+                    maxItems: 250
+                    type: array
+                required:
+                - askedAt
+                type: object
               manifestConditions:
-                description: The state of each manifest, in the order of the spec.
+                description: >-
+                  The state of each manifest, in the order of the spec. With workload.shared,
+                  only of those with problems.
                 items:
                   description: The state of one manifest.
                   properties:
@@ -320,6 +653,11 @@ spec:
                   - identifier
                   type: object
                 type: array
+              manifestConditionsOmitted:
+                description: "How many objects the list leaves out: of charts, those without room, and with workload.shared, those without problems."
+                format: int64
+                minimum: 0
+                type: integer
               observedGeneration:
                 default: 0
                 description: >-
