@@ -25,6 +25,7 @@ pub fn converge(referee: &mut Referee) -> Judgement {
         confirm_removals(referee);
         gates::follow_advice(referee)?;
         drop_crossed_dependencies(referee)?;
+        give_up_crossed_swap(referee)?;
         let before = referee.fleet.version();
         referee.play(&LONG_WAIT)?;
         referee.play(&Step::Round)?;
@@ -121,6 +122,23 @@ fn drop_crossed_dependencies(referee: &mut Referee) -> Judgement {
         }
     }
     Ok(())
+}
+
+/// Two placements that swap objects, and change them, stall on each other if they begin on different clusters. The
+/// user does as the message says, and takes the object out of one.
+fn give_up_crossed_swap(referee: &mut Referee) -> Judgement {
+    let fleet = &referee.fleet;
+    let stalls_on_other = |name: &&str| {
+        let is_in_conflict =
+            |member: &&str| fleet.work(member, name).is_some_and(|work| is_in_conflict_with(work, other(name)));
+        fleet.placement(name).is_some_and(|stored| is_true(stored, "Stalled")) && MEMBERS.iter().any(is_in_conflict)
+    };
+    if !PLACEMENTS.iter().all(stalls_on_other) {
+        return Ok(());
+    }
+    let Some((&name, placement)) = fleet.placements.first_key_value() else { return Ok(()) };
+    let content = mended(&Content { deployment: None, ..placement.content.clone() });
+    referee.play(&Step::ApplyPlacement(name, Placement { content, ..placement.clone() }))
 }
 
 /// The referee has checked that `Ready` is true only where it should be.
