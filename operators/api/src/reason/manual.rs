@@ -233,6 +233,7 @@ const PLACEMENT: Section = Section {
         row(&[WorkExists], "a Work of that name is someone else's", "delete it, or rename the placement"),
         row(&[WorkTerminating, HandingOver, Deleting], "a Work is being removed, or waits for another placement to take its objects",
             "wait"),
+        row(&[Released], "an Event: a team has lost clusters, on which its objects keep running", "ask the administrator, if that is a mistake"),
         row(&[ReadFailed], "a call to the hub's API server keeps failing before the rollout can be planned",
             "remove the cause in the message"),
         row(&[WriteFailed], "the hub cannot write a Work, and tries again", "remove the cause in the message"),
