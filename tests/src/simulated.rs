@@ -18,7 +18,7 @@ mod queries;
 pub mod tunnel;
 mod works;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -29,7 +29,7 @@ use serde_json::Value;
 
 use self::members::{CONCURRENCY, Members};
 pub use self::{history::History, members::State, membership::join_request, queries::ROWS, works::BROKEN};
-use crate::{Api, block_on, condition, eventually, registration, runtime};
+use crate::{Api, block_on, condition, eventually_within, registration, runtime, wait};
 
 /// The members go offline when this is dropped. It leaves other members of the same hub alone.
 pub struct Simulation {
@@ -39,6 +39,8 @@ pub struct Simulation {
     works: works::Reporter,
     queries: queries::Answerer,
     heartbeats: Mutex<HashMap<String, Task>>,
+    /// How long the hub may take over each step of a join.
+    pub patience: Duration,
     _diffs: Task,
 }
 
@@ -72,7 +74,16 @@ impl Simulation {
         let works = works::Reporter::start(&hub, &members);
         let queries = queries::Answerer::start(&hub, &members);
         let _diffs = diffs::answer_all(&hub, &members);
-        Self { api: api.clone(), hub, members, works, queries, heartbeats: Mutex::default(), _diffs }
+        Self {
+            api: api.clone(),
+            hub,
+            members,
+            works,
+            queries,
+            heartbeats: Mutex::default(),
+            patience: wait::deadline(),
+            _diffs,
+        }
     }
 
     /// Joins `PREFIX-0` and so on, with numbers of equal width, and returns their names once all are `Ready`.
@@ -104,7 +115,7 @@ impl Simulation {
     /// Has each site ask with a JoinToken, and returns once all are `Ready`.
     #[track_caller]
     pub fn enrol(&self, token: &str, names: &[String]) {
-        self.join_after(names, async |at| membership::ask(&self.hub, token, &names[at]).await);
+        self.join_after(names, async |at| membership::ask(&self.hub, token, &names[at], self.patience).await);
     }
 
     /// `prepare` gets the position of a name.
@@ -114,7 +125,7 @@ impl Simulation {
         let prepare = &prepare;
         let joins = stream::iter(names.iter().enumerate()).map(|(at, name)| async move {
             prepare(at).await;
-            membership::join(&self.hub, name).await;
+            membership::join(&self.hub, name, self.patience).await;
             self.heartbeats.lock().insert(name.clone(), membership::heartbeat(&self.hub, name));
         });
         block_on(joins.buffer_unordered(CONCURRENCY).count());
@@ -142,7 +153,7 @@ impl Simulation {
 
     #[track_caller]
     fn wait_until(&self, names: &[String], type_: &str, status: &str) {
-        eventually(&format!("{} simulated members are {type_}={status}", names.len()), || {
+        eventually_within(self.patience, &format!("{} simulated members are {type_}={status}", names.len()), || {
             let mut all = self.api.try_list("creg", "", "")?;
             all.retain(|registration| names.iter().any(|name| registration["metadata"]["name"] == **name));
             match all.iter().find(|registration| condition(registration, type_)["status"] != status) {

@@ -14,8 +14,6 @@ use pennant_api::{
 use pennant_runtime::{Cluster, Item, Metadata, Path, Task, kinds};
 use serde_json::{Value, json};
 
-use crate::wait;
-
 fn lease(member: &str, name: &str) -> Path {
     kinds::LEASE.named(&member_namespace(member), name)
 }
@@ -36,20 +34,23 @@ pub fn join_request(token: &str, name: &str) -> Value {
 }
 
 /// Returns once the hub has answered with a credential.
-pub async fn ask(hub: &Cluster, token: &str, name: &str) {
+pub async fn ask(hub: &Cluster, token: &str, name: &str, patience: Duration) {
     let namespace = join_namespace(token);
     let request = hub.create(&kinds::JOIN_REQUEST.within(&namespace), &join_request(token, name)).await;
     let path = kinds::JOIN_REQUEST.named(&namespace, &request.expect("a request").key.name);
-    until(name, async || hub.get(&path).await.ok()??.decode::<Value>().ok()?["status"].get("credential").map(drop))
-        .await;
+    until(name, patience, async || {
+        hub.get(&path).await.ok()??.decode::<Value>().ok()?["status"].get("credential").map(drop)
+    })
+    .await;
 }
 
 /// Claims the name of a registration, and reports once the hub has accepted it.
-pub async fn join(hub: &Cluster, name: &str) {
+pub async fn join(hub: &Cluster, name: &str, patience: Duration) {
     let id = cluster_id(name);
     let claim = json!({"metadata": {"annotations": {format!("{CLAIM_PREFIX}{id}"): ""}}});
-    until(name, async || hub.merge_patch(&lease(name, JOIN_LEASE), &claim).await.ok()).await;
-    let period = until(name, async || ordered_period(&hub.get(&lease(name, HEARTBEAT_LEASE)).await.ok()??)).await;
+    until(name, patience, async || hub.merge_patch(&lease(name, JOIN_LEASE), &claim).await.ok()).await;
+    let period =
+        until(name, patience, async || ordered_period(&hub.get(&lease(name, HEARTBEAT_LEASE)).await.ok()??)).await;
     let report = Report {
         id,
         kubernetes_version: Some("v1.34.0".into()),
@@ -59,7 +60,7 @@ pub async fn join(hub: &Cluster, name: &str) {
     let mut report = FullReport::new(report);
     report.heartbeat = period;
     let report = json!({"metadata": {"annotations": {REPORT: json!(report).to_string()}}});
-    until(name, async || hub.merge_patch(&lease(name, HEARTBEAT_LEASE), &report).await.ok()).await;
+    until(name, patience, async || hub.merge_patch(&lease(name, HEARTBEAT_LEASE), &report).await.ok()).await;
 }
 
 fn ordered_period(lease: &Item) -> Option<HeartbeatPeriod> {
@@ -67,13 +68,13 @@ fn ordered_period(lease: &Item) -> Option<HeartbeatPeriod> {
     Some(orders.heartbeat)
 }
 
-async fn until<T>(member: &str, attempt: impl AsyncFn() -> Option<T>) -> T {
+async fn until<T>(member: &str, patience: Duration, attempt: impl AsyncFn() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
         tokio::time::sleep((started.elapsed() / 2).clamp(Duration::from_millis(100), Duration::from_secs(1))).await;
         match attempt().await {
             Some(value) => return value,
-            None => assert!(started.elapsed() < wait::deadline(), "the hub did not let {member} join"),
+            None => assert!(started.elapsed() < patience, "the hub did not let {member} join"),
         }
     }
 }

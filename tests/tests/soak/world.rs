@@ -31,7 +31,8 @@ impl World {
             .into_iter()
             .fold(options, |fleet, (registration, cluster)| fleet.member_with(registration, cluster))
             .start();
-        let simulation = Simulation::start(&fleet.hub);
+        let mut simulation = Simulation::start(&fleet.hub);
+        simulation.patience = PATIENCE;
         simulation.join_many("edge", SIMULATED, &[("kind", "simulated")]);
         let mut world = Self { simulation, proxies: Vec::new(), fleet };
         world.proxies = world.clusters().into_iter().map(|cluster| Proxy::start(cluster, seed)).collect();
