@@ -20,7 +20,7 @@ pub(crate) struct Pool {
     connector: Arc<Connector>,
     /// The client, and when it was made.
     current: Mutex<(Client, Instant)>,
-    /// When the call was sent that the last replacement was for.
+    /// When the latest call was sent that has gone unanswered.
     silent_since: watch::Sender<Instant>,
 }
 
@@ -52,12 +52,13 @@ impl Pool {
         let is_due = self.current.lock().1 <= sent;
         if is_due && let Ok(client) = self.connector.client() {
             *self.current.lock() = (client, Instant::now());
-            self.silent_since.send_replace(sent);
         }
+        // Also without a replacement: a busy watch may have heard its last after the first such call was sent.
+        self.silent_since.send_modify(|since| *since = sent.max(*since));
     }
 
-    /// Completes when the connections in use now have been replaced, with the time since which they were silent.
-    pub async fn replaced(&self) -> Instant {
+    /// Completes when a call has gone unanswered, with the time since which the connections may have been silent.
+    pub async fn fell_silent(&self) -> Instant {
         next_change(self.silent_since.subscribe()).await;
         *self.silent_since.borrow()
     }
@@ -70,5 +71,25 @@ pub(crate) fn next_change<T>(mut value: watch::Receiver<T>) -> impl Future<Outpu
         if value.changed().await.is_err() {
             std::future::pending().await
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_later_call_on_the_replaced_connections_moves_the_silence_on() {
+        let pool = Pool::new(Config::new("http://127.0.0.1:1".parse().unwrap()), Protocol::Http1).unwrap();
+        let first = Instant::now();
+        let later = Instant::now();
+        pool.replace(first);
+
+        let mut silence = std::pin::pin!(pool.fell_silent());
+        assert_eq!(silence.as_mut().now_or_never(), None);
+        pool.replace(later);
+        assert_eq!(silence.now_or_never(), Some(later));
     }
 }

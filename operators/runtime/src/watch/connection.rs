@@ -48,7 +48,7 @@ impl Connection {
     pub async fn presumed_dead(&self) {
         let Some(pool) = self.source.cluster.pool() else { return std::future::pending().await };
         loop {
-            let silent_since = pool.replaced().await;
+            let silent_since = pool.fell_silent().await;
             if self.history.lock().is_silent_since(silent_since) {
                 return;
             }
